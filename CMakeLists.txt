@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.25)
+project(onnxkit VERSION 0.1.0 DESCRIPTION "A toolkit for ONNX models" LANGUAGES CXX)
+
+option(ONNXKIT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+# Only the kernels repay the compile time of -O3, and they ask for it themselves.
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers)
+# GCC raises this one falsely on copies of std::optional.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+add_subdirectory(lib)
+if(EXISTS ${PROJECT_SOURCE_DIR}/apps/onnxkit/CMakeLists.txt)
+  add_subdirectory(apps/onnxkit)
+endif()
+if(ONNXKIT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

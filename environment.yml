@@ -1,0 +1,32 @@
+# Everything that building, testing and linting need. ./dev creates it on first use.
+name: onnxkit
+channels: [conda-forge]
+dependencies:
+  # Toolchain
+  - gxx=15
+  - cmake=4.4
+  - ninja=1.13
+  - ccache=4.14
+  - pkg-config
+  # Libraries
+  - libonnx=1.22
+  - libprotobuf
+  - openblas=0.3.34
+  - libhwy=1.4
+  - cli11=2.7
+  - spdlog=1.17
+  - fmt=12
+  - nlohmann_json=3.12
+  - xxhash=0.8
+  - libzip=1.11
+  - zlib=1.3
+  - graphviz=14
+  # Tests; the Python package holds ONNX's backend test data.
+  - gtest=1.17
+  - rapidcheck=2023.4.13
+  - python=3.11
+  - onnx=1.22
+  # Linters
+  - clang-tools=22
+  - ruff=0.16
+  - mypy=1.20

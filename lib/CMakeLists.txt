@@ -1,0 +1,41 @@
+find_package(Protobuf CONFIG REQUIRED)
+find_package(ONNX 1.22 REQUIRED)
+find_package(hwy REQUIRED)
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+# OpenBLAS is not linked but loaded on first use: see kernels/blas.cpp.
+find_path(OPENBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas REQUIRED)
+find_library(OPENBLAS_LIBRARY openblas REQUIRED)
+cmake_path(GET OPENBLAS_LIBRARY PARENT_PATH openblas_folder)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cpp)
+set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+# Integer tensors wrap around on overflow, as NumPy's do.
+file(GLOB_RECURSE operator_sources CONFIGURE_DEPENDS ops/*.cpp)
+set_source_files_properties(${operator_sources} PROPERTIES COMPILE_OPTIONS -fwrapv)
+
+# The tests link these objects, to reach what the shared library hides.
+add_library(onnxkit_objects OBJECT ${sources})
+target_include_directories(onnxkit_objects PUBLIC . include)
+target_include_directories(onnxkit_objects SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIR})
+target_link_libraries(onnxkit_objects PUBLIC
+  ONNX::onnx protobuf::libprotobuf hwy::hwy fmt::fmt nlohmann_json::nlohmann_json
+  PkgConfig::libzip PkgConfig::xxhash Threads::Threads ${CMAKE_DL_LIBS})
+target_link_directories(onnxkit_objects PUBLIC ${openblas_folder})
+set_source_files_properties(core/version.cpp PROPERTIES
+  COMPILE_DEFINITIONS ONNXKIT_VERSION="${PROJECT_VERSION}")
+
+add_library(onnxkit SHARED)
+add_library(onnxkit::onnxkit ALIAS onnxkit)
+target_include_directories(onnxkit PUBLIC include)
+target_compile_features(onnxkit PUBLIC cxx_std_20)
+target_link_libraries(onnxkit PRIVATE onnxkit_objects)
+target_link_options(onnxkit PRIVATE
+  LINKER:--as-needed LINKER:--no-undefined
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(onnxkit PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -1,0 +1,145 @@
+#include "core/cast.hpp"
+
+#include <charconv>
+#include <cmath>
+#include <limits>
+
+#include "core/text.hpp"
+
+namespace onnxkit {
+namespace {
+
+template <class Work>
+void dispatch_native(DType dtype, const Work& work) {
+  if (dtype == DType::Int4 || dtype == DType::Int2) dtype = DType::Int8;
+  if (dtype == DType::UInt4 || dtype == DType::UInt2) dtype = DType::UInt8;
+  dispatch<float, double, bool, std::int8_t, std::int16_t, std::int32_t, int64_t, std::uint8_t,
+           std::uint16_t, std::uint32_t, std::uint64_t>(dtype, work);
+}
+
+template <class To, class From>
+To convert(From value) {
+  if constexpr (std::is_same_v<To, bool>) {
+    return value != From{};
+  } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
+    // C++ leaves a float outside the integer's range undefined.
+    using Wide = std::conditional_t<std::is_same_v<To, std::uint64_t>, To, int64_t>;
+    if (std::isnan(value)) return 0;
+    if (value >= static_cast<From>(std::numeric_limits<Wide>::max())) {
+      return std::numeric_limits<To>::max();
+    }
+    if (value <= -0x1p63) return std::numeric_limits<To>::min();
+    return value < 0 ? static_cast<To>(static_cast<int64_t>(value))
+                     : static_cast<To>(static_cast<Wide>(value));
+  } else {
+    return static_cast<To>(value);
+  }
+}
+
+void wrap_tiny_integers(Tensor& tensor) {
+  const int spare_bits = 8 - bit_width(tensor.dtype());
+  const bool is_signed = tensor.dtype() == DType::Int4 || tensor.dtype() == DType::Int2;
+  for (std::uint8_t& element : std::span(raw<std::uint8_t>(tensor), tensor.size())) {
+    const auto top = static_cast<std::uint8_t>(element << spare_bits);
+    element = is_signed ? static_cast<std::int8_t>(top) >> spare_bits : top >> spare_bits;
+  }
+}
+
+template <class Work>
+void dispatch_pattern(DType dtype, const Work& work) {
+  dispatch<std::uint8_t, std::uint16_t>(bit_width(dtype) == 16 ? DType::UInt16 : DType::UInt8,
+                                        work);
+}
+
+void decode(const Tensor& from, std::span<float> to) {
+  const std::span<const float> values = narrow_float_values(from.dtype());
+  dispatch_pattern(from.dtype(), [&]<class Pattern>() {
+    for (size_t i = 0; i < to.size(); ++i) to[i] = values[raw<Pattern>(from)[i]];
+  });
+}
+
+template <class From>
+void encode(std::span<const From> from, Tensor& to, Narrowing narrowing) {
+  dispatch_pattern(to.dtype(), [&]<class Pattern>() {
+    for (size_t i = 0; i < from.size(); ++i) {
+      raw<Pattern>(to)[i] = encode_narrow_float(from[i], to.dtype(), narrowing);
+    }
+  });
+}
+
+template <class T>
+T parse(const std::string& text) {
+  const char* first = text.data() + (text.starts_with('+') ? 1 : 0);
+  const char* last = text.data() + text.size();
+  T number{};
+  if (const auto [end, error] = std::from_chars(first, last, number);
+      error == std::errc{} && end == last) {
+    return number;
+  }
+  if constexpr (std::is_integral_v<T>) return convert<T>(parse<double>(text));
+  fail("the string {} is not a number", quote(text));
+}
+
+template <class T>
+std::string print(T number) {
+  if constexpr (std::is_floating_point_v<T>) {
+    if (std::isnan(number)) return "NaN";
+    if (std::isinf(number)) return number < 0 ? "-INF" : "INF";
+  }
+  return str("{}", number);
+}
+
+void parse_into(const Tensor& from, Tensor& to, Narrowing narrowing) {
+  Tensor numbers(is_integer(to.dtype()) ? widened(to.dtype()) : DType::Float64, from.shape());
+  dispatch<double, int64_t, std::uint64_t>(numbers.dtype(), [&]<class T>() {
+    std::ranges::transform(from.as<std::string>(), numbers.as<T>().begin(), parse<T>);
+  });
+  cast_into(numbers, to, narrowing);
+}
+
+void print_into(const Tensor& from, Tensor& to) {
+  const Tensor numbers =
+      cast(from, from.dtype() == DType::Bool ? DType::Int64 : widened(from.dtype()));
+  dispatch_numbers(numbers.dtype(), [&]<class T>() {
+    std::ranges::transform(numbers.as<T>(), to.as<std::string>().begin(), print<T>);
+  });
+}
+
+}  // namespace
+
+void cast_into(const Tensor& from, Tensor& to, Narrowing narrowing) {
+  require(from.size() == to.size(), "{} cannot be cast to {}", from, to);
+  if (from.dtype() == to.dtype()) {
+    copy_elements(from, 0, to, 0, from.size());
+  } else if (from.dtype() == DType::String) {
+    parse_into(from, to, narrowing);
+  } else if (to.dtype() == DType::String) {
+    print_into(from, to);
+  } else if (kNarrowFloats.contains(from.dtype())) {
+    if (to.dtype() == DType::Float32) {
+      decode(from, to.as<float>());
+    } else {
+      cast_into(cast(from, DType::Float32), to, narrowing);
+    }
+  } else if (kNarrowFloats.contains(to.dtype())) {
+    const Tensor wide = from.dtype() == DType::Float32 ? from : cast(from, DType::Float64);
+    dispatch_floats(wide.dtype(), [&]<class T>() { encode(wide.as<T>(), to, narrowing); });
+  } else {
+    dispatch_native(from.dtype(), [&]<class From>() {
+      dispatch_native(to.dtype(), [&]<class To>() {
+        std::transform(raw<From>(from), raw<From>(from) + from.size(), raw<To>(to),
+                       [](From value) { return convert<To>(value); });
+      });
+    });
+    if (kTinyIntegers.contains(to.dtype())) wrap_tiny_integers(to);
+  }
+}
+
+Tensor cast(const Tensor& from, DType dtype, Narrowing narrowing) {
+  if (from.dtype() == dtype) return from;
+  Tensor to = uninitialized(dtype, from.shape());
+  cast_into(from, to, narrowing);
+  return to;
+}
+
+}  // namespace onnxkit

@@ -1,0 +1,114 @@
+#include "core/files.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <system_error>
+
+#include "core/text.hpp"
+
+namespace onnxkit {
+namespace {
+
+std::string last_error() { return lower_case(std::generic_category().message(errno)); }
+
+struct Descriptor {
+  int number;
+  ~Descriptor() {
+    if (number >= 0) close(number);
+  }
+};
+
+std::string read_stream(int descriptor) {
+  std::string content;
+  std::array<char, 1 << 16> buffer{};
+  while (const ssize_t count = read(descriptor, buffer.data(), buffer.size())) {
+    if (count < 0 && errno != EINTR) fail("cannot read it: {}", last_error());
+    if (count > 0) content.append(buffer.data(), count);
+  }
+  return content;
+}
+
+}  // namespace
+
+Bytes read_file(const Path& path) {
+  const Descriptor file{path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC)};
+  struct stat status{};
+  if (file.number < 0 || fstat(file.number, &status) != 0) fail("cannot open it: {}", last_error());
+  require(!S_ISDIR(status.st_mode), "it is a folder, not a file");
+
+  const size_t size = status.st_size;
+  void* address = S_ISREG(status.st_mode) && size > 0
+                      ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number, 0)
+                      : MAP_FAILED;
+  if (address == MAP_FAILED) return Bytes::of(read_stream(file.number));
+  return {{static_cast<const char*>(address), size},
+          std::shared_ptr<void>(address, [size](void* mapping) { munmap(mapping, size); })};
+}
+
+AtomicFile::AtomicFile(Path path) : path_(std::move(path)) {
+  struct stat existing{};
+  const bool exists = stat(path_.c_str(), &existing) == 0;
+  if (exists && !S_ISREG(existing.st_mode)) {
+    descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+    check(descriptor_ >= 0);
+    return;
+  }
+  static std::atomic<int> count = 0;
+  target_ = exists ? std::filesystem::canonical(path_) : path_;
+  temporary_ = target_.parent_path() / str(".onnxkit-{}-{}.part", getpid(), count++);
+  descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  check(descriptor_ >= 0);
+  if (exists) fchmod(descriptor_, existing.st_mode & 0777);
+}
+
+AtomicFile::~AtomicFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void AtomicFile::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
+    if (count < 0 && errno == EINTR) continue;
+    check(count > 0);
+    bytes.remove_prefix(count);
+    size_ += count;
+  }
+}
+
+void AtomicFile::write_at(int64_t offset, std::string_view bytes) {
+  check(pwrite(descriptor_, bytes.data(), bytes.size(), offset) == std::ssize(bytes));
+}
+
+void AtomicFile::align(int64_t alignment) {
+  write(std::string(round_up(size_, alignment) - size_, '\0'));
+}
+
+void AtomicFile::commit() {
+  check(close(std::exchange(descriptor_, -1)) == 0);
+  if (temporary_.empty()) return;
+  const bool replaces = access(target_.c_str(), F_OK) == 0;
+  check(rename(temporary_.c_str(), target_.c_str()) == 0);
+  temporary_.clear();
+  if (replaces) note("replaced the existing {}", path_.string());
+}
+
+void AtomicFile::check(bool succeeded) const {
+  if (!succeeded) fail("cannot write {}: {}", path_.string(), last_error());
+}
+
+void write_file(const Path& path, std::string_view bytes) {
+  AtomicFile file(path);
+  file.write(bytes);
+  file.commit();
+}
+
+std::string extension_of(const Path& path) { return lower_case(path.extension().string()); }
+
+}  // namespace onnxkit

@@ -1,0 +1,50 @@
+// Reading files by mapping them, and writing them whole or not at all.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string_view>
+
+#include "core/bytes.hpp"
+
+namespace onnxkit {
+
+using Path = std::filesystem::path;
+
+/// The file's content, mapped where possible. "-" is standard input.
+/// Errors name the cause but not the file, which the caller knows better how to describe.
+Bytes read_file(const Path& path);
+
+/// A file that takes its name only on `commit`. Until then an existing one stays untouched.
+class AtomicFile {
+ public:
+  explicit AtomicFile(Path path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  int64_t size() const { return size_; }
+  void write(std::string_view bytes);
+  /// Overwrites bytes that were written before.
+  void write_at(int64_t offset, std::string_view bytes);
+  /// Appends zeros up to a multiple of `alignment`.
+  void align(int64_t alignment);
+  /// Notes it when this replaces a file.
+  void commit();
+
+ private:
+  void check(bool succeeded) const;
+
+  Path path_;
+  Path target_;     // `path_` with links resolved
+  Path temporary_;  // empty for a device or a pipe, which is written in place
+  int descriptor_ = -1;
+  int64_t size_ = 0;
+};
+
+void write_file(const Path& path, std::string_view bytes);
+
+/// The extension in lower case, with its dot.
+std::string extension_of(const Path& path);
+
+}  // namespace onnxkit

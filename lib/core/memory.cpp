@@ -1,0 +1,27 @@
+#include "core/memory.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/text.hpp"
+
+namespace onnxkit {
+
+std::shared_ptr<void> allocate(int64_t bytes) {
+  static const int64_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  constexpr int64_t kHugePage = int64_t{2} << 20;
+  void* memory = nullptr;
+  const bool huge = bytes >= kHugePage;
+  if (bytes > installed ||
+      posix_memalign(&memory, huge ? kHugePage : kAlignment, std::max<int64_t>(bytes, 1)) != 0) {
+    fail("there is not enough memory for {}", in_bytes(bytes));
+  }
+  // Huge pages spare most page faults on first touch, and TLB misses ever after.
+  if (huge) madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  return {memory, std::free};
+}
+
+}  // namespace onnxkit

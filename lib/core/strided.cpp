@@ -1,0 +1,114 @@
+#include "core/strided.hpp"
+
+namespace onnxkit {
+
+Strides dense_strides(const Shape& shape) {
+  Strides strides(shape.size());
+  int64_t stride = 1;
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    strides[axis] = stride;
+    stride *= shape[axis];
+  }
+  return strides;
+}
+
+Strides broadcast_strides(const Shape& from, const Shape& to) {
+  require(from.size() <= to.size(), "{} does not broadcast to {}", from, to);
+  const size_t added = to.size() - from.size();
+  Strides strides = dense_strides(from);
+  for (size_t axis = 0; axis < from.size(); ++axis) {
+    require(from[axis] == 1 || from[axis] == to[added + axis], "{} does not broadcast to {}", from,
+            to);
+    if (from[axis] == 1) strides[axis] = 0;
+  }
+  strides.insert(strides.begin(), added, 0);
+  return strides;
+}
+
+bool next_index(Ints& index, const Shape& shape) {
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    if (++index[axis] < shape[axis]) return true;
+    index[axis] = 0;
+  }
+  return false;
+}
+
+Walker::Walker(const Shape& shape, const std::vector<Strides>& operands)
+    : size_(element_count(shape)) {
+  for (size_t i = shape.size(); i-- > 0;) {
+    if (shape[i] == 1) continue;
+    Axis axis{shape[i], {}};
+    bool continues_inner = !axes_.empty();
+    for (size_t k = 0; k < operands.size(); ++k) {
+      axis.stride.at(k) = operands[k][i];
+      continues_inner =
+          continues_inner && axis.stride[k] == axes_.back().stride[k] * axes_.back().size;
+    }
+    if (continues_inner) {
+      axes_.back().size *= axis.size;
+    } else {
+      axes_.push_back(axis);
+    }
+  }
+  while (axes_.size() < 2) axes_.push_back({1, {}});
+}
+
+void Walker::walk(int64_t first, int64_t last, FunctionRef<void(const Run&)> visit) const {
+  const Axis& inner = axes_[0];
+  const Axis& middle = axes_[1];
+  while (first < last) {
+    Run run{0, {}, inner.stride};
+    int64_t rest = first;
+    for (const Axis& axis : axes_) {
+      for (size_t k = 0; k < kMaxOperands; ++k) run.offset[k] += rest % axis.size * axis.stride[k];
+      rest /= axis.size;
+    }
+    // Along the second axis, offsets advance without dividing again.
+    int64_t skipped = first % inner.size;
+    for (int64_t row = first / inner.size % middle.size; row < middle.size && first < last; ++row) {
+      run.length = std::min(inner.size - skipped, last - first);
+      visit(run);
+      first += run.length;
+      for (size_t k = 0; k < kMaxOperands; ++k) {
+        run.offset[k] += middle.stride[k] - skipped * inner.stride[k];
+      }
+      skipped = 0;
+    }
+  }
+}
+
+void copy_box(const Shape& box, const Tensor& from, const Placement& source, Tensor& to,
+              const Placement& target) {
+  require(from.dtype() == to.dtype(), "the types {} and {} differ", from.dtype(), to.dtype());
+  const Walker walker(box, {source.strides, target.strides});
+  dispatch_width(from.dtype(), [&]<class T>() {
+    walker.walk([&](const Walker::Run& run) {
+      const T* in = raw<T>(from) + source.offset + run.offset[0];
+      T* out = raw<T>(to) + target.offset + run.offset[1];
+      const int64_t length = run.length;
+      const int64_t in_step = run.step[0];
+      const int64_t out_step = run.step[1];
+      if (in_step == 1 && out_step == 1) {
+        std::copy_n(in, length, out);
+      } else {
+        for (int64_t i = 0; i < length; ++i) out[i * out_step] = in[i * in_step];
+      }
+    });
+  });
+}
+
+void copy_strided(const Tensor& from, const Placement& source, Tensor& to) {
+  copy_box(to.shape(), from, source, to, {dense_strides(to.shape())});
+}
+
+void broadcast_into(const Tensor& from, Tensor& to) {
+  copy_strided(from, {broadcast_strides(from.shape(), to.shape())}, to);
+}
+
+Tensor transposed(const Tensor& tensor, const Ints& order) {
+  Tensor result = uninitialized(tensor.dtype(), permuted(tensor.shape(), order));
+  copy_strided(tensor, {permuted(dense_strides(tensor.shape()), order)}, result);
+  return result;
+}
+
+}  // namespace onnxkit

@@ -1,0 +1,89 @@
+#include "core/text.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cctype>
+
+#include "core/error.hpp"
+
+namespace onnxkit {
+namespace {
+
+/// The length of the well-formed, visible UTF-8 character at the start of `text`, or 0.
+std::size_t visible_length(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return lead >= 0x20 && lead != 0x7F ? 1 : 0;
+  const std::size_t length = std::countl_one(lead);
+  if (length < 2 || length > 4 || length > text.size()) return 0;
+  std::uint32_t code = lead & (0x7FU >> length);
+  for (const char next : text.substr(1, length - 1)) {
+    if ((next & 0xC0) != 0x80) return 0;
+    code = code << 6 | (next & 0x3F);
+  }
+  // Two-byte characters start at 0x80, but those below 0xA0 are terminal controls.
+  constexpr std::array<std::uint32_t, 5> kLowest = {0, 0, 0xA0, 0x800, 0x10000};
+  const bool surrogate = code >= 0xD800 && code < 0xE000;
+  return code >= kLowest[length] && code <= 0x10FFFF && !surrogate ? length : 0;
+}
+
+}  // namespace
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+  std::string text;
+  for (const std::string& part : parts) {
+    if (&part != parts.data()) text += separator;
+    text += part;
+  }
+  return text;
+}
+
+std::string printable(std::string_view name) {
+  std::string text;
+  while (!name.empty()) {
+    const std::size_t length = visible_length(name);
+    if (length > 0) {
+      text += name.substr(0, length);
+    } else {
+      text += name[0] == '\n' ? "\\n" : str("\\x{:02x}", static_cast<unsigned char>(name[0]));
+    }
+    name.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return text;
+}
+
+std::string quote(std::string_view name) { return "'" + printable(name) + "'"; }
+
+std::string with_commas(std::int64_t number) {
+  std::string text = std::to_string(number);
+  const int sign = number < 0 ? 1 : 0;
+  for (auto at = std::ssize(text) - 3; at > sign; at -= 3) text.insert(at, 1, ',');
+  return text;
+}
+
+std::string plural(std::int64_t count, std::string_view noun) {
+  return str("{} {}{}", with_commas(count), noun, count == 1 ? "" : "s");
+}
+
+std::string in_bytes(std::int64_t bytes) {
+  if (bytes < 1024) return plural(bytes, "byte");
+  constexpr std::array kUnits = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  double amount = static_cast<double>(bytes) / 1024;
+  std::size_t unit = 0;
+  for (; amount >= 1024; ++unit) amount /= 1024;
+  return str("{:.1f} {}", amount, kUnits[unit]);
+}
+
+bool is_identifier(std::string_view name) {
+  const auto allowed = [](unsigned char c) { return c < 0x80 && (std::isalnum(c) || c == '_'); };
+  return !name.empty() && (name[0] < '0' || name[0] > '9') && std::ranges::all_of(name, allowed);
+}
+
+std::string lower_case(std::string text) {
+  for (char& c : text) {
+    if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
+  }
+  return text;
+}
+
+}  // namespace onnxkit

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "formats/onnx/external_data.hpp"
+#include "graph/module.hpp"
+
+namespace onnxkit {
+
+/// Reads an ONNX file whose external data is in `folder`. Weights stay views of the files.
+/// Refuses a graph that reads an undefined name, defines one twice or has a cycle.
+Module read_onnx(const Bytes& file, const Path& folder);
+
+/// The same for a serialised ModelProto whose external weights `source` finds.
+Module read_onnx_message(std::string_view message, const WeightSource& source);
+
+/// The same for ONNX's text syntax.
+Module read_onnx_text(const std::string& text);
+
+}  // namespace onnxkit

@@ -1,0 +1,215 @@
+#include "formats/onnx/writer.hpp"
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "core/memory.hpp"
+#include "formats/onnx/messages.hpp"
+#include "graph/weights.hpp"
+
+namespace onnxkit {
+namespace {
+
+template <class Proto>
+using Repeated = google::protobuf::RepeatedPtrField<Proto>;
+
+void write_declaration(const std::string& name, const Declaration& declared,
+                       onnx::ValueInfoProto& proto) {
+  restore(declared.extras, proto);
+  proto.set_name(name);
+  if (declared.type != Type{}) write_type(declared.type, *proto.mutable_type());
+}
+
+/// Writes one graph or function body, under names that are unique where they are visible.
+class GraphWriter {
+ public:
+  GraphWriter(const Graph& graph, const WeightSink& sink, const GraphWriter* outer = nullptr)
+      : graph_(graph), sink_(sink), outer_(outer) {
+    // Inputs and outputs choose first, since callers know them by name.
+    for (const Edge* input : graph.inputs) assign_name(*input);
+    for (size_t i = 0; i < graph.outputs.size(); ++i) name_output(i);
+    for (const Edge& edge : graph.edges()) {
+      if (edge.is_initializer() || edge.producer != nullptr) assign_name(edge);
+    }
+  }
+
+  void write(onnx::GraphProto& proto, bool weights_are_inputs = false) const {
+    restore(graph_.extras, proto);
+    proto.set_name(graph_.name.empty() ? "graph" : graph_.name);
+    for (const Edge* input : graph_.inputs) {
+      write_declaration(name_of(input), input->declared.value_or(Declaration{input->type}),
+                        *proto.add_input());
+    }
+    for (const Edge& edge : graph_.edges()) {
+      if (!edge.is_initializer() && !edge.default_value) continue;
+      auto& tensor = *proto.add_initializer();
+      restore(edge.extras, tensor);
+      tensor.set_name(name_of(&edge));
+      write_weight(edge.default_value ? *edge.default_value : *edge.constant, tensor, sink_);
+      if (weights_are_inputs) {
+        write_declaration(name_of(&edge), edge.declared.value_or(Declaration{edge.type}),
+                          *proto.add_input());
+      } else if (edge.declared && edge.is_initializer()) {
+        write_declaration(name_of(&edge), *edge.declared, *proto.add_value_info());
+      }
+    }
+    write_nodes(*proto.mutable_node(), *proto.mutable_value_info());
+    for (size_t i = 0; i < output_names_.size(); ++i) {
+      write_declaration(output_names_[i], graph_.outputs[i].declared, *proto.add_output());
+    }
+  }
+
+  void write(onnx::FunctionProto& proto) const {
+    for (const Edge* input : graph_.inputs) proto.add_input(name_of(input));
+    write_nodes(*proto.mutable_node(), *proto.mutable_value_info());
+    for (const std::string& name : output_names_) proto.add_output(name);
+  }
+
+ private:
+  bool is_taken(const std::string& name) const {
+    return taken_.contains(name) || (outer_ != nullptr && outer_->is_taken(name));
+  }
+
+  std::string claim(const std::string& wanted) {
+    std::string name = wanted;
+    while (name.empty() || is_taken(name)) name = str("{}_{}", wanted, ++clashes_);
+    return *taken_.insert(name).first;
+  }
+
+  void assign_name(const Edge& edge) {
+    if (names_.contains(&edge)) return;
+    const bool left_out = edge.name.empty() && edge.readers.empty() && edge.producer != nullptr;
+    names_[&edge] = left_out ? "" : claim(edge.name);
+  }
+
+  void name_output(size_t index) {
+    const Edge* edge = graph_.results()[index];
+    const std::string& wanted = graph_.outputs[index].name;
+    if (edge->graph == &graph_ && !names_.contains(edge)) {
+      output_names_.push_back(names_[edge] = claim(wanted));
+    } else if (edge->graph == &graph_ && names_[edge] == wanted) {
+      output_names_.push_back(wanted);
+    } else {
+      output_names_.push_back(claim(wanted));
+    }
+  }
+
+  std::string name_of(const Edge* edge) const {
+    if (edge == nullptr) return "";
+    return edge->graph == &graph_ || outer_ == nullptr ? names_.at(edge) : outer_->name_of(edge);
+  }
+
+  void write_nodes(Repeated<onnx::NodeProto>& protos, Repeated<onnx::ValueInfoProto>& notes) const {
+    for (const Node& node : graph_.nodes()) {
+      write_node(node, *protos.Add());
+      for (const Edge* edge : node.outputs()) {
+        if (edge->declared) write_declaration(name_of(edge), *edge->declared, *notes.Add());
+      }
+    }
+    for (size_t i = 0; i < output_names_.size(); ++i) {
+      const std::string source = name_of(graph_.results()[i]);
+      if (source == output_names_[i]) continue;
+      auto& identity = *protos.Add();
+      identity.set_op_type("Identity");
+      identity.add_input(source);
+      identity.add_output(output_names_[i]);
+    }
+  }
+
+  void write_node(const Node& node, onnx::NodeProto& proto) const {
+    restore(node.extras, proto);
+    proto.set_op_type(std::string(unqualified_name(node.op)));
+    if (!domain_of(node.op).empty()) proto.set_domain(std::string(domain_of(node.op)));
+    if (!node.name.empty()) proto.set_name(node.name);
+    if (!node.overload.empty()) proto.set_overload(node.overload);
+    for (const Edge* edge : node.inputs()) proto.add_input(name_of(edge));
+    for (const Edge* edge : node.outputs()) proto.add_output(name_of(edge));
+    for (const Attribute& attribute : node.attributes) {
+      write_attribute(attribute, *proto.add_attribute(), sink_);
+    }
+    for (const Subgraph& inner : node.subgraphs) {
+      auto& attribute = *proto.add_attribute();
+      restore(inner.extras, attribute);
+      attribute.set_name(inner.name);
+      attribute.set_type(onnx::AttributeProto::GRAPH);
+      GraphWriter(*inner.graph, sink_, this).write(*attribute.mutable_g());
+    }
+  }
+
+  const Graph& graph_;
+  const WeightSink& sink_;
+  const GraphWriter* outer_;
+  std::unordered_map<const Edge*, std::string> names_;
+  std::unordered_set<std::string> taken_;
+  Strings output_names_;
+  int64_t clashes_ = 0;
+};
+
+/// Before IR version 4 every initializer is an input too, which would upset a subgraph's arity.
+int64_t ir_version_for(const Module& module) {
+  if (module.ir_version <= 0) return onnx::IR_VERSION;
+  bool has_inner_weights = false;
+  for_each_graph(*module.graph, [&](const Graph& graph) {
+    if (&graph == module.graph.get()) return;
+    has_inner_weights =
+        has_inner_weights || std::ranges::any_of(graph.edges(), &Edge::is_initializer);
+  });
+  return std::max<int64_t>(module.ir_version, has_inner_weights ? 4 : 3);
+}
+
+}  // namespace
+
+std::string write_onnx_message(const Module& module, const WeightSink& sink) {
+  onnx::ModelProto proto;
+  restore(module.extras, proto);
+  proto.set_ir_version(ir_version_for(module));
+  if (!module.producer_name.empty()) proto.set_producer_name(module.producer_name);
+  if (!module.producer_version.empty()) proto.set_producer_version(module.producer_version);
+  for (const auto& [domain, version] : module.opsets) {
+    auto& entry = *proto.add_opset_import();
+    entry.set_domain(domain);
+    entry.set_version(version);
+  }
+  for (const auto& [key, value] : module.metadata) {
+    auto& entry = *proto.add_metadata_props();
+    entry.set_key(key);
+    entry.set_value(value);
+  }
+  GraphWriter(*module.graph, sink).write(*proto.mutable_graph(), proto.ir_version() < 4);
+  for (const auto& function : module.functions) {
+    auto& written = *proto.add_functions();
+    restore(function->extras, written);
+    for (const Attribute& attribute : function->defaults) {
+      write_attribute(attribute, *written.add_attribute_proto(), sink);
+    }
+    GraphWriter(function->body, sink).write(written);
+  }
+  require(proto.ByteSizeLong() <= std::numeric_limits<int>::max(),
+          "the graph is too large for protobuf");
+  return proto.SerializeAsString();
+}
+
+void write_onnx(const Module& module, const Path& path, int64_t inline_limit) {
+  int64_t total = 0;
+  for_each_weight(module, [&](const Weight& weight) { total += weight.byte_size(); });
+  if (total <= inline_limit) return write_file(path, write_onnx_message(module));
+
+  const Path data_path = path.string() + ".data";
+  AtomicFile data(data_path);
+  AtomicFile model(path);
+  model.write(
+      write_onnx_message(module, [&](const Weight& weight) -> std::optional<ExternalReference> {
+        // ONNX's shape inference cannot read shapes and axes from another file.
+        if (weight.byte_size() < 1024) return std::nullopt;
+        data.align(kAlignment);
+        ExternalReference reference = {{"location", data_path.filename().string()},
+                                       {"offset", std::to_string(data.size())},
+                                       {"length", std::to_string(weight.byte_size())}};
+        data.write(weight.bytes().view);
+        return reference;
+      }));
+  data.commit();
+  model.commit();
+}
+
+}  // namespace onnxkit

@@ -1,0 +1,118 @@
+#include "graph/copy.hpp"
+
+#include <unordered_map>
+
+namespace onnxkit {
+namespace {
+
+class Copier {
+ public:
+  Copier() = default;
+  Copier(const Function& function, const Node& call)
+      : function_(&function),
+        call_(&call),
+        prefix_((call.name.empty() ? std::string(unqualified_name(call.op)) : call.name) + "/") {}
+
+  std::unique_ptr<Graph> copy(const Graph& graph) {
+    auto result = std::make_unique<Graph>();
+    result->name = graph.name;
+    result->extras = graph.extras;
+    for (const Edge* input : graph.inputs) result->inputs.push_back(&copy(*input, *result));
+    const std::vector<Edge*> results = splice(graph, result->inputs, *result, nullptr);
+    for (size_t i = 0; i < results.size(); ++i) {
+      require(results[i] != nullptr, "the output '{}' has no value", graph.outputs[i].name);
+      result->add_output(*results[i], graph.outputs[i]);
+    }
+    return result;
+  }
+
+  std::vector<Edge*> splice(const Graph& body, const std::vector<Edge*>& arguments, Graph& into,
+                            const Node* before) {
+    require(arguments.size() <= body.inputs.size(), "it takes {} inputs, but has {}",
+            body.inputs.size(), arguments.size());
+    for (size_t i = 0; i < body.inputs.size(); ++i) {
+      twins_[body.inputs[i]] = i < arguments.size() ? arguments[i] : nullptr;
+    }
+    for (const Edge& edge : body.edges()) {
+      if (edge.is_initializer()) copy(edge, into);
+    }
+    for (const Node& node : body.nodes()) copy(node, into, before);
+    return twins_of(body.results());
+  }
+
+ private:
+  std::vector<Edge*> twins_of(std::vector<Edge*> edges) const {
+    for (Edge*& edge : edges) {
+      if (const auto twin = twins_.find(edge); twin != twins_.end()) edge = twin->second;
+    }
+    return edges;
+  }
+
+  std::string renamed(const std::string& name) const {
+    return name.empty() ? name : prefix_ + name;
+  }
+
+  Edge& copy(const Edge& edge, Graph& into) {
+    Edge& twin = into.add_edge(renamed(edge.name));
+    static_cast<Fact&>(twin) = edge;
+    twin.default_value = edge.default_value;
+    twin.declared = edge.declared;
+    twin.extras = edge.extras;
+    twins_[&edge] = &twin;
+    return twin;
+  }
+
+  void copy(const Node& node, Graph& into, const Node* before) {
+    Node& twin = into.add_node(node.op, node.opset, twins_of(node.inputs()), before);
+    twin.name = renamed(node.name);
+    twin.overload = node.overload;
+    twin.extras = node.extras;
+    for (const Attribute& attribute : node.attributes) copy(attribute, twin);
+    for (const Subgraph& inner : node.subgraphs) {
+      twin.subgraphs.push_back({inner.name, copy(*inner.graph), inner.extras});
+    }
+    for (const Edge* output : node.outputs()) twin.add_output(copy(*output, into));
+  }
+
+  void copy(const Attribute& attribute, Node& into) const {
+    const auto* reference = std::get_if<AttributeReference>(&attribute.content);
+    if (reference == nullptr || call_ == nullptr) return into.attributes.set(attribute);
+
+    const Attribute* given = call_->attributes.find(reference->name);
+    if (given == nullptr) given = function_->defaults.find(reference->name);
+    if (given != nullptr) into.attributes.set({attribute.name, given->content, given->extras});
+    for (const Subgraph& inner : call_->subgraphs) {
+      if (inner.name != reference->name) continue;
+      into.subgraphs.push_back({attribute.name, copy_graph(*inner.graph)});
+    }
+  }
+
+  const Function* function_ = nullptr;
+  const Node* call_ = nullptr;
+  std::string prefix_;
+  std::unordered_map<const Edge*, Edge*> twins_;
+};
+
+}  // namespace
+
+std::unique_ptr<Graph> copy_graph(const Graph& graph) { return Copier().copy(graph); }
+
+std::vector<Edge*> splice_graph(const Graph& body, const std::vector<Edge*>& arguments,
+                                Node& before) {
+  return Copier().splice(body, arguments, before.graph(), &before);
+}
+
+std::vector<Edge*> instantiate(const Function& function, const Node& call,
+                               const std::vector<Edge*>& arguments, Graph& into,
+                               const Node* before) {
+  std::vector<Edge*> results =
+      Copier(function, call).splice(function.body, arguments, into, before);
+  results.resize(call.outputs().size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    require(results[i] != nullptr || call.output(i).name.empty(), "its function gives no output {}",
+            i);
+  }
+  return results;
+}
+
+}  // namespace onnxkit

@@ -1,0 +1,40 @@
+#include "graph/module.hpp"
+
+#include "graph/copy.hpp"
+
+namespace onnxkit {
+
+std::string qualified_name(std::string_view domain, std::string_view type) {
+  return domain.empty() ? std::string(type) : str("{}::{}", domain, type);
+}
+
+std::string_view domain_of(std::string_view op) {
+  const size_t separator = op.find("::");
+  return separator == std::string_view::npos ? "" : op.substr(0, separator);
+}
+
+std::string_view unqualified_name(std::string_view op) {
+  const size_t separator = op.find("::");
+  return separator == std::string_view::npos ? op : op.substr(separator + 2);
+}
+
+std::optional<int64_t> newest_opset(std::string_view domain) {
+  if (domain.empty()) return 27;
+  if (domain == "ai.onnx.ml") return 5;
+  if (domain == "ai.onnx.preview" || domain == "ai.onnx.preview.training") return 1;
+  return std::nullopt;
+}
+
+std::shared_ptr<const Function> Module::function_of(const Node& node) const {
+  const auto found = std::ranges::find_if(functions, [&](const auto& function) {
+    return function->op == node.op && function->overload == node.overload;
+  });
+  return found == functions.end() ? nullptr : *found;
+}
+
+Module Module::clone() const {
+  return {ir_version, producer_name, producer_version,   opsets,
+          metadata,   functions,     copy_graph(*graph), extras};
+}
+
+}  // namespace onnxkit

@@ -1,0 +1,38 @@
+// How the library reports failures and things worth knowing.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "onnxkit/export.hpp"
+
+namespace onnxkit {
+
+/// A refusal. `what()` says what is wrong and where.
+class ONNXKIT_API Error : public std::runtime_error {
+ public:
+  explicit Error(const std::string& message, std::string hint = {})
+      : std::runtime_error(message), hint_(std::move(hint)) {}
+
+  /// What to try instead; may be empty.
+  const std::string& hint() const { return hint_; }
+
+ private:
+  std::string hint_;
+};
+
+enum class Severity : std::uint8_t { Detail, Note, Warning };
+
+using MessageHandler = std::function<void(Severity, std::string_view)>;
+
+/// Sends the library's messages to `handler`, one at a time. Without one they are dropped.
+ONNXKIT_API void set_message_handler(MessageHandler handler);
+
+/// The library's version, as "major.minor.patch".
+ONNXKIT_API std::string_view version();
+
+}  // namespace onnxkit

@@ -1,0 +1,118 @@
+#include "kernels/thread_pool.hpp"
+
+#include <hwy/cache_control.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <chrono>
+#include <fstream>
+
+namespace onnxkit {
+namespace {
+
+/// Longer than the gaps within a run, and too short to notice after one.
+constexpr std::chrono::microseconds kSpinTime{500};
+/// Handing work to another core costs about as much as touching this many floats.
+constexpr int64_t kSmallestShare = 8192;
+
+/// Returns false if `done` is still false after the spin time.
+bool spin_until(FunctionRef<bool()> done) {
+  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  for (int turn = 1; !done(); ++turn) {
+    hwy::Pause();
+    if (turn % 64 == 0 && std::chrono::steady_clock::now() > deadline) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+int available_cores() {
+  cpu_set_t allowed;
+  int64_t cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
+                      ? CPU_COUNT(&allowed)
+                      : static_cast<int>(std::thread::hardware_concurrency());
+  int64_t quota = 0;
+  int64_t period = 0;
+  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0) {
+    cores = std::min(cores, ceil_div(quota, period));
+  }
+  return static_cast<int>(std::max<int64_t>(cores, 1));
+}
+
+ThreadPool::ThreadPool(int threads) : shares_(threads) {
+  try {
+    for (int thread = 1; thread < threads; ++thread) {
+      workers_.emplace_back([this, thread] { serve(thread); });
+    }
+  } catch (const std::system_error&) {
+    warn("the system allows only {} of the {} threads", size(), threads);
+  }
+}
+
+ThreadPool::~ThreadPool() {
+  stopping_ = true;
+  generation_ += 2;
+  generation_.notify_all();
+  for (std::thread& worker : workers_) worker.join();
+}
+
+ThreadPool& ThreadPool::serial() {
+  static ThreadPool pool(1);
+  return pool;
+}
+
+void ThreadPool::run(int64_t count, FunctionRef<void(int64_t)> task) {
+  if (count <= 1 || workers_.empty() || busy_.exchange(true)) {
+    for (int64_t index = 0; index < count; ++index) task(index);
+    return;
+  }
+  task_ = &task;
+  for (int thread = 0; thread < size(); ++thread) {
+    shares_[thread].next.store(count * thread / size(), std::memory_order_relaxed);
+    shares_[thread].end = count * (thread + 1) / size();
+  }
+  ++generation_;
+  generation_.notify_all();
+  work(0);
+  // Closing the job means that a worker that is slow to wake holds nobody up.
+  ++generation_;
+  while (!spin_until([&] { return helping_ == 0; })) std::this_thread::yield();
+
+  const std::exception_ptr failure = std::exchange(failure_, nullptr);
+  busy_ = false;
+  if (failure) std::rethrow_exception(failure);
+}
+
+void ThreadPool::split(int64_t count, int64_t cost, FunctionRef<void(int64_t, int64_t)> task) {
+  const int64_t smallest = ceil_div(kSmallestShare, std::max<int64_t>(cost, 1));
+  const int64_t parts =
+      size() == 1 ? 1 : std::clamp<int64_t>(count / smallest, 1, int64_t{4} * size());
+  if (count == 0) return;
+  run(parts, [&](int64_t part) { task(count * part / parts, count * (part + 1) / parts); });
+}
+
+void ThreadPool::serve(int thread) {
+  for (std::uint32_t seen = 0; !stopping_;) {
+    if (!spin_until([&] { return generation_ != seen; })) generation_.wait(seen);
+    seen = generation_;
+    if (seen % 2 == 0) continue;
+    ++helping_;
+    if (generation_ == seen) work(thread);
+    --helping_;
+  }
+}
+
+void ThreadPool::work(int thread) {
+  try {
+    for (int offset = 0; offset < size(); ++offset) {
+      Share& share = shares_[(thread + offset) % size()];
+      for (int64_t index = share.next++; index < share.end; index = share.next++) (*task_)(index);
+    }
+  } catch (...) {
+    const std::scoped_lock lock(failure_mutex_);
+    failure_ = std::current_exception();
+  }
+}
+
+}  // namespace onnxkit

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "core/function_ref.hpp"
+#include "core/integer.hpp"
+
+namespace onnxkit {
+
+/// The cores that the process may use, by its affinity and its control group's quota.
+int available_cores();
+
+/// Workers that spin briefly between jobs, which come microseconds apart in a run, and then sleep.
+class ThreadPool {
+ public:
+  /// `threads` counts the caller, who works too.
+  explicit ThreadPool(int threads);
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool();
+
+  /// A pool that runs everything on the caller.
+  static ThreadPool& serial();
+
+  int size() const { return static_cast<int>(workers_.size()) + 1; }
+
+  /// Calls `task` once for each index below `count`. While the pool is busy, as in a nested or a
+  /// concurrent call, the caller does all the work alone.
+  void run(int64_t count, FunctionRef<void(int64_t)> task);
+
+  /// Covers [0, count) with ranges, and uses other threads only if that pays: `cost` is roughly the
+  /// number of floats that one index touches.
+  void split(int64_t count, int64_t cost, FunctionRef<void(int64_t first, int64_t last)> task);
+
+ private:
+  /// Each thread starts on a share of its own, so that it meets the same data from one layer to
+  /// the next, and then helps with the others'.
+  struct alignas(64) Share {
+    std::atomic<int64_t> next = 0;
+    int64_t end = 0;
+  };
+
+  void serve(int thread);
+  void work(int thread);
+
+  std::vector<Share> shares_;
+  const FunctionRef<void(int64_t)>* task_ = nullptr;
+  std::mutex failure_mutex_;
+  std::exception_ptr failure_;
+  std::atomic<bool> busy_ = false;
+  std::atomic<bool> stopping_ = false;
+  /// Odd while a job is open to join.
+  alignas(64) std::atomic<std::uint32_t> generation_ = 0;
+  alignas(64) std::atomic<int> helping_ = 0;
+  std::vector<std::thread> workers_;
+};
+
+}  // namespace onnxkit

@@ -1,0 +1,121 @@
+#include "ops/apply.hpp"
+
+#include "core/text.hpp"
+
+namespace onnxkit {
+namespace {
+
+void check_count(size_t count, Arity arity, std::string_view noun) {
+  if (count >= arity.least && count <= arity.most) return;
+  const bool too_few = count < arity.least;
+  fail("it has {}, but {} {}", plural(count, noun), too_few ? "needs at least" : "takes at most",
+       too_few ? arity.least : arity.most);
+}
+
+void check_arity(const Operator& op, const Node& node) {
+  check_count(node.inputs().size(), op.inputs, "input");
+  check_count(node.outputs().size(), op.outputs, "output");
+  // Control flow has optional inputs ahead of required ones, and checks them itself.
+  for (size_t i = 0; i < op.inputs.least && node.subgraphs.empty(); ++i) {
+    require(node.input(i) != nullptr, "input {} is missing", i);
+  }
+}
+
+bool is_narrow(const Value& value) {
+  return value.is_tensor() && widened(value.tensor().dtype()) != value.tensor().dtype();
+}
+
+void evaluate_widened(const Operator& op, const Call& call) {
+  std::vector<Value> inputs(call.inputs.begin(), call.inputs.end());
+  std::vector<Value> outputs(call.outputs.begin(), call.outputs.end());
+  for (Value& value : inputs) {
+    if (is_narrow(value)) value = cast(value.tensor(), widened(value.tensor().dtype()));
+  }
+  for (Value& value : outputs) {
+    if (is_narrow(value))
+      value = uninitialized(widened(value.tensor().dtype()), value.tensor().shape());
+  }
+  op.evaluate({call.node, inputs, outputs, call.context});
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (is_narrow(call.outputs[i])) {
+      cast_into(outputs[i].tensor(), call.out(i));
+    } else {
+      call.outputs[i] = std::move(outputs[i]);
+    }
+  }
+}
+
+}  // namespace
+
+void apply_shape_rule(const Operator& op, Inference& inference) {
+  check_arity(op, inference.node);
+  inference.expect_type(0, op.types);
+  try {
+    op.infer(inference);
+  } catch (const Inference::UnknownRank&) {
+    return;
+  }
+}
+
+std::optional<Tensor> settled_value(const Fact& fact) {
+  const auto shape = fact.type.static_shape();
+  const auto numbers = fact.elements ? to_numbers(*fact.elements) : std::nullopt;
+  if (!shape || !numbers) return std::nullopt;
+  return cast(tensor_of(*shape, *numbers), fact.type.dtype);
+}
+
+void evaluate_into(const Operator& op, const Call& call) {
+  const auto is_empty = [](const Value& value) {
+    return value.is_tensor() && value.tensor().size() == 0;
+  };
+  if (std::ranges::all_of(call.outputs, is_empty)) return;
+  if (op.is(Widens) && (std::ranges::any_of(call.inputs, is_narrow) ||
+                        std::ranges::any_of(call.outputs, is_narrow))) {
+    evaluate_widened(op, call);
+  } else {
+    op.evaluate(call);
+  }
+}
+
+std::vector<Fact> infer_from_values(const Operator& op, const Node& node,
+                                    std::span<const Value> inputs) {
+  std::vector<Fact> facts(inputs.size());
+  std::vector<const Fact*> given(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (node.input(i) != nullptr) given[i] = &(facts[i] = Fact::of(inputs[i]));
+  }
+  Inference inference(node, std::move(given), nullptr);
+  apply_shape_rule(op, inference);
+  return std::move(inference.outputs);
+}
+
+std::vector<Value> evaluate(const Operator& op, const Node& node, std::span<const Value> inputs,
+                            Context& context) {
+  std::vector<Value> outputs(node.outputs().size());
+  if (op.is(Dynamic)) {
+    check_arity(op, node);
+    op.evaluate({node, inputs, outputs, context});
+    return outputs;
+  }
+
+  const std::vector<Fact> facts = infer_from_values(op, node, inputs);
+  if (op.is(Static))
+    return {facts[0].constant ? facts[0].constant->load() : settled_value(facts[0]).value()};
+  if (op.is(View)) {
+    if (!inputs[0].is_tensor()) return {inputs[0]};
+    return {inputs[0].tensor().reshaped(facts[0].type.static_shape().value())};
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (auto shape = facts[i].type.static_shape()) {
+      outputs[i] = uninitialized(facts[i].type.dtype, std::move(*shape));
+    }
+  }
+  evaluate_into(op, {node, inputs, outputs, context});
+  // An output that the operator assigned is still in the widened type.
+  for (size_t i = 0; op.is(Widens) && i < outputs.size(); ++i) {
+    if (outputs[i].is_tensor()) outputs[i] = cast(outputs[i].tensor(), facts[i].type.dtype);
+  }
+  return outputs;
+}
+
+}  // namespace onnxkit

@@ -1,0 +1,25 @@
+// Applying an operator to one node. Folding, the interpreter and the runtime all come through here.
+#pragma once
+
+#include "ops/operator.hpp"
+
+namespace onnxkit {
+
+/// Checks the node's arity and types, and runs the shape rule as far as it gets.
+void apply_shape_rule(const Operator& op, Inference& inference);
+
+/// The value of a tensor whose symbolic elements have all become numbers.
+std::optional<Tensor> settled_value(const Fact& fact);
+
+/// Evaluates into outputs that are prepared as `Call` describes.
+void evaluate_into(const Operator& op, const Call& call);
+
+/// Applies the shape rule to actual values. An input that is left out is None.
+std::vector<Fact> infer_from_values(const Operator& op, const Node& node,
+                                    std::span<const Value> inputs);
+
+/// Infers, allocates and evaluates. The results may share their elements with the inputs.
+std::vector<Value> evaluate(const Operator& op, const Node& node, std::span<const Value> inputs,
+                            Context& context);
+
+}  // namespace onnxkit

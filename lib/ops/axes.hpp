@@ -1,0 +1,40 @@
+// Axes and indices, which may count from the back.
+#pragma once
+
+#include "core/tensor.hpp"
+
+namespace onnxkit {
+
+inline int64_t normal_axis(int64_t axis, int64_t rank) {
+  require(axis >= -rank && axis < rank, "axis {} is out of range for rank {}", axis, rank);
+  return axis < 0 ? axis + rank : axis;
+}
+
+inline int64_t normal_index(int64_t index, int64_t size) {
+  require(index >= -size && index < size, "index {} is out of range for an axis of size {}", index,
+          size);
+  return index < 0 ? index + size : index;
+}
+
+/// Keeps the order. Refuses an axis that is given twice.
+inline Ints normal_axes(Ints axes, int64_t rank) {
+  std::vector<bool> seen(rank);
+  for (int64_t& axis : axes) {
+    axis = normal_axis(axis, rank);
+    require(!seen[axis], "axis {} is given twice", axis);
+    seen[axis] = true;
+  }
+  return axes;
+}
+
+inline Ints all_axes(int64_t rank) {
+  Ints axes(rank);
+  for (int64_t axis = 0; axis < rank; ++axis) axes[axis] = axis;
+  return axes;
+}
+
+inline bool contains(const Ints& axes, int64_t axis) {
+  return std::ranges::find(axes, axis) != axes.end();
+}
+
+}  // namespace onnxkit

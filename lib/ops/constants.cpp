@@ -1,0 +1,98 @@
+// Operators that make a tensor from a few numbers.
+#include <cmath>
+
+#include "core/strided.hpp"
+#include "ops/families.hpp"
+
+namespace onnxkit {
+namespace {
+
+Weight constant_of(const Attributes& attributes) {
+  require(std::ranges::distance(attributes) == 1, "it needs exactly one value attribute");
+  const std::string& name = attributes.begin()->name;
+  if (name == "value_int") return scalar_of(attributes.get<int64_t>(name));
+  if (name == "value_float") return scalar_of(attributes.get<float>(name));
+  if (name == "value_string") return scalar_of(attributes.get<std::string>(name));
+  if (name == "value_ints") return vector_of(attributes.get<Ints>(name));
+  if (name == "value_floats") return vector_of(attributes.get<Floats>(name));
+  if (name == "value_strings") return vector_of(attributes.get<Strings>(name));
+  return attributes.get<Weight>("value");
+}
+
+Weight filling_of(const Node& node) {
+  auto value = node.attributes.get<Weight>("value", scalar_of(0.0F));
+  require(value.size() == 1, "its value must have one element, not the shape {}", value.shape());
+  return value;
+}
+
+void infer_constant_of_shape(Inference& in) {
+  in.set_dtype(0, filling_of(in.node).dtype());
+  require(in.rank(0) == 1, "the shape must be a list, not of shape {}", in.shape(0));
+  Dims shape = in.elements(0);
+  for (Dim& size : shape) {
+    if (!size.is_known() && size.lowest() < 0) size = Dim::unknown();
+  }
+  in.set_shape(0, shape);
+}
+
+Dim range_length(Inference& in) {
+  if (is_integer(in.dtype(0))) {
+    const Dim delta = in.elements(2).at(0);
+    require(delta != 0, "its delta is zero");
+    return max(ceil_div(in.elements(1).at(0) - in.elements(0).at(0), delta), 0);
+  }
+  const auto start = in.constant(0);
+  const auto limit = in.constant(1);
+  const auto delta = in.constant(2);
+  if (!start || !limit || !delta) return Dim::unknown();
+  double steps =
+      (to_scalar<double>(*limit) - to_scalar<double>(*start)) / to_scalar<double>(*delta);
+  // In float32, 0.3 is three steps of 0.1, and not a hair more.
+  if (in.dtype(0) != DType::Float64) steps = static_cast<float>(steps);
+  require(std::abs(steps) < 0x1p62, "its range has no finite length");
+  return std::max<int64_t>(static_cast<int64_t>(std::ceil(steps)), 0);
+}
+
+void infer_range(Inference& in) {
+  in.expect_same_type();
+  in.set_shape(0, {Dim::unknown()});
+  for (size_t i = 0; i < 3; ++i) {
+    require(!differ(product(in.shape(i)), 1), "start, limit and delta must be scalars");
+  }
+  in.set_shape(0, {range_length(in)});
+}
+
+void evaluate_range(const Call& call) {
+  dispatch<float, double, int64_t>(call.in(0).dtype(), [&]<class T>() {
+    const T start = to_scalar<T>(call.in(0));
+    const T delta = to_scalar<T>(call.in(2));
+    int64_t i = 0;
+    for (T& element : call.out().as<T>()) element = start + static_cast<T>(i++) * delta;
+  });
+}
+
+}  // namespace
+
+Operators constant_operators() {
+  return {
+      {.name = "Constant",
+       .inputs = {0},
+       .traits = Static,
+       .infer = [](Inference& in) { in.outputs[0] = Fact::of(constant_of(in.node.attributes)); }},
+      {.name = "ConstantOfShape",
+       .types = {DType::Int64},
+       .infer = infer_constant_of_shape,
+       .evaluate =
+           [](const Call& call) {
+             broadcast_into(filling_of(call.node).load().reshaped({}), call.out());
+           }},
+      {.name = "Range",
+       .inputs = {3},
+       .types = kFloats | kSigned,
+       .traits = Widens,
+       .infer = infer_range,
+       .evaluate = evaluate_range},
+  };
+}
+
+}  // namespace onnxkit

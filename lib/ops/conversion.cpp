@@ -1,0 +1,56 @@
+// Changing the element type.
+#include "ops/elementwise.hpp"
+#include "ops/families.hpp"
+
+namespace onnxkit {
+namespace {
+
+Narrowing narrowing_of(const Node& node) {
+  const std::string mode = node.text("round_mode", "up");
+  Narrowing narrowing{node.flag("saturate", true)};
+  if (mode == "down") {
+    narrowing.power_rounding = PowerRounding::Down;
+  } else if (mode == "nearest") {
+    narrowing.power_rounding = PowerRounding::Nearest;
+  } else {
+    require(mode == "up", "round_mode must be up, down or nearest, not '{}'", mode);
+  }
+  return narrowing;
+}
+
+constexpr TypeSet kCastable = kNumbers | kBool | kStrings | kTinyIntegers | kTinyFloats;
+
+void infer_cast(Inference& in) {
+  const DType to = dtype_from_onnx(in.node.integer("to"));
+  require(kCastable.contains(to), "it cannot cast to {}", to);
+  in.set_dtype(0, to);
+  infer_same_shape(in);
+}
+
+void evaluate_cast(const Call& call) { cast_into(call.in(0), call.out(), narrowing_of(call.node)); }
+
+/// Sizes are taken to fit in 32 bits.
+std::optional<Dim> cast_size(const Node& node, const Dims& x) {
+  const DType to = dtype_from_onnx(node.integer("to"));
+  if (to == DType::Bool && (x[0] == 0 || differ(x[0], 0))) return Dim(x[0] != 0);
+  const bool fits =
+      to == DType::Int64 ||
+      (to == DType::Int32 && (!x[0].is_number() || std::in_range<int>(x[0].number())));
+  return fits ? std::optional(x[0]) : std::nullopt;
+}
+
+}  // namespace
+
+Operators conversion_operators() {
+  return {
+      {.name = "Cast",
+       .since = 6,
+       .types = kCastable,
+       .traits = Elementwise,
+       .infer = infer_cast,
+       .evaluate = evaluate_cast,
+       .on_sizes = cast_size},
+  };
+}
+
+}  // namespace onnxkit

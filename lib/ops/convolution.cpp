@@ -1,0 +1,104 @@
+#include "ops/convolution.hpp"
+
+#include "kernels/thread_pool.hpp"
+#include "ops/families.hpp"
+#include "ops/window.hpp"
+
+namespace onnxkit {
+
+Dims convolution_shape(const Node& node, const Dims& x, const Dims& w) {
+  const Dims kernel = spatial_part(w);
+  Dims shape = window_output(node, spatial_part(x), kernel);
+  const int64_t groups = node.integer("group", 1);
+  require(groups > 0 && !differ(floor_mod(w[0], groups), 0), "{} filters do not form {} groups",
+          w[0], groups);
+  require(!differ(x[1], w[1] * groups), "the weight {} takes {} channels, but the input {} has {}",
+          w, w[1] * groups, x, x[1]);
+  const Ints stated = node.integers("kernel_shape");
+  require(stated.empty() || std::ranges::equal(to_dims(stated), kernel, std::not_fn(differ)),
+          "kernel_shape is {}, but the weight has the shape {}", stated, w);
+  shape.insert(shape.begin(), {x[0], w[0]});
+  return shape;
+}
+
+void convolve_into(const Node& node, const Tensor& x, const Tensor& w, Tensor& y,
+                   const Engine& engine) {
+  const Window window =
+      window_of(node, std::span(x.shape()).subspan(2), std::span(w.shape()).subspan(2));
+  const int64_t groups = node.integer("group", 1);
+  const int64_t filters = w.shape()[0] / groups;
+  const int64_t channels = w.shape()[1];
+  const int64_t taps = window.taps();
+  const int64_t depth = channels * taps;
+  const int64_t input_size = window.input_size();
+  const int64_t output_size = window.output_size();
+
+  // The windows of a block of positions are laid out as a matrix's columns, about a million
+  // numbers.
+  const int64_t block = std::min(output_size, std::max<int64_t>((1 << 20) / (depth + 1), 64));
+  Tensor columns = uninitialized(y.dtype(), {depth, block});
+  dispatch<float, double, int64_t>(y.dtype(), [&]<class T>() {
+    T* patches = columns.as<T>().data();
+    window.for_each_block(block, [&](int64_t first, int64_t count, const int64_t* sources) {
+      for (int64_t part = 0; part < x.shape()[0] * groups; ++part) {
+        engine.pool().split(channels, taps * count, [&](int64_t from, int64_t to) {
+          for (int64_t channel = from; channel < to; ++channel) {
+            const T* plane = x.as<T>().data() + (part * channels + channel) * input_size;
+            std::transform(sources, sources + taps * count, patches + channel * taps * count,
+                           [=](int64_t at) { return at == Window::kOutside ? T{} : plane[at]; });
+          }
+        });
+        engine.multiply<T>({filters,
+                            count,
+                            depth,
+                            {w.as<T>().data() + part % groups * filters * depth, depth},
+                            {patches, count},
+                            y.as<T>().data() + part * filters * output_size + first,
+                            output_size});
+      }
+    });
+  });
+}
+
+namespace {
+
+void infer_conv(Inference& in) {
+  in.expect_same_type();
+  in.set_shape(0, convolution_shape(in.node, in.shape(0), in.shape(1)));
+  in.expect_shape(2, {in.shape(1)[0]});
+}
+
+void add_channel_bias(const Tensor& bias, Tensor& y) {
+  const AxisSplit split = split_at(y.shape(), 1);
+  dispatch_floats(y.dtype(), [&]<class T>() {
+    for (int64_t plane = 0; plane < split.outer * split.size; ++plane) {
+      const T offset = bias.as<T>()[plane % split.size];
+      for (T& element : y.as<T>().subspan(plane * split.inner, split.inner)) element += offset;
+    }
+  });
+}
+
+void evaluate_conv(const Call& call) {
+  convolve_into(call.node, call.in(0), call.in(1), call.out(), call.context.engine);
+  if (call.has(2)) add_channel_bias(call.in(2), call.out());
+}
+
+Dim conv_macs(const Inference& in) {
+  return product(*in.outputs[0].type.shape) * product(std::span(in.shape(1)).subspan(1));
+}
+
+}  // namespace
+
+Operators convolution_operators() {
+  return {
+      {.name = "Conv",
+       .inputs = {2, 3},
+       .types = kFloats,
+       .traits = Widens,
+       .infer = infer_conv,
+       .evaluate = evaluate_conv,
+       .macs = conv_macs},
+  };
+}
+
+}  // namespace onnxkit

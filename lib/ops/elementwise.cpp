@@ -1,0 +1,40 @@
+#include "ops/elementwise.hpp"
+
+#include "ops/axes.hpp"
+
+namespace onnxkit {
+namespace {
+
+/// Before opset 7, `axis` could line the second input up elsewhere than at the end of the first.
+template <class Sizes>
+Sizes aligned(const Node& node, size_t input, Sizes shape, int64_t full_rank) {
+  if (input == 0 || !node.attributes.has("axis")) return shape;
+  const int64_t trailing =
+      full_rank - normal_axis(node.integer("axis"), full_rank) - std::ssize(shape);
+  shape.insert(shape.end(), std::max<int64_t>(trailing, 0), 1);
+  return shape;
+}
+
+}  // namespace
+
+void infer_same_shape(Inference& in) { in.set_shape(0, in.shape(0)); }
+
+void infer_broadcast(Inference& in) {
+  Dims shape = in.shape(0);
+  for (size_t i = 1; i < in.input_count(); ++i) {
+    shape = broadcast(shape, aligned(in.node, i, in.shape(i), in.rank(0)));
+  }
+  in.set_shape(0, std::move(shape));
+}
+
+Walker broadcast_walker(const Call& call) {
+  const Shape& shape = call.out().shape();
+  std::vector<Strides> operands = {dense_strides(shape)};
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    operands.push_back(
+        broadcast_strides(aligned(call.node, i, call.in(i).shape(), call.in(0).rank()), shape));
+  }
+  return {shape, operands};
+}
+
+}  // namespace onnxkit

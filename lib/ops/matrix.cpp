@@ -1,0 +1,138 @@
+#include "ops/matrix.hpp"
+
+#include "core/strided.hpp"
+#include "ops/families.hpp"
+
+namespace onnxkit {
+namespace {
+
+/// The axes in front of the last two.
+template <class Sizes>
+Sizes batch_of(const Sizes& shape) {
+  return {shape.begin(), shape.end() - std::min<int64_t>(std::ssize(shape), 2)};
+}
+
+}  // namespace
+
+Dims matmul_shape(const Dims& a, const Dims& b) {
+  require(!a.empty() && !b.empty() && !differ(a.back(), b[batch_of(b).size()]),
+          "the shapes {} and {} cannot be multiplied", a, b);
+  Dims shape = broadcast(batch_of(a), batch_of(b));
+  if (a.size() > 1) shape.push_back(a[a.size() - 2]);
+  if (b.size() > 1) shape.push_back(b.back());
+  return shape;
+}
+
+void matmul_into(const Tensor& a, const Tensor& b, Tensor& y, const Engine& engine) {
+  const int64_t k = a.shape().back();
+  const int64_t n = b.rank() > 1 ? b.shape().back() : 1;
+  // Against a single matrix, a's whole batch is just more rows.
+  const Shape a_batch = b.rank() > 2 ? batch_of(a.shape()) : Shape{};
+  const int64_t m = split_at(a.shape(), std::ssize(a_batch), a.rank() - 1).size;
+  const Shape b_batch = batch_of(b.shape());
+  const Shape batch = to_numbers(broadcast(to_dims(a_batch), to_dims(b_batch))).value();
+  const Walker walker(batch, {dense_strides(batch), broadcast_strides(a_batch, batch),
+                              broadcast_strides(b_batch, batch)});
+  dispatch_numbers(y.dtype(), [&]<class T>() {
+    walker.walk([&](const Walker::Run& run) {
+      for (int64_t i = 0; i < run.length; ++i) {
+        engine.multiply<T>({m,
+                            n,
+                            k,
+                            {a.as<T>().data() + run.at(1, i) * m * k, k},
+                            {b.as<T>().data() + run.at(2, i) * k * n, n},
+                            y.as<T>().data() + run.at(0, i) * m * n,
+                            n});
+      }
+    });
+  });
+}
+
+namespace {
+
+void infer_matmul(Inference& in) {
+  in.expect_same_type();
+  in.set_shape(0, matmul_shape(in.shape(0), in.shape(1)));
+}
+
+Dims gemm_operand(const Inference& in, size_t input) {
+  const Dims& shape = in.shape(input);
+  require(shape.size() == 2, "it multiplies matrices, not the shape {}", shape);
+  return in.node.flag(input == 0 ? "transA" : "transB") ? Dims{shape[1], shape[0]} : shape;
+}
+
+void infer_gemm(Inference& in) {
+  in.expect_same_type();
+  in.set_shape(0, unknown_dims(2));
+  const Dims shape = matmul_shape(gemm_operand(in, 0), gemm_operand(in, 1));
+  in.set_shape(0, shape);
+  require(
+      !in.has(2) || std::ranges::equal(broadcast(shape, in.shape(2)), shape, std::not_fn(differ)),
+      "its third input does not broadcast to {}", shape);
+}
+
+/// Integers stay exact when the factor is whole.
+template <class T>
+T scaled(T x, float factor) {
+  if constexpr (std::is_integral_v<T>) {
+    const auto whole = to_scalar<int64_t>(scalar_of(factor));
+    if (static_cast<float>(whole) == factor) return x * whole;
+    return to_scalar<T>(scalar_of(static_cast<double>(x) * factor));
+  } else {
+    return x * factor;
+  }
+}
+
+void evaluate_gemm(const Call& call) {
+  const Shape& shape = call.out().shape();
+  const int64_t k = call.in(0).size() / shape[0];
+  const float alpha = call.node.real("alpha", 1);
+  const float beta = call.node.real("beta", 1);
+  dispatch_numbers(call.out().dtype(), [&]<class T>() {
+    const auto operand = [&](size_t input, std::string_view transposes) {
+      const MatrixView<T> view{call.in(input).as<T>().data(), call.in(input).shape()[1]};
+      return call.node.flag(transposes) ? view.transposed() : view;
+    };
+    const std::span<T> y = call.out().as<T>();
+    call.context.engine.multiply<T>(
+        {shape[0], shape[1], k, operand(0, "transA"), operand(1, "transB"), y.data(), shape[1]});
+    if (alpha != 1) std::ranges::transform(y, y.begin(), [&](T x) { return scaled(x, alpha); });
+    if (!call.has(2) || beta == 0) return;
+    const T* c = call.in(2).as<T>().data();
+    const Walker walker(shape,
+                        {dense_strides(shape), broadcast_strides(call.in(2).shape(), shape)});
+    walker.walk([&](const Walker::Run& run) {
+      for (int64_t i = 0; i < run.length; ++i) y[run.at(0, i)] += scaled(c[run.at(1, i)], beta);
+    });
+  });
+}
+
+}  // namespace
+
+Operators matrix_operators() {
+  constexpr TypeSet kTypes = kFloats | kIndices | TypeSet{DType::UInt32, DType::UInt64};
+  return {
+      {.name = "MatMul",
+       .inputs = {2},
+       .types = kTypes,
+       .traits = Widens,
+       .infer = infer_matmul,
+       .evaluate =
+           [](const Call& call) {
+             matmul_into(call.in(0), call.in(1), call.out(), call.context.engine);
+           },
+       .macs =
+           [](const Inference& in) {
+             return product(*in.outputs[0].type.shape) * in.shape(0).back();
+           }},
+      {.name = "Gemm",
+       .inputs = {2, 3},
+       .types = kTypes,
+       .traits = Widens,
+       .infer = infer_gemm,
+       .evaluate = evaluate_gemm,
+       .macs = [](const Inference& in) { return product(in.shape(0)) * gemm_operand(in, 1)[1]; }},
+  };
+}
+
+}  // namespace onnxkit

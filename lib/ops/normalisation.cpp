@@ -1,0 +1,121 @@
+#include "ops/normalisation.hpp"
+
+#include "ops/axes.hpp"
+#include "ops/elementwise.hpp"
+#include "ops/families.hpp"
+
+namespace onnxkit {
+namespace {
+
+int64_t softmax_axis(const Node& node, int64_t rank) {
+  return normal_axis(node.integer("axis", node.opset < 13 ? 1 : -1), rank);
+}
+
+}  // namespace
+
+AxisSplit softmax_groups(const Node& node, const Shape& shape) {
+  const int64_t axis = softmax_axis(node, std::ssize(shape));
+  // Before opset 13 the axis stood for itself and all that follow.
+  return split_at(shape, axis, node.opset < 13 ? std::ssize(shape) : axis + 1);
+}
+
+namespace {
+
+void infer_softmax(Inference& in) {
+  softmax_axis(in.node, in.rank(0));
+  infer_same_shape(in);
+}
+
+void evaluate_softmax(const Call& call) {
+  const AxisSplit split = softmax_groups(call.node, call.in(0).shape());
+  dispatch_floats(call.in(0).dtype(), [&]<class T>() {
+    for (int64_t group = 0; group < split.outer * split.inner; ++group) {
+      const int64_t first = group / split.inner * split.size * split.inner + group % split.inner;
+      const T* x = call.in(0).as<T>().data() + first;
+      T* y = call.out().as<T>().data() + first;
+      const int64_t end = split.size * split.inner;
+      T largest = x[0];
+      for (int64_t i = 0; i < end; i += split.inner) largest = std::max(largest, x[i]);
+      double total = 0;
+      for (int64_t i = 0; i < end; i += split.inner) total += y[i] = std::exp(x[i] - largest);
+      for (int64_t i = 0; i < end; i += split.inner) y[i] /= total;
+    }
+  });
+}
+
+void infer_layer_norm(Inference& in) {
+  in.expect_same_type();
+  const DType stash = dtype_from_onnx(in.node.integer("stash_type", 1));
+  require(kFloats.contains(stash), "its stash_type cannot be {}", stash);
+  in.set_dtype(1, stash);
+  in.set_dtype(2, stash);
+  infer_same_shape(in);
+  Dims reduced = in.shape(0);
+  std::fill(reduced.begin() + normal_axis(in.node.integer("axis", -1), in.rank(0)), reduced.end(),
+            1);
+  in.set_shape(1, reduced);
+  in.set_shape(2, reduced);
+  for (const size_t i : {1, 2}) {
+    if (!in.has(i)) continue;
+    require(
+        std::ranges::equal(broadcast(in.shape(0), in.shape(i)), in.shape(0), std::not_fn(differ)),
+        "{} does not broadcast to {}", in.shape(i), in.shape(0));
+  }
+}
+
+void evaluate_layer_norm(const Call& call) {
+  const Shape& shape = call.in(0).shape();
+  const int64_t rank = call.in(0).rank();
+  const AxisSplit split = split_at(shape, normal_axis(call.node.integer("axis", -1), rank), rank);
+  const double epsilon = call.node.real("epsilon", 1e-5F);
+  std::vector<double> means(split.outer);
+  std::vector<double> inverse_deviations(split.outer);
+  dispatch_floats(call.in(0).dtype(), [&]<class T>() {
+    T* y = call.out().as<T>().data();
+    for (int64_t row = 0; row < split.outer; ++row) {
+      const auto x = call.in(0).as<T>().subspan(row * split.size, split.size);
+      double sum = 0;
+      for (const T element : x) sum += element;
+      const double mean = means[row] = sum / split.size;
+      double squares = 0;
+      for (const T element : x) squares += (element - mean) * (element - mean);
+      const double inverse = inverse_deviations[row] =
+          1 / std::sqrt(squares / split.size + epsilon);
+      std::ranges::transform(x, y + row * split.size,
+                             [=](T element) { return (element - mean) * inverse; });
+    }
+    const Tensor bias = call.has(2) ? call.in(2) : scalar_of(T{});
+    const T* scales = call.in(1).as<T>().data();
+    const T* biases = bias.as<T>().data();
+    const Walker walker(shape, {dense_strides(shape), broadcast_strides(call.in(1).shape(), shape),
+                                broadcast_strides(bias.shape(), shape)});
+    walker.walk([&](const Walker::Run& run) {
+      for (int64_t i = 0; i < run.length; ++i) {
+        y[run.at(0, i)] = y[run.at(0, i)] * scales[run.at(1, i)] + biases[run.at(2, i)];
+      }
+    });
+  });
+  if (call.wants(1)) cast_into(vector_of(means), call.out(1));
+  if (call.wants(2)) cast_into(vector_of(inverse_deviations), call.out(2));
+}
+
+}  // namespace
+
+Operators normalisation_operators() {
+  return {
+      {.name = "Softmax",
+       .types = kFloats,
+       .traits = Widens,
+       .infer = infer_softmax,
+       .evaluate = evaluate_softmax},
+      {.name = "LayerNormalization",
+       .inputs = {2, 3},
+       .outputs = {1, 3},
+       .types = kFloats,
+       .traits = Widens,
+       .infer = infer_layer_norm,
+       .evaluate = evaluate_layer_norm},
+  };
+}
+
+}  // namespace onnxkit

@@ -1,0 +1,7 @@
+#include "ops/families.hpp"
+
+namespace onnxkit {
+
+Operators quantisation_operators() { return {}; }
+
+}  // namespace onnxkit

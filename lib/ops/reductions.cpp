@@ -1,0 +1,7 @@
+#include "ops/families.hpp"
+
+namespace onnxkit {
+
+Operators reduction_operators() { return {}; }
+
+}  // namespace onnxkit

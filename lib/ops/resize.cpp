@@ -1,0 +1,197 @@
+#include <cmath>
+
+#include "ops/axes.hpp"
+#include "ops/choice.hpp"
+#include "ops/families.hpp"
+#include "ops/interpolation.hpp"
+
+namespace onnxkit {
+namespace {
+
+constexpr size_t kRoi = 1;
+constexpr size_t kSizes = 3;
+size_t scales_input(const Node& node) { return node.opset < 11 ? 1 : 2; }
+
+enum class AspectPolicy : std::uint8_t { Stretch, NotLarger, NotSmaller };
+
+AspectPolicy policy_of(const Node& node) {
+  return choice<AspectPolicy>(node, "keep_aspect_ratio_policy",
+                              {"stretch", "not_larger", "not_smaller"});
+}
+
+Ints resized_axes(const Node& node, int64_t rank) {
+  return normal_axes(node.integers("axes", all_axes(rank)), rank);
+}
+
+/// The one scale that keeps the aspect ratio.
+double common_scale(AspectPolicy policy, const Shape& input, const Ints& sizes) {
+  std::vector<double> scales;
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    require(input[i] > 0, "an empty tensor has no aspect ratio");
+    scales.push_back(static_cast<double>(sizes[i]) / static_cast<double>(input[i]));
+  }
+  return policy == AspectPolicy::NotLarger ? std::ranges::min(scales) : std::ranges::max(scales);
+}
+
+int64_t whole_size(double size) {
+  require(size < 0x1p62, "the size {} is too large", size);
+  return static_cast<int64_t>(size);
+}
+
+Dim scaled_size(const Dim& size, float scale) {
+  require(scale > 0, "the scale {} is not positive", scale);
+  if (scale == 1) return size;
+  // ONNX's own shape inference multiplies in float32, in which 10 times 0.7 is 7.
+  if (size.is_number()) return whole_size(static_cast<float>(size.number()) * scale);
+  constexpr int64_t kDenominator = 64;
+  const float numerator = scale * kDenominator;
+  if (numerator != std::floor(numerator)) return Dim::unknown();
+  return floor_div(size * whole_size(numerator), kDenominator);
+}
+
+Dims sizes_by_scales(Inference& in, const Dims& input) {
+  in.expect_type(scales_input(in.node), {DType::Float32});
+  in.expect_shape(scales_input(in.node), {std::ssize(input)});
+  const auto scales = in.constant(scales_input(in.node));
+  if (!scales) return unknown_dims(input.size());
+  Dims sizes;
+  for (size_t i = 0; i < input.size(); ++i)
+    sizes.push_back(scaled_size(input[i], scales->as<float>()[i]));
+  return sizes;
+}
+
+Dims sizes_as_given(Inference& in, const Dims& input) {
+  in.expect_type(kSizes, {DType::Int64});
+  in.expect_shape(kSizes, {std::ssize(input)});
+  Dims sizes = in.elements(kSizes);
+  const AspectPolicy policy = policy_of(in.node);
+  if (policy == AspectPolicy::Stretch) return sizes;
+  if (!to_numbers(input) || !to_numbers(sizes)) return unknown_dims(input.size());
+  const double scale = common_scale(policy, *to_numbers(input), *to_numbers(sizes));
+  for (size_t i = 0; i < input.size(); ++i) sizes[i] = whole_size(scale * input[i].number() + 0.5);
+  return sizes;
+}
+
+void infer_resize(Inference& in) {
+  const Interpolation interpolation(in.node);
+  if (!interpolation.is_nearest()) in.expect_type(0, kNumbers);
+  in.set_shape(0, unknown_dims(in.rank(0)));
+  const Ints axes = resized_axes(in.node, in.rank(0));
+  if (interpolation.crops()) {
+    require(in.has(kRoi), "tf_crop_and_resize needs a region of interest");
+    in.expect_shape(kRoi, {2 * std::ssize(axes)});
+  }
+  // Opset 11 could only leave an input out by passing an empty tensor.
+  const auto is_given = [&](size_t input) {
+    return in.has(input) && product(in.shape(input)) != 0;
+  };
+  const bool by_scales = is_given(scales_input(in.node));
+  require(by_scales != is_given(kSizes), "it needs either scales or sizes");
+
+  Dims shape = in.shape(0);
+  Dims input;
+  for (const int64_t axis : axes) input.push_back(shape[axis]);
+  const Dims sizes = by_scales ? sizes_by_scales(in, input) : sizes_as_given(in, input);
+  for (size_t i = 0; i < axes.size(); ++i) shape[axes[i]] = sizes[i];
+  in.set_shape(0, shape);
+}
+
+/// The axes that change, in the order of least work.
+std::vector<std::pair<int64_t, Resampling>> plan_passes(const Call& call,
+                                                        const Interpolation& interpolation) {
+  const Shape& from = call.in(0).shape();
+  const Shape& to = call.out().shape();
+  const Ints axes = resized_axes(call.node, std::ssize(from));
+  const auto numbers = [&](size_t input) {
+    return call.has(input) ? to_vector<double>(call.in(input)) : std::vector<double>{};
+  };
+  std::vector<double> scales = numbers(scales_input(call.node));
+  if (scales.empty() && policy_of(call.node) != AspectPolicy::Stretch) {
+    Shape input;
+    for (const int64_t axis : axes) input.push_back(from[axis]);
+    scales.assign(axes.size(), common_scale(policy_of(call.node), input, call.integers(kSizes)));
+  }
+  const std::vector<double> roi = interpolation.crops() ? numbers(kRoi) : std::vector<double>{};
+
+  std::vector<std::pair<int64_t, Resampling>> passes;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    ResizedAxis axis{from[axes[i]], to[axes[i]], static_cast<double>(to[axes[i]])};
+    if (!scales.empty()) axis.exact_output = scales[i] * static_cast<double>(axis.input);
+    if (!roi.empty())
+      std::tie(axis.roi_start, axis.roi_end) = std::pair(roi[i], roi[i + axes.size()]);
+    const bool unchanged = axis.exact_output == static_cast<double>(axis.input) &&
+                           axis.roi_start == 0 && axis.roi_end == 1;
+    if (!unchanged) passes.emplace_back(axes[i], interpolation.along(axis));
+  }
+  // Inner axes vectorise worst, so they go while the tensor is smallest.
+  const int direction = call.out().size() > call.in(0).size() ? -1 : 1;
+  std::ranges::sort(passes, {}, [&](const auto& pass) { return direction * pass.first; });
+  return passes;
+}
+
+/// Moves elements without arithmetic, so that it is exact for every type.
+void pick_nearest(const Resampling& resampling, AxisSplit split, const Tensor& x, Tensor& y) {
+  const bool extrapolates = std::ssize(resampling.taps) < resampling.size();
+  const Tensor outside = extrapolates ? cast(scalar_of(resampling.outside), x.dtype()) : Tensor();
+  dispatch_width(x.dtype(), [&]<class T>() {
+    T* out = raw<T>(y);
+    for (int64_t block = 0; block < split.outer; ++block) {
+      for (int64_t i = 0; i < resampling.size(); ++i) {
+        if (resampling.starts[i] == resampling.starts[i + 1]) {
+          out = std::fill_n(out, split.inner, *raw<T>(outside));
+          continue;
+        }
+        const int64_t row = block * split.size + resampling.taps[resampling.starts[i]].source;
+        out = std::copy_n(raw<T>(x) + row * split.inner, split.inner, out);
+      }
+    }
+  });
+}
+
+/// Cubic interpolation overshoots, and an integer must not wrap around for it.
+void round_and_saturate(std::span<double> values, DType dtype) {
+  const int bits = bit_width(dtype) - (kSigned.contains(dtype) ? 1 : 0);
+  const double high = std::ldexp(1.0, bits) - 1;
+  const double low = kSigned.contains(dtype) ? -high - 1 : 0;
+  for (double& value : values) value = std::clamp(std::nearbyint(value), low, high);
+}
+
+void evaluate_resize(const Call& call) {
+  require(call.in(0).size() > 0, "an empty tensor cannot be resized to {}", call.out().shape());
+  const Interpolation interpolation(call.node);
+  const DType dtype = call.out().dtype();
+  const DType mixed = is_integer(dtype) ? DType::Float64 : widened(dtype);
+  Tensor x = interpolation.is_nearest() ? call.in(0) : cast(call.in(0), mixed);
+
+  const auto passes = plan_passes(call, interpolation);
+  for (const auto& [axis, resampling] : passes) {
+    Shape shape = x.shape();
+    shape[axis] = resampling.size();
+    const bool is_final = axis == passes.back().first && x.dtype() == dtype;
+    Tensor y = is_final ? call.out() : uninitialized(x.dtype(), shape);
+    const AxisSplit split = split_at(x.shape(), axis);
+    if (interpolation.is_nearest()) {
+      pick_nearest(resampling, split, x, y);
+    } else {
+      dispatch_floats(mixed, [&, &along = resampling]<class T>() {
+        resample(along, split, raw<T>(std::as_const(x)), raw<T>(y), call.context.engine.pool());
+      });
+    }
+    if (is_final) return;
+    x = y;
+  }
+  if (is_integer(dtype) && x.dtype() != dtype) round_and_saturate(x.as<double>(), dtype);
+  cast_into(x, call.out());
+}
+
+}  // namespace
+
+Operators resize_operators() {
+  return {{.name = "Resize",
+           .since = 10,
+           .inputs = {1, 4},
+           .infer = infer_resize,
+           .evaluate = evaluate_resize}};
+}
+
+}  // namespace onnxkit

@@ -1,0 +1,7 @@
+#include "ops/families.hpp"
+
+namespace onnxkit {
+
+Operators scatter_operators() { return {}; }
+
+}  // namespace onnxkit

@@ -1,0 +1,7 @@
+#include "ops/families.hpp"
+
+namespace onnxkit {
+
+Operators statistics_operators() { return {}; }
+
+}  // namespace onnxkit

@@ -1,0 +1,81 @@
+#include "ops/table.hpp"
+
+#include "graph/module.hpp"
+#include "ops/families.hpp"
+
+namespace onnxkit {
+namespace {
+
+struct Family {
+  std::string_view name;
+  Operators (*operators)();
+};
+
+constexpr auto kFamilies = std::to_array<Family>({
+    {"activation", activation_operators},
+    {"arithmetic", arithmetic_operators},
+    {"arithmetic", math_operators},
+    {"attention", attention_operators},
+    {"constant", constant_operators},
+    {"control flow", control_flow_operators},
+    {"conversion", conversion_operators},
+    {"convolution", convolution_operators},
+    {"detection", detection_operators},
+    {"indexing", gather_operators},
+    {"indexing", scatter_operators},
+    {"indexing", selection_operators},
+    {"layout", layout_operators},
+    {"layout", padding_operators},
+    {"layout", slicing_operators},
+    {"logic", logic_operators},
+    {"machine learning", ml_operators},
+    {"matrix", einsum_operators},
+    {"matrix", matrix_operators},
+    {"normalisation", normalisation_operators},
+    {"normalisation", statistics_operators},
+    {"pooling", pooling_operators},
+    {"quantisation", quantisation_operators},
+    {"random", random_operators},
+    {"recurrent", recurrent_operators},
+    {"reduction", reduction_operators},
+    {"resampling", resize_operators},
+    {"resampling", sampling_operators},
+    {"sequence", sequence_operators},
+    {"shape", shape_operators},
+    {"signal", signal_operators},
+    {"string", string_operators},
+    {"training", training_operators},
+});
+
+Operators gather_families() {
+  Operators table;
+  for (const Family& family : kFamilies) {
+    for (Operator& op : family.operators()) {
+      op.family = family.name;
+      table.push_back(std::move(op));
+    }
+  }
+  std::ranges::sort(table, {}, &Operator::name);
+  return table;
+}
+
+}  // namespace
+
+const Operators& all_operators() {
+  static const Operators table = gather_families();
+  return table;
+}
+
+const Operator* find_operator(std::string_view name) {
+  const auto found = std::ranges::lower_bound(all_operators(), name, {}, &Operator::name);
+  return found != all_operators().end() && found->name == name ? &*found : nullptr;
+}
+
+const Operator* find_operator(const Node& node) {
+  const Operator* op = find_operator(node.op);
+  const bool known = op != nullptr && node.opset >= op->since &&
+                     node.opset <= newest_opset(domain_of(node.op)).value_or(0);
+  return known ? op : nullptr;
+}
+
+}  // namespace onnxkit

@@ -1,0 +1,130 @@
+#include "passes/fold.hpp"
+
+#include <unordered_map>
+
+#include "graph/edit.hpp"
+#include "ops/apply.hpp"
+#include "ops/table.hpp"
+
+namespace onnxkit {
+namespace {
+
+/// A result that is read through many others is computed at once. This bounds the recursion, and
+/// the work that is repeated where several paths lead to one result.
+constexpr int64_t kMaxDeferredNodes = 16;
+
+/// A node's own copy of what it needs to be evaluated later.
+class Deferred {
+ public:
+  Deferred(const Operator& op, const Node& node) : op_(op) {
+    std::vector<Edge*> inputs;
+    for (const Edge* edge : node.inputs()) {
+      inputs.push_back(edge != nullptr ? &graph_.add_initializer(edge->name, *edge->constant)
+                                       : nullptr);
+    }
+    Node& copy = graph_.add_node(node.op, node.opset, inputs);
+    copy.name = node.name;
+    copy.attributes = node.attributes;
+    for (const Edge* edge : node.outputs()) copy.add_output(edge->name);
+  }
+
+  Tensor compute(size_t output) const {
+    const Node& node = graph_.nodes().front();
+    std::vector<Value> inputs;
+    for (const Edge* edge : node.inputs()) {
+      inputs.push_back(edge != nullptr ? edge->constant->load() : Value());
+    }
+    Context context({Engine::Fastest});
+    return with_context([&] { return describe(node); },
+                        [&] { return evaluate(op_, node, inputs, context)[output].tensor(); });
+  }
+
+ private:
+  const Operator& op_;
+  Graph graph_;
+};
+
+bool grows(const Node& node) {
+  int64_t balance = 0;
+  for (const Edge* edge : node.outputs()) {
+    balance += stored_size(edge->type.dtype, edge->type.static_shape().value());
+  }
+  const std::set<const Edge*> inputs(node.inputs().begin(), node.inputs().end());
+  for (const Edge* edge : inputs) {
+    if (edge != nullptr && std::ranges::count(node.inputs(), edge) == std::ssize(edge->readers)) {
+      balance -= edge->constant->byte_size();
+    }
+  }
+  return balance > 0 || node.output().type.dtype == DType::String;
+}
+
+class Folder {
+ public:
+  explicit Folder(Growth growth) : growth_(growth) {}
+
+  int64_t folded = 0;
+
+  void fold(Graph& graph) {
+    for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
+      Node& node = *next++;
+      const Operator* op = find_operator(node);
+      if (op == nullptr || is_kept(node)) continue;
+      const auto is_known = [](const Edge* edge) { return edge->constant.has_value(); };
+      if (!std::ranges::all_of(node.outputs(), is_known)) {
+        if (!can_defer(*op, node)) continue;
+        defer(*op, node);
+      }
+      graph.erase(node);
+      ++folded;
+    }
+  }
+
+ private:
+  /// Other runtimes read a model's quantisation from these nodes.
+  bool is_kept(const Node& node) const {
+    return growth_ == Growth::Never &&
+           (node.op == "QuantizeLinear" || node.op == "DequantizeLinear");
+  }
+
+  bool can_defer(const Operator& op, const Node& node) const {
+    const auto is_given = [](const Edge* edge) {
+      return edge == nullptr || edge->is_initializer();
+    };
+    const auto is_sized = [](const Edge* edge) { return edge->type.static_shape().has_value(); };
+    return !op.is(Random) && node.subgraphs.empty() &&
+           std::ranges::all_of(node.inputs(), is_given) &&
+           std::ranges::all_of(node.outputs(), is_sized) &&
+           (growth_ == Growth::Allowed || !grows(node));
+  }
+
+  void defer(const Operator& op, const Node& node) {
+    int64_t behind = 1;
+    for (const Edge* edge : node.inputs()) behind += deferred_nodes_[edge];
+    const auto deferred = std::make_shared<const Deferred>(op, node);
+    for (size_t i = 0; i < node.outputs().size(); ++i) {
+      Edge& edge = node.output(i);
+      if (behind > kMaxDeferredNodes) {
+        edge.constant = deferred->compute(i);
+        continue;
+      }
+      deferred_nodes_[&edge] = behind;
+      edge.constant = Weight::computed(edge.type.dtype, edge.type.static_shape().value(),
+                                       [deferred, i] { return deferred->compute(i); });
+    }
+  }
+
+  Growth growth_;
+  std::unordered_map<const Edge*, int64_t> deferred_nodes_;
+};
+
+}  // namespace
+
+int64_t fold_constants(Module& module, Growth growth) {
+  remove_dead_code(*module.graph);
+  Folder folder(growth);
+  for_each_graph(*module.graph, [&](Graph& graph) { folder.fold(graph); });
+  remove_dead_code(*module.graph);
+  return folder.folded;
+}
+
+}  // namespace onnxkit

@@ -1,0 +1,123 @@
+#include "passes/infer.hpp"
+
+#include "graph/copy.hpp"
+#include "ops/apply.hpp"
+#include "ops/table.hpp"
+#include "passes/functions.hpp"
+#include "passes/propagate.hpp"
+
+namespace onnxkit {
+namespace {
+
+/// What can be believed of a type in the file, whose shape may be stale.
+Type trusted_part(const std::optional<Declaration>& declared) {
+  return declared ? Type{declared->type.dtype, {}, declared->type.containers} : Type{};
+}
+
+class Inferrer final : public GraphInference {
+ public:
+  explicit Inferrer(const Module& module) : module_(module) {}
+
+  Inferred result;
+
+  void infer(Graph& graph) {
+    for (const Node& node : graph.nodes()) {
+      std::vector<Fact> facts(node.outputs().size());
+      try {
+        facts = with_context([&] { return describe(node); }, [&] { return facts_of(node); });
+      } catch (const Error& error) {
+        // A branch that cannot work is no fault unless it is taken.
+        if (subgraph_depth_ == 0) result.problems.push_back(error);
+      }
+      for (size_t i = 0; i < facts.size(); ++i) {
+        Edge& edge = node.output(i);
+        if (facts[i].type == Type{}) facts[i].type = trusted_part(edge.declared);
+        static_cast<Fact&>(edge) = std::move(facts[i]);
+      }
+    }
+  }
+
+  std::vector<Fact> infer_subgraph(Graph& graph, const std::vector<Type>& inputs) override {
+    require(inputs.size() == graph.inputs.size(), "its subgraph takes {} inputs, but gets {}",
+            graph.inputs.size(), inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      Edge& input = *graph.inputs[i];
+      input.type = inputs[i] == Type{} ? trusted_part(input.declared) : inputs[i];
+    }
+    ++subgraph_depth_;
+    infer(graph);
+    --subgraph_depth_;
+    std::vector<Fact> facts;
+    for (size_t i = 0; i < graph.outputs.size(); ++i) {
+      Fact& fact = facts.emplace_back(*graph.results()[i]);
+      if (fact.type == Type{}) fact.type = trusted_part(graph.outputs[i].declared);
+    }
+    return facts;
+  }
+
+  void assume_nonzero(const Dim& size) override {
+    if (std::ranges::find(result.assumed_nonzero, size) == result.assumed_nonzero.end()) {
+      result.assumed_nonzero.push_back(size);
+    }
+  }
+
+ private:
+  std::vector<Fact> facts_of(const Node& node) {
+    if (const auto function = function_for(module_, node)) return facts_of_call(node, *function);
+    const Operator* op = find_operator(node);
+    if (op == nullptr) return std::vector<Fact>(node.outputs().size());
+
+    Inference inference(node, {node.inputs().begin(), node.inputs().end()}, this);
+    apply_shape_rule(*op, inference);
+    if (op->macs) result.macs[&node] = macs_of(*op, inference);
+    propagate_values(*op, inference);
+    return std::move(inference.outputs);
+  }
+
+  static Dim macs_of(const Operator& op, const Inference& inference) {
+    if (!inference.outputs[0].type.shape) return Dim::unknown();
+    try {
+      return op.macs(inference);
+    } catch (const Inference::UnknownRank&) {
+      return Dim::unknown();
+    }
+  }
+
+  /// Infers a throwaway copy of the function's body.
+  std::vector<Fact> facts_of_call(const Node& call, const Function& function) {
+    require(call_depth_ < kMaxCallDepth, "functions call one another more than {} deep",
+            kMaxCallDepth);
+    Graph body;
+    const std::vector<Edge*> results = instantiate(function, call, call.inputs(), body, nullptr);
+    ++call_depth_;
+    infer(body);
+    --call_depth_;
+    for_each_node(body, [&](const Node& node) {
+      if (const auto cost = result.macs.extract(&node)) {
+        result.macs[&call] = result.macs[&call] + cost.mapped();
+      }
+    });
+    std::vector<Fact> facts;
+    facts.reserve(results.size());
+    for (const Edge* edge : results) facts.push_back(edge != nullptr ? Fact(*edge) : Fact{});
+    return facts;
+  }
+
+  const Module& module_;
+  int call_depth_ = 0;
+  int subgraph_depth_ = 0;
+};
+
+}  // namespace
+
+void Inferred::require_valid() const {
+  if (!problems.empty()) throw Error(problems.front());
+}
+
+Inferred infer(Module& module) {
+  Inferrer inferrer(module);
+  inferrer.infer(*module.graph);
+  return std::move(inferrer.result);
+}
+
+}  // namespace onnxkit

@@ -1,0 +1,21 @@
+// The sizes of a model's inputs: naming the open ones, and fixing them on request.
+#pragma once
+
+#include "graph/graph.hpp"
+
+namespace onnxkit {
+
+/// Gives each input its declared type, with an identifier for every size that is not a number.
+void name_input_sizes(Graph& graph);
+
+/// Fixes the size that has this name, as an identifier or as the file spells it.
+void set_named_size(Graph& graph, const std::string& name, int64_t size);
+
+/// Gives an input the shape that `text` spells: "[NAME:]1,3,224,224", "1x3x224x224",
+/// "[1,3,224,224]" or "batch,3,224,224". Other inputs follow where they share a size's name.
+void set_input_shape(Graph& graph, std::string_view text);
+
+/// The input of that name. The refusal lists the inputs.
+Edge& input_named(const Graph& graph, std::string_view name);
+
+}  // namespace onnxkit

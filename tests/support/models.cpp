@@ -1,0 +1,72 @@
+#include "support/models.hpp"
+
+#include <random>
+
+#include "core/text.hpp"
+#include "formats/onnx/reader.hpp"
+#include "ops/interpreter.hpp"
+#include "passes/functions.hpp"
+#include "passes/infer.hpp"
+#include "passes/input_sizes.hpp"
+
+namespace onnxkit::test {
+namespace {
+
+MATCHER_P2(Agrees, expected, tolerance, "agrees with " + testing::PrintToString(expected)) {
+  const auto why = difference(arg, expected, tolerance);
+  *result_listener << why.value_or("");
+  return !why;
+}
+
+}  // namespace
+
+Module parse(const std::string& text, int opset) {
+  const std::string header =
+      str(R"(<ir_version: 10, opset_import: ["": {}, "ai.onnx.ml": 5]>)", opset);
+  Module module = read_onnx_text(text.starts_with('<') ? text : header + text);
+  name_input_sizes(*module.graph);
+  return module;
+}
+
+std::vector<Value> outputs_of(const std::string& text, std::vector<Value> inputs, int opset) {
+  Module module = parse(text, opset);
+  inline_functions(module);
+  return interpret(*module.graph, std::move(inputs));
+}
+
+Value output_of(const std::string& text, std::vector<Value> inputs, int opset) {
+  return outputs_of(text, std::move(inputs), opset).at(0);
+}
+
+std::string inferred(const std::string& text, int opset) {
+  Module module = parse(text, opset);
+  infer(module).require_valid();
+  return to_string(module.graph->results().at(0)->type);
+}
+
+std::string operators_in(const Module& module) {
+  Strings names;
+  for (const Node& node : module.graph->nodes()) names.push_back(node.op);
+  return join(names, " ");
+}
+
+Tensor random_floats(Shape shape, unsigned seed) {
+  std::mt19937 random(seed);
+  Tensor tensor(DType::Float32, std::move(shape));
+  for (float& element : tensor.as<float>())
+    element = static_cast<float>(random() >> 8) * 0x1p-23F - 1;
+  return tensor;
+}
+
+testing::Matcher<const Value&> agrees_with(const Value& expected, Tolerance tolerance) {
+  return Agrees(expected, tolerance);
+}
+
+}  // namespace onnxkit::test
+
+namespace onnxkit {
+
+void PrintTo(const Value& value, std::ostream* out) { *out << to_string(type_of(value)); }
+void PrintTo(const Tensor& tensor, std::ostream* out) { *out << to_string(tensor); }
+
+}  // namespace onnxkit
