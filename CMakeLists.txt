@@ -15,16 +15,15 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 # Only the kernels repay the compile time of -O3, and they ask for it themselves.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers)
-# GCC raises this one falsely on copies of std::optional.
-add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+# GCC raises these falsely once it has inlined std::optional, std::vector or a conditional temporary.
+set(false_alarms -Wno-maybe-uninitialized -Wno-free-nonheap-object -Wno-dangling-pointer)
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:${false_alarms}>")
 
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_subdirectory(lib)
-if(EXISTS ${PROJECT_SOURCE_DIR}/apps/onnxkit/CMakeLists.txt)
-  add_subdirectory(apps/onnxkit)
-endif()
+add_subdirectory(apps/onnxkit)
 if(ONNXKIT_TESTS)
   enable_testing()
   add_subdirectory(tests)

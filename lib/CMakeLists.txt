@@ -2,6 +2,7 @@ find_package(Protobuf CONFIG REQUIRED)
 find_package(ONNX 1.22 REQUIRED)
 find_package(hwy REQUIRED)
 find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
@@ -23,8 +24,14 @@ target_include_directories(onnxkit_objects PUBLIC . include)
 target_include_directories(onnxkit_objects SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIR})
 target_link_libraries(onnxkit_objects PUBLIC
   ONNX::onnx protobuf::libprotobuf hwy::hwy fmt::fmt nlohmann_json::nlohmann_json
-  PkgConfig::libzip PkgConfig::xxhash Threads::Threads ${CMAKE_DL_LIBS})
+  PkgConfig::libzip PkgConfig::xxhash ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
 target_link_directories(onnxkit_objects PUBLIC ${openblas_folder})
+# Kernels are compiled for AVX-512, AVX2 and the compiler's baseline. Each further target would cost
+# build time, and those of open vector length cannot hold vectors in arrays.
+set(skipped_targets HWY_SSSE3 HWY_SSE4 HWY_AVX3_DL HWY_AVX3_ZEN4 HWY_AVX3_SPR HWY_AVX10_2
+  HWY_ALL_SVE HWY_RVV)
+list(JOIN skipped_targets "|" skipped_targets)
+target_compile_definitions(onnxkit_objects PRIVATE "HWY_DISABLED_TARGETS=(${skipped_targets})")
 set_source_files_properties(core/version.cpp PROPERTIES
   COMPILE_DEFINITIONS ONNXKIT_VERSION="${PROJECT_VERSION}")
 

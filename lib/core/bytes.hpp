@@ -17,6 +17,8 @@ static_assert(std::endian::native == std::endian::little,
 struct Bytes {
   std::string_view view;
   std::shared_ptr<const void> owner;
+  /// Whether they are pages of a file, which the system can read again.
+  bool mapped = false;
 
   static Bytes of(std::string content) {
     auto held = std::make_shared<const std::string>(std::move(content));
@@ -30,7 +32,7 @@ struct Bytes {
     require(offset >= 0 && length >= 0 && offset <= size() && length <= size() - offset,
             "the file is truncated: it has {} bytes, but {} are needed at offset {}", size(),
             length, offset);
-    return {view.substr(offset, length), owner};
+    return {view.substr(offset, length), owner, mapped};
   }
 
   template <class T>

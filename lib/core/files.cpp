@@ -48,7 +48,19 @@ Bytes read_file(const Path& path) {
                       : MAP_FAILED;
   if (address == MAP_FAILED) return Bytes::of(read_stream(file.number));
   return {{static_cast<const char*>(address), size},
-          std::shared_ptr<void>(address, [size](void* mapping) { munmap(mapping, size); })};
+          std::shared_ptr<void>(address, [size](void* mapping) { munmap(mapping, size); }),
+          true};
+}
+
+Bytes borrowed(const Bytes& bytes) {
+  constexpr int64_t kWorthACall = 1 << 16;
+  if (!bytes.mapped || bytes.size() < kWorthACall) return bytes;
+  const auto release = [bytes](const void* start) {
+    const size_t into_page = std::bit_cast<std::uintptr_t>(start) % getpagesize();
+    madvise(const_cast<char*>(bytes.view.data()) - into_page, bytes.view.size() + into_page,
+            MADV_DONTNEED);
+  };
+  return {bytes.view, std::shared_ptr<const void>(bytes.view.data(), release), true};
 }
 
 AtomicFile::AtomicFile(Path path) : path_(std::move(path)) {
@@ -107,6 +119,16 @@ void write_file(const Path& path, std::string_view bytes) {
   AtomicFile file(path);
   file.write(bytes);
   file.commit();
+}
+
+void make_folder(const Path& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  require(!error, "cannot create the folder {}: {}", file_label(path), lower_case(error.message()));
+}
+
+std::string file_label(const Path& path) {
+  return path == "-" ? "standard input" : printable(path.string());
 }
 
 std::string extension_of(const Path& path) { return lower_case(path.extension().string()); }

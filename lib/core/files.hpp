@@ -15,6 +15,10 @@ using Path = std::filesystem::path;
 /// Errors name the cause but not the file, which the caller knows better how to describe.
 Bytes read_file(const Path& path);
 
+/// The same bytes, whose pages leave memory once the last copy of the result is gone. This is what
+/// lets a model stream through that is larger than memory.
+Bytes borrowed(const Bytes& bytes);
+
 /// A file that takes its name only on `commit`. Until then an existing one stays untouched.
 class AtomicFile {
  public:
@@ -43,6 +47,12 @@ class AtomicFile {
 };
 
 void write_file(const Path& path, std::string_view bytes);
+
+/// With its parents, unless it is there.
+void make_folder(const Path& path);
+
+/// The path, for messages.
+std::string file_label(const Path& path);
 
 /// The extension in lower case, with its dot.
 std::string extension_of(const Path& path);

@@ -53,16 +53,34 @@ Walker::Walker(const Shape& shape, const std::vector<Strides>& operands)
   while (axes_.size() < 2) axes_.push_back({1, {}});
 }
 
+Walker::PerOperand Walker::offsets_at(int64_t position) const {
+  PerOperand offsets{};
+  for (const Axis& axis : axes_) {
+    for (size_t k = 0; k < kMaxOperands; ++k) offsets[k] += position % axis.size * axis.stride[k];
+    position /= axis.size;
+  }
+  return offsets;
+}
+
+void Walker::walk_blocks(int64_t first, int64_t last, int64_t most,
+                         FunctionRef<void(const Block&)> visit) const {
+  const Axis& inner = axes_[0];
+  const Axis& middle = axes_[1];
+  while (first < last) {
+    const int64_t room = std::min(last - first, most);
+    const int64_t length = std::min(inner.size - first % inner.size, room);
+    const int64_t rows_left = middle.size - first / inner.size % middle.size;
+    const int64_t rows = length == inner.size ? std::min(rows_left, room / length) : 1;
+    visit({{length, offsets_at(first), inner.stride}, rows, middle.stride});
+    first += rows * length;
+  }
+}
+
 void Walker::walk(int64_t first, int64_t last, FunctionRef<void(const Run&)> visit) const {
   const Axis& inner = axes_[0];
   const Axis& middle = axes_[1];
   while (first < last) {
-    Run run{0, {}, inner.stride};
-    int64_t rest = first;
-    for (const Axis& axis : axes_) {
-      for (size_t k = 0; k < kMaxOperands; ++k) run.offset[k] += rest % axis.size * axis.stride[k];
-      rest /= axis.size;
-    }
+    Run run{0, offsets_at(first), inner.stride};
     // Along the second axis, offsets advance without dividing again.
     int64_t skipped = first % inner.size;
     for (int64_t row = first / inner.size % middle.size; row < middle.size && first < last; ++row) {

@@ -40,6 +40,12 @@ class Walker {
     int64_t at(size_t operand, int64_t i) const { return offset[operand] + i * step[operand]; }
   };
 
+  /// Runs of one length, each `row_step` after the last.
+  struct Block : Run {
+    int64_t rows;
+    PerOperand row_step;
+  };
+
   Walker(const Shape& shape, const std::vector<Strides>& operands);
 
   int64_t size() const { return size_; }
@@ -47,7 +53,12 @@ class Walker {
   /// Visits only the positions [first, last), so that threads can share a walk.
   void walk(int64_t first, int64_t last, FunctionRef<void(const Run&)> visit) const;
 
+  /// The same in blocks of at most `most` elements, which spares short runs a call each.
+  void walk_blocks(int64_t first, int64_t last, int64_t most,
+                   FunctionRef<void(const Block&)> visit) const;
+
  private:
+  PerOperand offsets_at(int64_t position) const;
   struct Axis {
     int64_t size;
     PerOperand stride;

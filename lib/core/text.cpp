@@ -27,6 +27,21 @@ std::size_t visible_length(std::string_view text) {
   return code >= kLowest[length] && code <= 0x10FFFF && !surrogate ? length : 0;
 }
 
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  for (std::size_t j = 0; j < row.size(); ++j) row[j] = j;
+  for (const char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t j = 1; j < row.size(); ++j) {
+      const std::size_t best =
+          std::min({row[j] + 1, row[j - 1] + 1, diagonal + (letter != b[j - 1] ? 1 : 0)});
+      diagonal = row[j];
+      row[j] = best;
+    }
+  }
+  return row.back();
+}
+
 }  // namespace
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
@@ -84,6 +99,27 @@ std::string lower_case(std::string text) {
     if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
   }
   return text;
+}
+
+std::string nearest_names(std::string_view name, const std::vector<std::string>& names) {
+  std::vector<std::pair<std::size_t, std::string>> ranked;
+  for (const std::string& candidate : names) {
+    const bool has_it = candidate.find(name) != std::string::npos;
+    if (!candidate.empty())
+      ranked.emplace_back(edit_distance(name, candidate) / (has_it ? 8 : 1), quote(candidate));
+  }
+  std::ranges::stable_sort(ranked, {}, [](const auto& entry) { return entry.first; });
+  std::vector<std::string> best;
+  for (std::size_t i = 0; i < std::min<std::size_t>(ranked.size(), 3); ++i)
+    best.push_back(ranked[i].second);
+  return best.empty() ? "" : "the nearest names are " + join(best, ", ");
+}
+
+std::string abbreviated(double number) {
+  constexpr std::array kPrefixes = {"", " k", " M", " G", " T", " P", " E"};
+  std::size_t prefix = 0;
+  for (; number >= 999.5 && prefix + 1 < kPrefixes.size(); ++prefix) number /= 1000;
+  return str("{:.3g}{}", number, kPrefixes[prefix]);
 }
 
 }  // namespace onnxkit

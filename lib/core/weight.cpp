@@ -67,6 +67,11 @@ Weight Weight::computed(DType dtype, Shape shape, std::function<Tensor()> comput
   return Weight(Source{dtype, std::move(shape), {}, std::move(compute)});
 }
 
+Weight Weight::with_panels(Packing packing, std::function<Panels()> fetch) const {
+  return Weight(
+      Source{dtype(), shape(), source_->fetch, source_->compute, packing, std::move(fetch)});
+}
+
 Tensor Weight::load() const {
   return source_->fetch ? from_stored(dtype(), shape(), source_->fetch()) : source_->compute();
 }

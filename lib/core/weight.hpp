@@ -1,8 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "core/bytes.hpp"
+#include "core/panels.hpp"
 #include "core/tensor.hpp"
 
 namespace onnxkit {
@@ -24,6 +26,8 @@ class Weight {
   Weight(Tensor tensor);
   static Weight stored(DType dtype, Shape shape, std::function<Bytes()> fetch);
   static Weight computed(DType dtype, Shape shape, std::function<Tensor()> compute);
+  /// The same weight, which `fetch` gives as panels without the work of `load`.
+  Weight with_panels(Packing packing, std::function<Panels()> fetch) const;
 
   DType dtype() const { return source_->dtype; }
   const Shape& shape() const { return source_->shape; }
@@ -35,6 +39,11 @@ class Weight {
   /// The elements as a file stores them; for a stored weight, without a copy.
   Bytes bytes() const;
 
+  /// Whether `bytes` takes no work.
+  bool is_stored() const { return source_->fetch != nullptr; }
+  const std::optional<Packing>& packing() const { return source_->packing; }
+  /// Only for a weight that has a packing.
+  Panels panels() const { return source_->fetch_panels(); }
   /// The same for all copies of one weight.
   const void* identity() const { return source_.get(); }
 
@@ -44,6 +53,8 @@ class Weight {
     Shape shape;
     std::function<Bytes()> fetch;
     std::function<Tensor()> compute;
+    std::optional<Packing> packing{};
+    std::function<Panels()> fetch_panels{};
   };
   explicit Weight(Source source) : source_(std::make_shared<const Source>(std::move(source))) {}
 

@@ -16,7 +16,8 @@ struct Signature {
   std::string_view hint;
 };
 
-constexpr std::array<Signature, 9> kSignatures = {{
+constexpr std::array<Signature, 10> kSignatures = {{
+    {257, "ustar", "a tar archive", "unpack it, and pass the .onnx file inside"},
     {0, "PK\x03\x04", "a zip archive, such as a PyTorch checkpoint",
      "unpack it, or export the model with torch.onnx.export"},
     {0, "\x1F\x8B", "a gzip archive", "unpack it first"},

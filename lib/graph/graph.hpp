@@ -14,6 +14,7 @@ namespace onnxkit {
 
 class Graph;
 class Node;
+struct Operator;
 
 /// What is known about a value before the model runs.
 struct Fact {
@@ -73,6 +74,8 @@ class Node {
   Attributes attributes;
   std::vector<Subgraph> subgraphs;
   Extras extras;
+  /// Set by the runtime, on its own copy of a graph, to run the node with something faster.
+  std::shared_ptr<const Operator> implementation;
 
   Graph& graph() const { return *graph_; }
 

@@ -3,7 +3,12 @@
 #include <algorithm>
 #include <vector>
 
+#include "kernels/blas.hpp"
+#include "kernels/gemm.hpp"
+#include "kernels/pack.hpp"
+#include "kernels/scratch.hpp"
 #include "kernels/thread_pool.hpp"
+#include "kernels/transpose.hpp"
 
 namespace onnxkit {
 namespace {
@@ -34,6 +39,28 @@ void multiply_plainly(const Product<T>& p, ThreadPool& pool) {
   });
 }
 
+void pack_and_multiply(const Product<float>& p, ThreadPool& pool) {
+  thread_local Scratch for_a;
+  thread_local Scratch for_b;
+  MatrixView<float> a = p.a;
+  if (a.column_step != 1) {
+    float* by_rows = for_a.floats(p.m * p.k);
+    transpose(a.data, a.column_step, by_rows, p.k, p.k, p.m);
+    a = {by_rows, p.k};
+  }
+  // Bands of b are packed one at a time, so that the copy stays in the cache.
+  const int64_t band = round_up((1 << 17) / p.k + 1, 64);
+  pool.run(ceil_div(p.n, band), [&](int64_t index) {
+    const int64_t first = index * band;
+    const int64_t width = std::min(band, p.n - first);
+    const PanelView b = pack_into({&p.b(0, first), p.b.row_step, p.b.column_step}, p.k, width,
+                                  for_b.floats(packed_size(p.k, width)));
+    float* c = p.c + first;
+    multiply({p.m, a.data, a.row_step, b, c, p.c_row_step, nullptr, p.accumulate ? c : nullptr},
+             pool);
+  });
+}
+
 }  // namespace
 
 ThreadPool& Engine::pool() const { return threads != nullptr ? *threads : ThreadPool::serial(); }
@@ -41,6 +68,12 @@ ThreadPool& Engine::pool() const { return threads != nullptr ? *threads : Thread
 template <class T>
 void Engine::multiply(const Product<T>& product) const {
   if (product.m == 0 || product.n == 0) return;
+  if constexpr (std::is_same_v<T, float>) {
+    if (kind == Fastest && product.k > 0) return pack_and_multiply(product, pool());
+  }
+  if constexpr (std::is_floating_point_v<T>) {
+    if (kind != Plain && product.k > 0) return multiply_with_blas(product, pool());
+  }
   multiply_plainly(product, pool());
 }
 

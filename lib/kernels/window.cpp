@@ -19,6 +19,16 @@ int64_t Window::input_size() const { return product_of(axes, &WindowAxis::input)
 int64_t Window::output_size() const { return product_of(axes, &WindowAxis::output); }
 int64_t Window::taps() const { return product_of(axes, &WindowAxis::kernel); }
 
+bool Window::always_meets_input() const {
+  for (const WindowAxis& axis : axes) {
+    for (int64_t position = 0; position < axis.output; ++position) {
+      const int64_t tap = std::max<int64_t>(ceil_div(-axis.source(position, 0), axis.dilation), 0);
+      if (tap >= axis.kernel || !axis.covers(axis.source(position, tap))) return false;
+    }
+  }
+  return true;
+}
+
 void Window::locate(int64_t first, int64_t count, int64_t* sources) const {
   const WindowAxis& last = axes.back();
   const int64_t tap_count = taps();

@@ -33,6 +33,8 @@ struct Window {
   int64_t input_size() const;
   int64_t output_size() const;
   int64_t taps() const;
+  /// Whether no window lies wholly in the padding.
+  bool always_meets_input() const;
 
   /// For `count` output positions from `first` on, writes each tap's position in the input, as
   /// `sources[tap * count + i]`. Positions and taps count through all axes in row-major order.

@@ -25,6 +25,21 @@ bool is_narrow(const Value& value) {
   return value.is_tensor() && widened(value.tensor().dtype()) != value.tensor().dtype();
 }
 
+bool must_widen(const Operator& op, const Call& call) {
+  return op.is(Widens) && (std::ranges::any_of(call.inputs, is_narrow) ||
+                           std::ranges::any_of(call.outputs, is_narrow));
+}
+
+bool has_no_elements(const Call& call) {
+  return std::ranges::all_of(call.outputs, [](const Value& value) {
+    return value.is_tensor() && value.tensor().size() == 0;
+  });
+}
+
+void evaluate_as_given(const Operator& op, const Call& call) {
+  op.prepare ? op.prepare(call)() : op.evaluate(call);
+}
+
 void evaluate_widened(const Operator& op, const Call& call) {
   std::vector<Value> inputs(call.inputs.begin(), call.inputs.end());
   std::vector<Value> outputs(call.outputs.begin(), call.outputs.end());
@@ -35,7 +50,7 @@ void evaluate_widened(const Operator& op, const Call& call) {
     if (is_narrow(value))
       value = uninitialized(widened(value.tensor().dtype()), value.tensor().shape());
   }
-  op.evaluate({call.node, inputs, outputs, call.context});
+  evaluate_as_given(op, {call.node, inputs, outputs, call.context});
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (is_narrow(call.outputs[i])) {
       cast_into(outputs[i].tensor(), call.out(i));
@@ -65,16 +80,13 @@ std::optional<Tensor> settled_value(const Fact& fact) {
 }
 
 void evaluate_into(const Operator& op, const Call& call) {
-  const auto is_empty = [](const Value& value) {
-    return value.is_tensor() && value.tensor().size() == 0;
-  };
-  if (std::ranges::all_of(call.outputs, is_empty)) return;
-  if (op.is(Widens) && (std::ranges::any_of(call.inputs, is_narrow) ||
-                        std::ranges::any_of(call.outputs, is_narrow))) {
-    evaluate_widened(op, call);
-  } else {
-    op.evaluate(call);
-  }
+  if (has_no_elements(call)) return;
+  must_widen(op, call) ? evaluate_widened(op, call) : evaluate_as_given(op, call);
+}
+
+Launch prepare(const Operator& op, const Call& call) {
+  if (op.prepare && !has_no_elements(call) && !must_widen(op, call)) return op.prepare(call);
+  return [&op, call] { evaluate_into(op, call); };
 }
 
 std::vector<Fact> infer_from_values(const Operator& op, const Node& node,

@@ -14,6 +14,9 @@ std::optional<Tensor> settled_value(const Fact& fact);
 /// Evaluates into outputs that are prepared as `Call` describes.
 void evaluate_into(const Operator& op, const Call& call);
 
+/// The same, to be launched any number of times while what `call` refers to lives.
+Launch prepare(const Operator& op, const Call& call);
+
 /// Applies the shape rule to actual values. An input that is left out is None.
 std::vector<Fact> infer_from_values(const Operator& op, const Node& node,
                                     std::span<const Value> inputs);

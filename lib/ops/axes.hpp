@@ -16,6 +16,13 @@ inline int64_t normal_index(int64_t index, int64_t size) {
   return index < 0 ? index + size : index;
 }
 
+/// An element of an int32 or int64 tensor, as an index into an axis of this size.
+inline int64_t index_at(const Tensor& indices, int64_t i, int64_t size) {
+  return normal_index(
+      indices.dtype() == DType::Int32 ? raw<std::int32_t>(indices)[i] : raw<int64_t>(indices)[i],
+      size);
+}
+
 /// Keeps the order. Refuses an axis that is given twice.
 inline Ints normal_axes(Ints axes, int64_t rank) {
   std::vector<bool> seen(rank);

@@ -21,6 +21,17 @@ Dims convolution_shape(const Node& node, const Dims& x, const Dims& w) {
   return shape;
 }
 
+Dims transposed_convolution_shape(const Node& node, const Dims& x, const Dims& w) {
+  Dims shape = transposed_window_output(node, spatial_part(x), spatial_part(w));
+  const int64_t groups = node.integer("group", 1);
+  require(groups > 0 && !differ(floor_mod(w[0], groups), 0), "{} channels do not form {} groups",
+          w[0], groups);
+  require(!differ(x[1], w[0]), "the weight {} takes {} channels, but the input {} has {}", w, w[0],
+          x, x[1]);
+  shape.insert(shape.begin(), {x[0], w[1] * groups});
+  return shape;
+}
+
 void convolve_into(const Node& node, const Tensor& x, const Tensor& w, Tensor& y,
                    const Engine& engine) {
   const Window window =
@@ -83,6 +94,49 @@ void evaluate_conv(const Call& call) {
   if (call.has(2)) add_channel_bias(call.in(2), call.out());
 }
 
+void infer_conv_transpose(Inference& in) {
+  in.expect_same_type();
+  const Dims shape = transposed_convolution_shape(in.node, in.shape(0), in.shape(1));
+  in.set_shape(0, shape);
+  in.expect_shape(2, {shape[1]});
+}
+
+void evaluate_conv_transpose(const Call& call) {
+  const Tensor& x = call.in(0);
+  const Tensor& w = call.in(1);
+  const Window window = transposed_window_of(call.node, std::span(x.shape()).subspan(2),
+                                             std::span(w.shape()).subspan(2));
+  const int64_t groups = call.node.integer("group", 1);
+  const int64_t channels = w.shape()[0] / groups;
+  const int64_t taps = window.taps();
+  const int64_t rows = w.shape()[1] * taps;
+  const int64_t pixels = window.output_size();
+  const int64_t block = std::min(pixels, std::max<int64_t>((1 << 20) / (rows + 1), 64));
+  Tensor shares = uninitialized(x.dtype(), {rows, block});
+  dispatch_floats(x.dtype(), [&]<class T>() {
+    std::ranges::fill(call.out().as<T>(), 0);
+    window.for_each_block(block, [&](int64_t first, int64_t count, const int64_t* targets) {
+      for (int64_t part = 0; part < x.shape()[0] * groups; ++part) {
+        call.context.engine.multiply<T>({rows,
+                                         count,
+                                         channels,
+                                         {raw<T>(w) + part % groups * channels * rows, 1, rows},
+                                         {raw<T>(x) + part * channels * pixels + first, pixels},
+                                         raw<T>(shares),
+                                         count});
+        for (int64_t filter = 0; filter < w.shape()[1]; ++filter) {
+          T* plane = raw<T>(call.out()) + (part * w.shape()[1] + filter) * window.input_size();
+          for (int64_t i = 0; i < taps * count; ++i) {
+            if (targets[i] != Window::kOutside)
+              plane[targets[i]] += raw<T>(shares)[filter * taps * count + i];
+          }
+        }
+      }
+    });
+  });
+  if (call.has(2)) add_channel_bias(call.in(2), call.out());
+}
+
 Dim conv_macs(const Inference& in) {
   return product(*in.outputs[0].type.shape) * product(std::span(in.shape(1)).subspan(1));
 }
@@ -98,6 +152,16 @@ Operators convolution_operators() {
        .infer = infer_conv,
        .evaluate = evaluate_conv,
        .macs = conv_macs},
+      {.name = "ConvTranspose",
+       .inputs = {2, 3},
+       .types = kFloats,
+       .traits = Widens,
+       .infer = infer_conv_transpose,
+       .evaluate = evaluate_conv_transpose,
+       .macs =
+           [](const Inference& in) {
+             return product(in.shape(0)) * product(std::span(in.shape(1)).subspan(1));
+           }},
   };
 }
 

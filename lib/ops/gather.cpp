@@ -10,12 +10,6 @@ int64_t axis_of(const Node& node, int64_t rank) {
   return normal_axis(node.integer("axis", 0), rank);
 }
 
-Ints checked_indices(const Tensor& indices, int64_t size) {
-  Ints positions = to_vector<int64_t>(indices);
-  for (int64_t& position : positions) position = normal_index(position, size);
-  return positions;
-}
-
 void infer_gather(Inference& in) {
   in.expect_type(1, kIndices);
   Dims shape = in.shape(0);
@@ -27,11 +21,11 @@ void infer_gather(Inference& in) {
 void evaluate_gather(const Call& call) {
   const Tensor& x = call.in(0);
   const AxisSplit split = split_at(x.shape(), axis_of(call.node, x.rank()));
-  const Ints positions = checked_indices(call.in(1), split.size);
   dispatch_width(x.dtype(), [&]<class T>() {
     T* y = raw<T>(call.out());
     for (int64_t block = 0; block < split.outer; ++block) {
-      for (const int64_t position : positions) {
+      for (int64_t i = 0; i < call.in(1).size(); ++i) {
+        const int64_t position = index_at(call.in(1), i, split.size);
         y = std::copy_n(raw<T>(x) + (block * split.size + position) * split.inner, split.inner, y);
       }
     }
@@ -53,14 +47,15 @@ void evaluate_gather_elements(const Call& call) {
   const Tensor& x = call.in(0);
   const Shape& shape = call.out().shape();
   const int64_t axis = axis_of(call.node, x.rank());
-  const Ints positions = checked_indices(call.in(1), x.shape()[axis]);
+
   Strides strides = dense_strides(x.shape());
   const int64_t axis_stride = std::exchange(strides[axis], 0);
   dispatch_width(x.dtype(), [&]<class T>() {
     T* y = raw<T>(call.out());
     Walker(shape, {dense_strides(shape), strides}).walk([&](const Walker::Run& run) {
       for (int64_t i = 0; i < run.length; ++i) {
-        y[run.at(0, i)] = raw<T>(x)[run.at(1, i) + positions[run.at(0, i)] * axis_stride];
+        y[run.at(0, i)] = raw<T>(
+            x)[run.at(1, i) + index_at(call.in(1), run.at(0, i), x.shape()[axis]) * axis_stride];
       }
     });
   });

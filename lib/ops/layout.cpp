@@ -3,6 +3,7 @@
 
 #include "core/strided.hpp"
 #include "ops/axes.hpp"
+#include "ops/copies.hpp"
 #include "ops/families.hpp"
 
 namespace onnxkit {
@@ -21,10 +22,10 @@ void infer_transpose(Inference& in) {
   in.set_shape(0, permuted(in.shape(0), permutation_of(in.node, in.rank(0))));
 }
 
-void evaluate_transpose(const Call& call) {
+Launch prepare_transpose(const Call& call) {
   const Tensor& x = call.in(0);
-  copy_strided(x, {permuted(dense_strides(x.shape()), permutation_of(call.node, x.rank()))},
-               call.out());
+  return prepare_pick(call,
+                      {permuted(dense_strides(x.shape()), permutation_of(call.node, x.rank()))});
 }
 
 void infer_expand(Inference& in) {
@@ -57,15 +58,18 @@ void infer_concat(Inference& in) {
   in.set_shape(0, shape);
 }
 
-void evaluate_concat(const Call& call) {
+Launch prepare_concat(const Call& call) {
+  std::vector<Launch> copies;
   Tensor& y = call.out();
   const int64_t axis = concat_axis(call.node, y.rank());
   Placement target{dense_strides(y.shape())};
   for (const Value& input : call.inputs) {
     const Tensor& x = input.tensor();
-    copy_box(x.shape(), x, {dense_strides(x.shape())}, y, target);
+    copies.push_back(
+        prepare_copy(x.shape(), x, {dense_strides(x.shape())}, y, target, call.context.engine));
     target.offset += x.shape()[axis] * target.strides[axis];
   }
+  return in_turn(std::move(copies));
 }
 
 }  // namespace
@@ -75,17 +79,20 @@ Operators layout_operators() {
       {.name = "Transpose",
        .data_inputs = 1,
        .infer = infer_transpose,
-       .evaluate = evaluate_transpose},
+       .prepare = prepare_transpose},
       {.name = "Expand",
        .inputs = {2},
        .data_inputs = 1,
        .infer = infer_expand,
-       .evaluate = [](const Call& call) { broadcast_into(call.in(0), call.out()); }},
+       .prepare =
+           [](const Call& call) {
+             return prepare_pick(call, {broadcast_strides(call.in(0).shape(), call.out().shape())});
+           }},
       {.name = "Concat",
        .inputs = {1, kMany},
        .data_inputs = kMany,
        .infer = infer_concat,
-       .evaluate = evaluate_concat},
+       .prepare = prepare_concat},
   };
 }
 

@@ -16,8 +16,10 @@ class GraphInference {
   virtual ~GraphInference() = default;
   /// Infers a subgraph from its inputs' types, and gives its outputs' facts.
   virtual std::vector<Fact> infer_subgraph(Graph& graph, const std::vector<Type>& inputs) = 0;
-  /// Records that the inferred shapes hold only while `size` is not zero.
-  virtual void assume_nonzero(const Dim& size) = 0;
+  /// Asks that the inferred shapes need hold only while `size` is not zero. It is `harmless` if
+  /// the model fails anyway when a single input size makes it zero. Returns whether that is
+  /// granted.
+  virtual bool assume_nonzero(const Dim& size, bool harmless) = 0;
 };
 
 /// A shape rule's view of a node. The same rule serves symbolic inference and, with numbers and
@@ -70,6 +72,8 @@ class Inference {
   bool lacked_a_value_ = false;
 };
 
+struct RunState;
+
 /// What evaluation may ask of whoever runs the graph.
 class Context {
  public:
@@ -79,6 +83,8 @@ class Context {
   virtual std::vector<Value> run(const Graph& subgraph, std::vector<Value> inputs);
 
   Engine engine;
+  /// Null while constants are folded.
+  RunState* state = nullptr;
 };
 
 /// An evaluation's view of a node. Each output to which the shape rule gave numbers is allocated
@@ -119,6 +125,9 @@ struct Arity {
   size_t most = least;
 };
 
+/// A kernel that is bound to the buffers of one call.
+using Launch = std::function<void()>;
+
 struct Operator {
   /// "Conv", or "domain::Name" outside ai.onnx.
   std::string_view name;
@@ -139,6 +148,9 @@ struct Operator {
   std::function<std::optional<Dim>(const Node&, const Dims&)> on_sizes;
   /// Multiply-adds, called after `infer`.
   std::function<Dim(const Inference&)> macs;
+  /// In place of `evaluate`: does the work that depends on shapes, addresses and the values that
+  /// the shape rule read, and returns the rest.
+  std::function<Launch(const Call&)> prepare;
   /// Filled in by the table.
   std::string_view family;
 

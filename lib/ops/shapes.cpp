@@ -22,8 +22,26 @@ void infer_size(Inference& in) {
   in.outputs[0].elements = Dims{product(in.shape(0))};
 }
 
+/// Whether each name that makes `target[axis]` zero either makes the copied size zero as well, or
+/// leaves a shape that is not empty, and so cannot hold the input.
+bool zero_is_harmless(const Dims& input, const Dims& target, size_t axis) {
+  std::set<std::string> names;
+  target[axis].collect_names(names);
+  return std::ranges::all_of(names, [&](const std::string& name) {
+    const auto vanishes = [&](const Dim& size) { return size.substituted({{name, 0}}) == 0; };
+    try {
+      if (!vanishes(target[axis]) || !vanishes(product(input))) return false;
+      return vanishes(input[axis]) || (std::ranges::count(target, Dim(-1)) == 0 &&
+                                       std::ranges::count_if(target, vanishes) == 1);
+    } catch (const Error&) {
+      return false;
+    }
+  });
+}
+
 /// What one entry of Reshape's target, other than -1, stands for.
-Dim reshaped_size(Inference& in, const Dim& size, size_t axis) {
+Dim reshaped_size(Inference& in, const Dims& target, size_t axis) {
+  const Dim& size = target[axis];
   require(size.highest() >= -1, "{} is not a valid size", size);
   if (size.lowest() < 0) return Dim::unknown();
   if (size.lowest() > 0 || in.node.flag("allowzero")) return size;
@@ -36,9 +54,10 @@ Dim reshaped_size(Inference& in, const Dim& size, size_t axis) {
     return size;
   }
   if (input && (size == 0 || size == (*input)[axis])) return (*input)[axis];
-  if (!size.is_known()) return Dim::unknown();
-  in.graph->assume_nonzero(size);
-  return size;
+  const bool assumed =
+      size.is_known() && in.graph != nullptr &&
+      in.graph->assume_nonzero(size, input && zero_is_harmless(*input, target, axis));
+  return assumed ? size : Dim::unknown();
 }
 
 void infer_reshape(Inference& in) {
@@ -49,7 +68,7 @@ void infer_reshape(Inference& in) {
           target);
   Dims shape;
   for (size_t axis = 0; axis < target.size(); ++axis) {
-    shape.push_back(target[axis] == -1 ? Dim(1) : reshaped_size(in, target[axis], axis));
+    shape.push_back(target[axis] == -1 ? Dim(1) : reshaped_size(in, target, axis));
   }
 
   const Dim count = in.type(0).shape ? product(in.shape(0)) : Dim::unknown();

@@ -1,6 +1,7 @@
 // Operators that cut boxes out of a tensor.
 #include "core/strided.hpp"
 #include "ops/axes.hpp"
+#include "ops/copies.hpp"
 #include "ops/families.hpp"
 
 namespace onnxkit {
@@ -68,7 +69,7 @@ void infer_slice(Inference& in) {
   in.set_shape(0, shape);
 }
 
-void evaluate_slice(const Call& call) {
+Launch prepare_slice(const Call& call) {
   const Tensor& x = call.in(0);
   const std::vector<Cut> cuts =
       cuts_of(to_dims(x.shape()), to_dims(call.integers(1, "starts")),
@@ -78,7 +79,7 @@ void evaluate_slice(const Call& call) {
     source.offset += cuts[axis].start.number() * source.strides[axis];
     source.strides[axis] *= cuts[axis].length == 1 ? 0 : cuts[axis].step;
   }
-  copy_strided(x, source, call.out());
+  return prepare_pick(call, source);
 }
 
 Dims split_sizes(Inference& in, const Dim& total) {
@@ -111,14 +112,16 @@ void infer_split(Inference& in) {
   }
 }
 
-void evaluate_split(const Call& call) {
+Launch prepare_split(const Call& call) {
+  std::vector<Launch> copies;
   const Tensor& x = call.in(0);
   const int64_t axis = normal_axis(call.node.integer("axis", 0), x.rank());
   Placement source{dense_strides(x.shape())};
   for (size_t i = 0; i < call.outputs.size(); ++i) {
-    copy_strided(x, source, call.out(i));
+    copies.push_back(prepare_pick(call, source, i));
     source.offset += call.out(i).shape()[axis] * source.strides[axis];
   }
+  return in_turn(std::move(copies));
 }
 
 }  // namespace
@@ -129,13 +132,13 @@ Operators slicing_operators() {
        .inputs = {1, 5},
        .data_inputs = 1,
        .infer = infer_slice,
-       .evaluate = evaluate_slice},
+       .prepare = prepare_slice},
       {.name = "Split",
        .inputs = {1, 2},
        .outputs = {1, kMany},
        .data_inputs = 1,
        .infer = infer_split,
-       .evaluate = evaluate_split},
+       .prepare = prepare_split},
   };
 }
 

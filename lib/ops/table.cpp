@@ -72,6 +72,7 @@ const Operator* find_operator(std::string_view name) {
 }
 
 const Operator* find_operator(const Node& node) {
+  if (node.implementation) return node.implementation.get();
   const Operator* op = find_operator(node.op);
   const bool known = op != nullptr && node.opset >= op->since &&
                      node.opset <= newest_opset(domain_of(node.op)).value_or(0);

@@ -86,4 +86,45 @@ Window window_of(const Node& node, std::span<const int64_t> input,
   return window;
 }
 
+Dims transposed_window_output(const Node& node, const Dims& input, const Dims& kernel) {
+  const size_t rank = input.size();
+  require(kernel.size() == rank, "the kernel {} does not fit the spatial sizes {}", kernel, input);
+  const WindowAttributes attributes(node, rank);
+  if (Ints stated = node.integers("output_shape"); !stated.empty()) {
+    require(stated.size() == rank || stated.size() == rank + 2, "output_shape is {}, for {} axes",
+            stated, rank);
+    return to_dims(std::span(stated).last(rank));
+  }
+  const Ints extra = WindowAttributes::list(node, "output_padding", rank, 0);
+  Dims sizes;
+  for (size_t i = 0; i < rank; ++i) {
+    const Dim full = (input[i] - 1) * attributes.strides[i] +
+                     (kernel[i] - 1) * attributes.dilations[i] + 1 + extra[i];
+    sizes.push_back(attributes.pads_evenly()
+                        ? min(input[i] * attributes.strides[i], full)
+                        : full - attributes.pads[i] - attributes.pads[i + rank]);
+  }
+  return sizes;
+}
+
+Window transposed_window_of(const Node& node, std::span<const int64_t> input,
+                            std::span<const int64_t> kernel) {
+  const WindowAttributes attributes(node, input.size());
+  const Dims output = transposed_window_output(node, to_dims(input), to_dims(kernel));
+  const Ints extra = WindowAttributes::list(node, "output_padding", input.size(), 0);
+  Window window;
+  for (size_t i = 0; i < input.size(); ++i) {
+    WindowAxis axis{output[i].number(), input[i], kernel[i], attributes.strides[i],
+                    attributes.dilations[i]};
+    const int64_t total =
+        std::max<int64_t>(axis.source(input[i] - 1, kernel[i] - 1) + 1 + extra[i] - axis.input, 0);
+    axis.pad_begin = attributes.pads[i];
+    if (attributes.pads_evenly() || !node.integers("output_shape").empty()) {
+      axis.pad_begin = attributes.auto_pad == "SAME_UPPER" ? total / 2 : total - total / 2;
+    }
+    window.axes.push_back(axis);
+  }
+  return window;
+}
+
 }  // namespace onnxkit

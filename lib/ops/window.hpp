@@ -15,4 +15,9 @@ Dims window_output(const Node& node, const Dims& input, const Dims& kernel);
 /// The window over an input of these spatial sizes, with automatic padding worked out.
 Window window_of(const Node& node, std::span<const int64_t> input, std::span<const int64_t> kernel);
 
+/// The same two for ConvTranspose. Its window is that of the convolution that it undoes.
+Dims transposed_window_output(const Node& node, const Dims& input, const Dims& kernel);
+Window transposed_window_of(const Node& node, std::span<const int64_t> input,
+                            std::span<const int64_t> kernel);
+
 }  // namespace onnxkit

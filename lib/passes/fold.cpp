@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "graph/edit.hpp"
+#include "kernels/pack.hpp"
 #include "ops/apply.hpp"
 #include "ops/table.hpp"
 
@@ -58,6 +59,17 @@ bool grows(const Node& node) {
   return balance > 0 || node.output().type.dtype == DType::String;
 }
 
+/// A packed matrix and its transpose are the same panels, read along the other axis.
+std::optional<Weight> transposed_panels(const Node& node) {
+  if (node.op != "Transpose" || node.integers("perm", {1, 0}) != Ints{1, 0}) return std::nullopt;
+  const Weight& matrix = *node.input(0)->constant;
+  if (matrix.shape().size() != 2 || !matrix.packing()) return std::nullopt;
+  const ColumnAxis other =
+      matrix.packing()->axis == ColumnAxis::Last ? ColumnAxis::First : ColumnAxis::Last;
+  return packed_weight({matrix.shape()[1], matrix.shape()[0]}, {other, matrix.packing()->encoding},
+                       [matrix] { return matrix.panels(); });
+}
+
 class Folder {
  public:
   explicit Folder(Growth growth) : growth_(growth) {}
@@ -98,6 +110,10 @@ class Folder {
   }
 
   void defer(const Operator& op, const Node& node) {
+    if (const auto flipped = transposed_panels(node)) {
+      node.output().constant = flipped;
+      return;
+    }
     int64_t behind = 1;
     for (const Edge* edge : node.inputs()) behind += deferred_nodes_[edge];
     const auto deferred = std::make_shared<const Deferred>(op, node);

@@ -25,11 +25,12 @@ void inline_call(Module& module, Node& call, const Function& function) {
 
 /// Inlines the calls that are there now, but not those in their bodies, whose types are not known
 /// yet. Returns whether there were any.
-bool inline_once(Module& module, Graph& graph) {
+bool inline_once(Module& module, Graph& graph, Inlining which) {
   bool found = false;
   for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
     Node& node = *next++;
-    for (const Subgraph& inner : node.subgraphs) found |= inline_once(module, *inner.graph);
+    for (const Subgraph& inner : node.subgraphs) found |= inline_once(module, *inner.graph, which);
+    if (which == Inlining::Local && module.function_of(node) == nullptr) continue;
     with_context([&] { return describe(node); },
                  [&] {
                    if (const auto function = function_for(module, node)) {
@@ -56,11 +57,11 @@ std::shared_ptr<const Function> function_for(const Module& module, const Node& n
   return find_operator(node) != nullptr ? nullptr : standard_function(node);
 }
 
-void inline_functions(Module& module) {
+void inline_functions(Module& module, Inlining which) {
   for (int depth = 0; may_have_calls(module); ++depth) {
     require(depth < kMaxCallDepth, "functions call one another more than {} deep", kMaxCallDepth);
     infer(module);
-    if (!inline_once(module, *module.graph)) break;
+    if (!inline_once(module, *module.graph, which)) break;
   }
   module.functions.clear();
 }

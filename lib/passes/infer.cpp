@@ -16,7 +16,7 @@ Type trusted_part(const std::optional<Declaration>& declared) {
 
 class Inferrer final : public GraphInference {
  public:
-  explicit Inferrer(const Module& module) : module_(module) {}
+  Inferrer(const Module& module, Assume assume) : module_(module), assume_(assume) {}
 
   Inferred result;
 
@@ -55,10 +55,12 @@ class Inferrer final : public GraphInference {
     return facts;
   }
 
-  void assume_nonzero(const Dim& size) override {
+  bool assume_nonzero(const Dim& size, bool harmless) override {
+    if (assume_ == Assume::IfHarmless && !harmless) return false;
     if (std::ranges::find(result.assumed_nonzero, size) == result.assumed_nonzero.end()) {
       result.assumed_nonzero.push_back(size);
     }
+    return true;
   }
 
  private:
@@ -104,6 +106,7 @@ class Inferrer final : public GraphInference {
   }
 
   const Module& module_;
+  Assume assume_;
   int call_depth_ = 0;
   int subgraph_depth_ = 0;
 };
@@ -114,8 +117,18 @@ void Inferred::require_valid() const {
   if (!problems.empty()) throw Error(problems.front());
 }
 
-Inferred infer(Module& module) {
-  Inferrer inferrer(module);
+void infer_node(const Node& node) {
+  const Operator* op = find_operator(node);
+  if (op == nullptr) return;
+  Inference inference(node, {node.inputs().begin(), node.inputs().end()}, nullptr);
+  apply_shape_rule(*op, inference);
+  for (size_t i = 0; i < inference.outputs.size(); ++i) {
+    static_cast<Fact&>(node.output(i)) = std::move(inference.outputs[i]);
+  }
+}
+
+Inferred infer(Module& module, Assume assume) {
+  Inferrer inferrer(module, assume);
   inferrer.infer(*module.graph);
   return std::move(inferrer.result);
 }

@@ -16,8 +16,14 @@ struct Inferred {
   void require_valid() const;
 };
 
+/// When a computed Reshape size may be taken not to be zero.
+enum class Assume : std::uint8_t { Always, IfHarmless };
+
 /// Works out each edge's fact from those of the inputs and initializers: its type, its shape and,
 /// for a small tensor that follows from constants and sizes, its value.
-Inferred infer(Module& module);
+Inferred infer(Module& module, Assume assume = Assume::Always);
+
+/// The same for one new node, with no assumptions.
+void infer_node(const Node& node);
 
 }  // namespace onnxkit

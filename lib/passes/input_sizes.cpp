@@ -142,11 +142,15 @@ void set_named_size(Graph& graph, const std::string& name, int64_t size) {
   for (const Dim& match : matches) replace_size(graph, match, size);
 }
 
-void set_input_shape(Graph& graph, std::string_view text) {
+InputShape parse_input_shape(const Graph& graph, std::string_view text) {
   const size_t colon = text.rfind(':');
-  const bool named = colon != std::string_view::npos;
-  Edge& input = named ? input_named(graph, text.substr(0, colon)) : only_input(graph);
-  const Dims wanted = parse_shape(named ? text.substr(colon + 1) : text);
+  if (colon == std::string_view::npos) return {&only_input(graph), parse_shape(text)};
+  return {&input_named(graph, text.substr(0, colon)), parse_shape(text.substr(colon + 1))};
+}
+
+void set_input_shape(Graph& graph, const InputShape& request) {
+  Edge& input = *request.input;
+  const Dims& wanted = request.shape;
   require(input.type.is_tensor(), "input {} is not a tensor", quote(input.name));
   if (!input.type.shape) {
     if (!input.declared) input.declared.emplace();

@@ -11,9 +11,16 @@ void name_input_sizes(Graph& graph);
 /// Fixes the size that has this name, as an identifier or as the file spells it.
 void set_named_size(Graph& graph, const std::string& name, int64_t size);
 
-/// Gives an input the shape that `text` spells: "[NAME:]1,3,224,224", "1x3x224x224",
-/// "[1,3,224,224]" or "batch,3,224,224". Other inputs follow where they share a size's name.
-void set_input_shape(Graph& graph, std::string_view text);
+struct InputShape {
+  Edge* input;
+  Dims shape;
+};
+
+/// Reads "[NAME:]1,3,224,224", "1x3x224x224", "[1,3,224,224]" or "batch,3,224,224".
+InputShape parse_input_shape(const Graph& graph, std::string_view text);
+
+/// Fixes or renames open sizes. Other inputs follow where they share a size's name.
+void set_input_shape(Graph& graph, const InputShape& request);
 
 /// The input of that name. The refusal lists the inputs.
 Edge& input_named(const Graph& graph, std::string_view name);

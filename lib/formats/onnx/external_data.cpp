@@ -60,11 +60,12 @@ WeightSource weights_beside(Bytes model, Path folder) {
             length);
     if (!reference.contains("location")) {
       require(reference.contains("offset"), "its external data has no location");
-      return Weight::stored(dtype, shape, [bytes = model.slice(offset, length)] { return bytes; });
+      return Weight::stored(dtype, shape,
+                            [bytes = model.slice(offset, length)] { return borrowed(bytes); });
     }
     return Weight::stored(dtype, shape, [=, location = reference.at("location")] {
       return with_context([&] { return "external data " + quote(location); },
-                          [&] { return files->open(location).slice(offset, length); });
+                          [&] { return borrowed(files->open(location).slice(offset, length)); });
     });
   };
 }

@@ -1,7 +1,5 @@
 #include "formats/onnx/reader.hpp"
 
-#include <onnx/defs/parser.h>
-
 #include <limits>
 #include <unordered_map>
 
@@ -238,13 +236,6 @@ Module read_onnx_message(std::string_view message, const WeightSource& source) {
 
 Module read_onnx(const Bytes& file, const Path& folder) {
   return read_onnx_message(without_weights(file.view), weights_beside(file, folder));
-}
-
-Module read_onnx_text(const std::string& text) {
-  onnx::ModelProto proto;
-  const auto status = onnx::OnnxParser::Parse(proto, text.c_str());
-  if (!status.IsOK()) fail("{}", status.ErrorMessage());
-  return read_module(proto, {});
 }
 
 }  // namespace onnxkit

@@ -12,6 +12,9 @@ Module read_onnx(const Bytes& file, const Path& folder);
 /// The same for a serialised ModelProto whose external weights `source` finds.
 Module read_onnx_message(std::string_view message, const WeightSource& source);
 
+/// The same for a file of text: protobuf's own form, JSON or ONNX's syntax.
+Module read_onnx_as_text(const Bytes& file, const Path& folder);
+
 /// The same for ONNX's text syntax.
 Module read_onnx_text(const std::string& text);
 

@@ -81,11 +81,33 @@ std::shared_ptr<const Function> standard_function(const Node& node) {
   } else if (!schema->HasContextDependentFunction() || !build_for_call(*schema, node, body)) {
     return nullptr;
   }
+  // A body lists all of the operator's outputs, but makes only those that the call asks for.
+  for (int i = body.output_size() - 1; i > 0; --i) {
+    if (i < std::ssize(node.outputs()) && !node.output(i).name.empty()) continue;
+    body.set_output(i, body.output(0));
+  }
   for (const auto& [name, defined] : schema->attributes()) {
     if (defined.default_value.type() == Proto::UNDEFINED) continue;
     *body.add_attribute_proto() = defined.default_value;
   }
   return read_function(body, {{std::string(domain_of(node.op)), node.opset}}, {});
+}
+
+std::vector<StandardOperator> standard_operators() {
+  std::map<std::string, StandardOperator> by_name;
+  for (const onnx::OpSchema& schema : onnx::OpSchemaRegistry::get_all_schemas_with_history()) {
+    if (!newest_opset(schema.domain())) continue;
+    const std::string name = qualified_name(schema.domain(), schema.Name());
+    StandardOperator& op =
+        by_name.try_emplace(name, StandardOperator{name, schema.since_version(), true})
+            .first->second;
+    op.since = std::min<int64_t>(op.since, schema.since_version());
+    op.is_function =
+        op.is_function && (schema.HasFunction() || schema.HasContextDependentFunction());
+  }
+  std::vector<StandardOperator> all;
+  for (auto& entry : by_name) all.push_back(std::move(entry.second));
+  return all;
 }
 
 }  // namespace onnxkit

@@ -13,4 +13,14 @@ void check_against_schema(const Node& node);
 /// on the inputs' types, and are null while those are unknown.
 std::shared_ptr<const Function> standard_function(const Node& node);
 
+struct StandardOperator {
+  std::string name;
+  int64_t since;
+  /// Whether ONNX defines it by other operators.
+  bool is_function;
+};
+
+/// All operators of the standard domains, by name.
+std::vector<StandardOperator> standard_operators();
+
 }  // namespace onnxkit

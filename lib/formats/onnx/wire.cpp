@@ -5,13 +5,13 @@
 
 #include "core/integer.hpp"
 
+#include "core/limits.hpp"
+
 namespace onnxkit {
 namespace {
 
 /// A smaller tensor is not worth a reference.
 constexpr size_t kSmallestView = 256;
-/// Protobuf's own limit.
-constexpr int kMaxDepth = 100;
 
 enum class Message : std::uint8_t { Model, Graph, Function, Node, Attribute, Tensor };
 enum WireType : std::uint8_t { Varint = 0, Fixed64 = 1, Delimited = 2, Fixed32 = 5 };
@@ -62,7 +62,7 @@ class Stripper {
   explicit Stripper(std::string_view file) : file_(file) {}
 
   std::string strip(std::string_view rest, Message message, int depth) const {
-    require(depth < kMaxDepth, "its graphs are nested too deeply");
+    require(depth < kMaxMessageDepth, "its graphs are nested too deeply");
     std::string result;
     bool is_view = false;
     while (!rest.empty()) {

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "core/memory.hpp"
+#include "core/progress.hpp"
 #include "formats/onnx/messages.hpp"
 #include "graph/weights.hpp"
 
@@ -190,17 +191,18 @@ std::string write_onnx_message(const Module& module, const WeightSink& sink) {
 }
 
 void write_onnx(const Module& module, const Path& path, int64_t inline_limit) {
-  int64_t total = 0;
-  for_each_weight(module, [&](const Weight& weight) { total += weight.byte_size(); });
+  const int64_t total = weight_bytes(module);
   if (total <= inline_limit) return write_file(path, write_onnx_message(module));
 
   const Path data_path = path.string() + ".data";
   AtomicFile data(data_path);
   AtomicFile model(path);
+  Progress progress("writing", total);
   model.write(
       write_onnx_message(module, [&](const Weight& weight) -> std::optional<ExternalReference> {
         // ONNX's shape inference cannot read shapes and axes from another file.
         if (weight.byte_size() < 1024) return std::nullopt;
+        progress.advance(weight.byte_size());
         data.align(kAlignment);
         ExternalReference reference = {{"location", data_path.filename().string()},
                                        {"offset", std::to_string(data.size())},

@@ -32,6 +32,11 @@ using MessageHandler = std::function<void(Severity, std::string_view)>;
 /// Sends the library's messages to `handler`, one at a time. Without one they are dropped.
 ONNXKIT_API void set_message_handler(MessageHandler handler);
 
+/// Gets the share of a long task that is done, and 1 when it is over. It must not throw.
+using ProgressHandler = std::function<void(std::string_view task, double fraction)>;
+
+ONNXKIT_API void set_progress_handler(ProgressHandler handler);
+
 /// The library's version, as "major.minor.patch".
 ONNXKIT_API std::string_view version();
 

@@ -1,0 +1,106 @@
+// A command as data, from which come its parser, its help, its manual page and its completions.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "onnxkit/analyse.hpp"
+#include "onnxkit/rewrite.hpp"
+
+namespace onnxkit::cli {
+
+using Strings = std::vector<std::string>;
+
+struct Flag {
+  /// "-o,--output", or "MODEL" for an argument by position.
+  std::string names;
+  /// What the help calls its value.
+  std::string value;
+  std::string help;
+  /// A list makes a flag that repeats. Numbers may not be negative.
+  std::variant<bool*, int*, double*, std::optional<double>*, std::string*, Strings*> target;
+  Strings choices{};
+  bool required = false;
+
+  bool is_positional() const { return !names.starts_with('-'); }
+};
+using Flags = std::vector<Flag>;
+
+/// A wrong command line, which ends in exit status 2.
+struct UsageError : Error {
+  using Error::Error;
+};
+
+struct Command {
+  std::string name, summary, description, example;
+  Flags flags;
+  /// Owns what the flags point to.
+  std::function<Report()> run;
+  bool has_json = true;
+};
+
+std::vector<Command> all_commands();
+
+/// The flags that every command has.
+struct CommonFlags {
+  bool quiet = false, verbose = false, strict = false, json = false;
+
+  Flags flags(const Command& command);
+};
+
+/// MODEL, and the sizes to give it.
+struct ModelFlags {
+  std::string path;
+  Strings shapes, dims;
+
+  Flags flags();
+  Flags size_flags();
+  /// The path as given, or else the only model in the current folder.
+  const std::string& find();
+  InputSizes sizes() const;
+  Model load() { return Model::load(find()).with_sizes(sizes()); }
+};
+
+struct SessionFlags {
+  SessionOptions chosen;
+  std::string backend = "auto";
+
+  Flags flags();
+  SessionOptions options() const;
+};
+
+struct VerifyFlags {
+  bool skip = false;
+  Strings inputs, dims;
+  Tolerances tolerances;
+
+  Flags flags();
+  VerifyOptions options(const Model& model) const;
+};
+
+Flag input_flag(Strings& files, const std::string& help);
+Flags tolerance_flags(Tolerances& tolerances);
+
+Flags operator+(Flags a, const Flags& b);
+
+/// Prints a message as the library's own are printed.
+using Messenger = std::function<void(const std::string& level, const std::string& text)>;
+Messenger& messenger();
+ProgressHandler& progress_bar();
+
+Command bench_command();
+Command check_command();
+Command convert_command();
+Command diff_command();
+Command dot_command();
+Command extract_command();
+Command inspect_command();
+Command ops_command();
+Command run_command();
+Command simplify_command();
+Command test_command();
+
+}  // namespace onnxkit::cli

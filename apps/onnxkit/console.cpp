@@ -1,0 +1,96 @@
+#include "console.hpp"
+
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+#include <unistd.h>
+#include <nlohmann/json.hpp>
+
+#include <chrono>
+#include <cstdlib>
+#include <cstring>
+#include <set>
+
+namespace onnxkit::cli {
+namespace {
+
+bool is_terminal() { return isatty(STDERR_FILENO) != 0; }
+
+spdlog::logger& logger() {
+  static spdlog::logger instance = [] {
+    spdlog::logger made("onnxkit", std::make_shared<spdlog::sinks::stderr_sink_mt>());
+    made.set_pattern("%v");
+    return made;
+  }();
+  return instance;
+}
+
+void print_message(const std::string& label, const std::string& text) {
+  struct Style {
+    spdlog::level::level_enum level;
+    const char* colour;
+  };
+  static const std::map<std::string, Style> styles = {{"error", {spdlog::level::err, "1;31"}},
+                                                      {"hint", {spdlog::level::err, "36"}},
+                                                      {"warning", {spdlog::level::warn, "1;33"}},
+                                                      {"note", {spdlog::level::info, "2"}},
+                                                      {"detail", {spdlog::level::debug, "2"}}};
+  const char* no_colour = std::getenv("NO_COLOR");
+  const bool plain = !is_terminal() || (no_colour != nullptr && *no_colour != '\0');
+  const Style style = styles.at(label);
+  // On a terminal, the message takes the place of a progress bar.
+  const std::string start =
+      plain ? label + ":" : std::string("\r\033[K\033[") + style.colour + "m" + label + ":\033[0m";
+  logger().log(style.level, start + " " + text);
+}
+
+/// Appears only once a task has taken a noticeable time.
+void show_progress(std::string_view task, double fraction) {
+  using Clock = std::chrono::steady_clock;
+  constexpr int kWidth = 30;
+  static Clock::time_point next = Clock::now() + std::chrono::milliseconds(500);
+  static bool shown = false;
+  if (fraction >= 1 && std::exchange(shown, false)) std::fputs("\r\033[K", stderr);
+  if (fraction >= 1 || Clock::now() < next) return;
+  next = Clock::now() + std::chrono::milliseconds(100);
+  shown = true;
+  const std::string bar(static_cast<size_t>(fraction * kWidth), '#');
+  std::fprintf(stderr, "\r%s [%-*s] %3.0f%%", std::string(task).c_str(), kWidth, bar.c_str(),
+               100 * fraction);
+}
+
+}  // namespace
+
+void open_console(const CommonFlags& flags) {
+  logger().set_level(flags.verbose ? spdlog::level::debug : spdlog::level::info);
+  if (flags.quiet) logger().set_level(spdlog::level::err);
+  messenger() = print_message;
+  progress_bar() = is_terminal() && !flags.quiet ? show_progress : [](std::string_view, double) {};
+  set_progress_handler(progress_bar());
+  set_message_handler([strict = flags.strict](Severity severity, std::string_view message) {
+    constexpr std::array kLabels = {"detail", "note", "warning"};
+    if (strict && severity == Severity::Warning)
+      throw Error(std::string(message), "without --strict this is only a warning");
+    print_message(kLabels.at(static_cast<size_t>(severity)), std::string(message));
+  });
+}
+
+void print_result(std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t count = write(STDOUT_FILENO, text.data(), text.size());
+    if (count < 0 && errno == EPIPE) return;
+    if (count < 0 && errno != EINTR)
+      throw Error(std::string("cannot write to standard output: ") + std::strerror(errno));
+    text.remove_prefix(std::max<ssize_t>(count, 0));
+  }
+}
+
+void print_error(const Error& error, bool as_json) {
+  print_message("error", error.what());
+  if (!error.hint().empty()) print_message("hint", error.hint());
+  if (!as_json) return;
+  const nlohmann::ordered_json object = {
+      {"schema", 1}, {"error", error.what()}, {"hint", error.hint()}};
+  std::puts(object.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace).c_str());
+}
+
+}  // namespace onnxkit::cli

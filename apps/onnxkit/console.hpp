@@ -1,0 +1,16 @@
+// Results go to standard output, and all else to standard error.
+#pragma once
+
+#include "command.hpp"
+
+namespace onnxkit::cli {
+
+/// Routes messages and progress to standard error. With --strict, a warning becomes an Error.
+void open_console(const CommonFlags& flags);
+
+/// A reader that has gone away is no error.
+void print_result(std::string_view text);
+
+void print_error(const Error& error, bool as_json);
+
+}  // namespace onnxkit::cli

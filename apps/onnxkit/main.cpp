@@ -1,0 +1,55 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "console.hpp"
+#include "parser.hpp"
+
+namespace onnxkit::cli {
+namespace {
+
+/// Failed writes then come back as errors, and no input ends in a signal.
+void handle_signals() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  std::signal(SIGBUS, [](int) {
+    static constexpr char kMessage[] =
+        "error: a file was cut short while it was being read\n";  // NOLINT(modernize-avoid-c-arrays)
+    [[maybe_unused]] const auto written = write(STDERR_FILENO, kMessage, sizeof(kMessage) - 1);
+    _exit(1);
+  });
+}
+
+int execute(int argc, char** argv, CommonFlags& common) {
+  const std::vector<Command> commands = all_commands();
+  const Invocation invocation = parse(argc, argv, commands, common);
+  open_console(common);
+  const Report report = invocation.command != nullptr ? invocation.command->run()
+                                                      : Report{invocation.text, invocation.text};
+  print_result(common.json ? report.json : report.text);
+  return report.ok && (!common.strict || report.warnings == 0) ? 0 : 1;
+}
+
+int run_program(int argc, char** argv) {
+  handle_signals();
+  CommonFlags common;
+  try {
+    return execute(argc, argv, common);
+  } catch (const UsageError& error) {
+    print_error(error, std::count(argv, argv + argc, std::string_view("--json")) > 0);
+    return 2;
+  } catch (const Error& error) {
+    print_error(error, common.json);
+  } catch (const std::bad_alloc&) {
+    print_error(Error("there is not enough memory"), common.json);
+  } catch (const std::exception& error) {
+    print_error(Error(std::string("internal error: ") + error.what()), common.json);
+  }
+  return 1;
+}
+
+}  // namespace
+}  // namespace onnxkit::cli
+
+int main(int argc, char** argv) { return onnxkit::cli::run_program(argc, argv); }

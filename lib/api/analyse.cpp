@@ -1,0 +1,59 @@
+#include "api/state.hpp"
+#include "core/text.hpp"
+#include "reports/reports.hpp"
+
+namespace onnxkit {
+
+Report inspect(const Model& model, const InspectOptions& options) {
+  const Model::State& state = model.state();
+  const std::string source =
+      state.path.empty() ? ""
+                         : str("{} ({}, {})", file_label(state.path),
+                               state.is_native ? "onnxkit" : "ONNX", in_bytes(state.file_bytes));
+  return in_model(model, [&] { return inspect_module(state.module.clone(), source, options); });
+}
+
+Report check(const Path& path, const InputSizes& sizes) {
+  std::optional<Model> model;
+  try {
+    model = Model::load(path);
+  } catch (const Error& error) {
+    return report_problems({{true, error.what(), error.hint()}});
+  }
+  return report_problems(problems_of(model->with_sizes(sizes).state().module.clone()));
+}
+
+Report list_operators() { return operator_report(); }
+
+std::string draw(const Model& model, const DrawOptions& options) {
+  return in_model(model, [&] { return draw_module(model.state().module.clone(), options); });
+}
+
+void draw(const Model& model, const Path& path, const DrawOptions& options) {
+  const std::string extension = extension_of(path);
+  if (extension == ".dot" || extension == ".gv") return write_file(path, draw(model, options));
+  if (extension != ".svg" && extension != ".png" && extension != ".pdf") {
+    throw Error(str("the kind of picture {} is not known", file_label(path)),
+                "name it .svg, .png, .pdf or .dot");
+  }
+  write_file(path, render(draw(model, options), extension.substr(1)));
+}
+
+Report diff(const Model& a, const Model& b, const DiffOptions& options) {
+  return diff_modules(a.state().module.clone(), b.state().module.clone(), options);
+}
+
+Report find_nan(const Model& model, const std::vector<NamedValue>& inputs,
+                const SessionOptions& options) {
+  return in_model(model, [&] {
+    return trace_non_finite(checked_module(model), inputs, execution_for(options));
+  });
+}
+
+Report bench(const Model& model, const BenchOptions& options) {
+  return in_model(model, [&] {
+    return bench_module(checked_module(model), execution_for(options.session), options);
+  });
+}
+
+}  // namespace onnxkit

@@ -1,0 +1,103 @@
+#include "api/state.hpp"
+#include "formats/model_file.hpp"
+#include "formats/okm.hpp"
+#include "passes/facts.hpp"
+#include "passes/infer.hpp"
+#include "passes/input_sizes.hpp"
+#include "passes/rebatch.hpp"
+#include "passes/validate.hpp"
+
+namespace onnxkit {
+namespace {
+
+Port port_of(const std::string& name, const Type& type, bool has_default) {
+  Port port{name, type.dtype, {}, has_default};
+  if (!type.is_tensor() || !type.shape) return port;
+  port.shape.emplace();
+  for (const Dim& size : *type.shape) port.shape->push_back(size.is_number() ? size.number() : -1);
+  return port;
+}
+
+/// A name for the batch that no input uses yet.
+std::string fresh_batch_name(const Graph& graph) {
+  std::set<std::string> taken;
+  for (const Edge* input : graph.inputs) {
+    for (const Dim& size : input->type.shape.value_or(Dims{})) size.collect_names(taken);
+  }
+  std::string name = "batch";
+  while (taken.contains(name)) name += '_';
+  return name;
+}
+
+bool changes_fixed_batch(const InputShape& request) {
+  if (request.shape.empty() || rank_of(*request.input) != std::ssize(request.shape)) return false;
+  const Dim& batch = request.input->type.shape->front();
+  return batch.is_number() && batch != request.shape.front();
+}
+
+}  // namespace
+
+Model Model::load(const Path& path) {
+  return with_context([&] { return file_label(path); },
+                      [&] {
+                        const Bytes file = read_file(path);
+                        State state{read_model(file, path.parent_path()), path, file.size(),
+                                    is_okm(file.view)};
+                        name_input_sizes(*state.module.graph);
+                        return Model(std::make_shared<const State>(std::move(state)));
+                      });
+}
+
+Model Model::with_sizes(const InputSizes& sizes) const {
+  if (sizes.shapes.empty() && sizes.dims.empty()) return *this;
+  State sized{state_->module.clone(), state_->path, state_->file_bytes, state_->is_native,
+              state_->before_rebatching};
+  Graph& graph = *sized.module.graph;
+  const auto rebatch = [&](int64_t old_size) {
+    sized.before_rebatching = std::make_shared<const State>(State{sized.module.clone()});
+    open_batch(sized.module, old_size, fresh_batch_name(graph));
+  };
+  for (const std::string& text : sizes.shapes) {
+    const InputShape request = parse_input_shape(graph, text);
+    if (changes_fixed_batch(request) && !sized.before_rebatching)
+      rebatch(request.input->type.shape->front().number());
+    set_input_shape(graph, request);
+  }
+  for (const auto& [name, size] : sizes.dims) {
+    // A fixed batch size has no name, but this is the one that people try.
+    const Edge* first = graph.inputs.empty() ? nullptr : graph.inputs.front();
+    const bool means_fixed_batch = name == "batch" && name == fresh_batch_name(graph) &&
+                                   first != nullptr && rank_of(*first) > 1 &&
+                                   first->type.shape->front().is_number();
+    if (means_fixed_batch && first->type.shape->front() == size) continue;
+    if (means_fixed_batch && !sized.before_rebatching) rebatch(first->type.shape->front().number());
+    set_named_size(graph, name, size);
+  }
+  return Model(std::make_shared<const State>(std::move(sized)));
+}
+
+std::vector<Port> Model::inputs() const {
+  std::vector<Port> ports;
+  for (const Edge* input : state_->module.graph->inputs)
+    ports.push_back(port_of(input->name, input->type, input->default_value.has_value()));
+  return ports;
+}
+
+std::vector<Port> Model::outputs() const {
+  Module module = state_->module.clone();
+  infer(module);
+  std::vector<Port> ports;
+  for (const Output& output : module.graph->outputs) {
+    const Type& inferred = module.graph->results()[ports.size()]->type;
+    ports.push_back(port_of(
+        output.name, inferred.dtype != DType::Undefined ? inferred : output.declared.type, false));
+  }
+  return ports;
+}
+
+Module checked_module(const Model& model) {
+  if (!model.state().is_native) check_schemas(model.state().module);
+  return model.state().module.clone();
+}
+
+}  // namespace onnxkit

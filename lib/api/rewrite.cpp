@@ -1,0 +1,239 @@
+#include "api/verifier.hpp"
+#include "core/cast.hpp"
+#include "core/text.hpp"
+#include "formats/archives.hpp"
+#include "formats/okm.hpp"
+#include "formats/onnx/opset.hpp"
+#include "formats/onnx/writer.hpp"
+#include "graph/edit.hpp"
+#include "graph/weights.hpp"
+#include "passes/extract.hpp"
+#include "passes/functions.hpp"
+#include "passes/input_sizes.hpp"
+#include "passes/simplify.hpp"
+#include "passes/storage.hpp"
+#include "passes/validate.hpp"
+#include "reports/table.hpp"
+
+namespace onnxkit {
+namespace {
+
+int64_t count_nodes(const Module& module) {
+  int64_t count = 0;
+  for_each_node(*module.graph, [&](const Node&) { ++count; });
+  for (const auto& function : module.functions)
+    for_each_node(function->body, [&](const Node&) { ++count; });
+  return count;
+}
+
+/// A file's size with that of its external data, which the weights stand in for.
+int64_t size_on_disk(int64_t file_bytes, const Module& module, bool is_native) {
+  return is_native || file_bytes >= weight_bytes(module) / 2 ? file_bytes
+                                                             : file_bytes + weight_bytes(module);
+}
+
+/// One run of simplify or convert.
+class Rewrite {
+ public:
+  Rewrite(const Model& model, const VerifyOptions& options)
+      : module(checked_module(model)), verifier(model, options), model_(model) {
+    infer(module).require_valid();
+    if (const Strings stale = stale_shapes(*module.graph); !stale.empty()) {
+      warn("replacing {} in the file; for one, {}", plural(std::ssize(stale), "stale shape"),
+           stale.front());
+    }
+  }
+
+  Module module;
+  Verifier verifier;
+
+  void simplify(const Strings& skip) {
+    // Only the model's own functions: ONNX's are operators that every runtime has.
+    inline_functions(module, Inlining::Local);
+    const Module before = module.clone();
+    changes_ = onnxkit::simplify(module, {.skip = skip}).changes;
+    const auto why = verifier.mismatch(module);
+    if (!why || verifier.excuse_as_noise()) return;
+    Module again = before.clone();
+    onnxkit::simplify(
+        again,
+        {.skip = skip, .after_pass = [&](std::string_view pass) {
+           if (const auto found = verifier.mismatch(again))
+             throw Error(
+                 str("the pass '{}' changes {}", pass, *found),
+                 str("this is a fault in onnxkit; leave the pass out with simplify --skip {}",
+                     pass));
+         }});
+    fail("simplifying changes {}", *why);
+  }
+
+  void require_same(std::string_view step) {
+    const auto why = verifier.mismatch(module);
+    if (why && !verifier.excuse_as_noise()) fail("{} changes the result: {}", step, *why);
+  }
+
+  Report write(const Path& path) {
+    std::string verdict;
+    Json::Object fields = {{"output", path.string()}};
+    verifier.conclude(verdict, fields);
+    const bool is_native = extension_of(path) == ".okm";
+    is_native ? write_okm(module, path) : write_onnx(module, path);
+    const Model::State& source = model_.state();
+    std::error_code error;
+    const auto written = static_cast<int64_t>(std::filesystem::file_size(path, error));
+    const int64_t before = size_on_disk(source.file_bytes, source.module, source.is_native);
+    const int64_t after = size_on_disk(error ? 0 : written, module, is_native);
+    const int64_t nodes_before =
+        count_nodes(source.before_rebatching ? source.before_rebatching->module : source.module);
+    fields.insert(fields.end(), {{"nodes_before", nodes_before},
+                                 {"nodes_after", count_nodes(module)},
+                                 {"bytes_before", before},
+                                 {"bytes_after", after},
+                                 {"changes", Json::Object(changes_.begin(), changes_.end())}});
+    return make_report(
+        str("Wrote {}: {} -> {}, {} -> {}\n{}", file_label(path), in_bytes(before), in_bytes(after),
+            with_commas(nodes_before), plural(count_nodes(module), "node"), verdict),
+        fields);
+  }
+
+ private:
+  const Model& model_;
+  std::vector<std::pair<std::string, int64_t>> changes_;
+};
+
+std::string operator_changes(const Module& before, const Module& after) {
+  std::map<std::string, std::pair<int64_t, int64_t>> counts;
+  for_each_node(*before.graph, [&](const Node& node) { ++counts[node.op].first; });
+  for_each_node(*after.graph, [&](const Node& node) { ++counts[node.op].second; });
+  std::erase_if(counts,
+                [](const auto& entry) { return entry.second.first == entry.second.second; });
+  Table table("lrr", {"Operator", "Before", "After"});
+  for (const auto& [op, count] : counts)
+    table.add({op, with_commas(count.first), with_commas(count.second)});
+  return counts.empty() ? "" : table.text() + "\n";
+}
+
+void require_model_path(const Path& path, std::string_view others = " or") {
+  const std::string extension = extension_of(path);
+  if (extension != ".onnx" && extension != ".okm")
+    throw Error(str("the kind of output file {} is not known", file_label(path)),
+                str("name it .onnx{} .okm", others));
+}
+
+Report write_weights(const Model& model, const Path& path, std::optional<WeightStorage> storage) {
+  if (storage >= WeightStorage::Int8)
+    throw Error("integer weights need their scales, which a file of weights alone has no place for",
+                "write a .okm or a .onnx file");
+  const DType narrow = storage == WeightStorage::F16 ? DType::Float16 : DType::BFloat16;
+  NamedWeights weights;
+  std::set<std::string> taken;
+  for_each_weight(model.state().module, [&](const std::string& name, const Weight& weight) {
+    std::string unique = name;
+    for (int suffix = 2; !taken.insert(unique).second; ++suffix)
+      unique = str("{}_{}", name, suffix);
+    const auto fits = [&] {
+      const Statistics s(weight.load());
+      return narrow != DType::Float16 || !(std::max(-s.min, s.max) > 65504);
+    };
+    const bool narrows = storage > WeightStorage::F32 && weight.dtype() == DType::Float32 && fits();
+    weights.emplace_back(unique, narrows
+                                     ? Weight::computed(narrow, weight.shape(),
+                                                        [=] { return cast(weight.load(), narrow); })
+                                     : weight);
+  });
+  extension_of(path) == ".npz" ? write_npz(weights, path) : write_safetensors(weights, path);
+  return make_report(str("Wrote {}: {}\n", file_label(path), plural(std::ssize(weights), "weight")),
+                     {{"output", path.string()}, {"weights", weights.size()}});
+}
+
+void convert_graph(Rewrite& rewrite, const ConvertOptions& options, bool is_native) {
+  Module& module = rewrite.module;
+  if (options.opset != 0) {
+    inline_functions(module, Inlining::Local);
+    infer(module);
+    declare_shapes(*module.graph);
+    module = convert_opset(module, options.opset);
+    name_input_sizes(*module.graph);
+    check_schemas(module);
+    rewrite.require_same("converting the opset");
+  }
+  // Expanding ONNX's functions now spares each later run the set-up of their registry.
+  if (is_native) inline_functions(module);
+  remove_dead_code(*module.graph);
+  options.simplify ? rewrite.simplify({}) : rewrite.require_same("converting");
+  infer(module);
+  declare_shapes(*module.graph);
+}
+
+}  // namespace
+
+Report simplify(const Model& model, const Path& path, const SimplifyOptions& options) {
+  require_model_path(path);
+  return in_model(model, [&] {
+    Rewrite rewrite(model, options.verify);
+    Graph& graph = *rewrite.module.graph;
+    const int64_t defaults = std::ranges::count_if(
+        graph.inputs, [](const Edge* input) { return input->default_value.has_value(); });
+    if (options.freeze_defaults) {
+      freeze_defaults(graph);
+    } else if (defaults > 0) {
+      note("{} can be overridden, and so cannot be folded; --freeze-defaults makes them constants",
+           plural(defaults, "default"));
+    }
+    rewrite.simplify(options.skip);
+    declare_shapes(graph);
+    Report report = rewrite.write(path);
+    report.text.insert(0, operator_changes(model.state().module, rewrite.module));
+    return report;
+  });
+}
+
+Report convert(const Model& model, const Path& path, const ConvertOptions& options) {
+  const std::string extension = extension_of(path);
+  if (extension == ".safetensors" || extension == ".npz")
+    return in_model(model, [&] { return write_weights(model, path, options.weights); });
+  require_model_path(path, ", .safetensors, .npz or");
+  const auto encoding =
+      options.weights ? std::optional(static_cast<Encoding>(*options.weights)) : std::nullopt;
+  const bool lossy = encoding > Encoding::Float32;
+  return in_model(model, [&] {
+    Rewrite rewrite(model, options.verify);
+    convert_graph(rewrite, options, extension == ".okm");
+    if (extension == ".okm") {
+      pack_weights(rewrite.module, encoding);
+    } else if (lossy) {
+      narrow_weights(rewrite.module, *encoding);
+    }
+    if (lossy) rewrite.verifier.measure(rewrite.module, options.min_cosine);
+    return rewrite.write(path);
+  });
+}
+
+Report extract(const Model& model, const Path& path, const Strings& from, const Strings& to) {
+  require_model_path(path);
+  Module module = in_model(model, [&] {
+    Module part = checked_module(model);
+    extract(part, from, to);
+    return part;
+  });
+  extension_of(path) == ".okm" ? write_okm(module, path) : write_onnx(module, path);
+  Table table("lll");
+  Json::Array inputs;
+  Json::Array outputs;
+  for (const Edge* input : module.graph->inputs) {
+    table.add({inputs.empty() ? "Inputs" : "", input->name, to_string(input->type)});
+    inputs.emplace_back(describe_value(input->name, input->type));
+  }
+  for (const Output& output : module.graph->outputs) {
+    table.add({outputs.empty() ? "Outputs" : "", output.name, to_string(output.declared.type)});
+    outputs.emplace_back(describe_value(output.name, output.declared.type));
+  }
+  return make_report(
+      str("Wrote {}: {}\n{}", file_label(path), plural(count_nodes(module), "node"), table.text()),
+      {{"output", path.string()},
+       {"nodes", count_nodes(module)},
+       {"inputs", inputs},
+       {"outputs", outputs}});
+}
+
+}  // namespace onnxkit

@@ -1,0 +1,36 @@
+#include "api/state.hpp"
+#include "passes/extract.hpp"
+
+namespace onnxkit {
+
+struct Session::State : Executor {
+  using Executor::Executor;
+};
+
+Execution execution_for(const SessionOptions& options) {
+  constexpr int kMostThreads = 1024;
+  constexpr std::array kEngines = {Engine::Fastest, Engine::Blas, Engine::Plain};
+  require(options.threads >= 0 && options.threads <= kMostThreads,
+          "the number of threads must be from 1 to {}", kMostThreads);
+  return {kEngines.at(static_cast<size_t>(options.backend)),
+          options.threads > 0 ? options.threads : available_cores(), !options.single_run,
+          options.timeout};
+}
+
+Session::Session(const Model& model, const SessionOptions& options) {
+  in_model(model, [&] {
+    Module module = checked_module(model);
+    if (!options.tensors.empty()) select_outputs(*module.graph, options.tensors);
+    state_ = std::make_shared<State>(std::move(module), execution_for(options));
+  });
+}
+
+std::vector<NamedValue> Session::run(const std::vector<NamedValue>& inputs) const {
+  return state_->run(inputs);
+}
+
+void Session::run(const std::vector<NamedValue>& inputs, std::vector<NamedValue>& outputs) const {
+  state_->run(inputs, outputs);
+}
+
+}  // namespace onnxkit

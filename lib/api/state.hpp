@@ -1,0 +1,34 @@
+// What stands behind the public classes.
+#pragma once
+
+#include "core/files.hpp"
+#include "graph/module.hpp"
+#include "onnxkit/session.hpp"
+#include "runtime/executor.hpp"
+
+namespace onnxkit {
+
+struct Model::State {
+  Module module;
+  /// Empty for a model that is not from a file.
+  Path path{};
+  int64_t file_bytes = 0;
+  /// A .okm file was checked against ONNX's definitions when it was written.
+  bool is_native = false;
+  /// The model as it was before its batch size was changed, if it was.
+  std::shared_ptr<const State> before_rebatching{};
+};
+
+/// A copy to work on. Refuses a node that does not fit ONNX's definition of its operator.
+Module checked_module(const Model& model);
+
+Execution execution_for(const SessionOptions& options);
+
+/// Runs `work`, and puts the model's file in front of any error.
+template <class Work>
+decltype(auto) in_model(const Model& model, const Work& work) {
+  const Path& path = model.state().path;
+  return path.empty() ? work() : with_context([&] { return file_label(path); }, work);
+}
+
+}  // namespace onnxkit

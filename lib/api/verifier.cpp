@@ -1,0 +1,195 @@
+#include "api/verifier.hpp"
+
+#include <cmath>
+
+#include "core/text.hpp"
+#include "graph/weights.hpp"
+#include "passes/infer.hpp"
+#include "passes/input_sizes.hpp"
+#include "reports/table.hpp"
+#include "runtime/sample_inputs.hpp"
+#include "runtime/trace.hpp"
+
+namespace onnxkit {
+namespace {
+
+/// Budgets for inputs that were made up, and so may be far from what the model is meant for.
+constexpr double kMostSeconds = 60;
+constexpr int64_t kMostTensorBytes = int64_t{1} << 30;
+
+void require_within_budget(const Module& module, const Sizes& sizes) {
+  Module sized = module.clone();
+  infer(sized);
+  for (const Edge& edge : sized.graph->edges()) {
+    if (edge.constant || !edge.type.shape || edge.type.dtype == DType::Undefined) continue;
+    const Dim count = product(*edge.type.shape).substituted(sizes);
+    require(!count.is_number() ||
+                count.number() <=
+                    kMostTensorBytes / static_cast<int64_t>(element_size(edge.type.dtype)),
+            "the tensor {} would take more than {}", quote(edge.name), in_bytes(kMostTensorBytes));
+  }
+}
+
+bool says_something(const Value& value) {
+  if (!value.is_tensor())
+    return !value.is_none() && (std::holds_alternative<Map>(value) ||
+                                std::ranges::any_of(value.sequence(), says_something));
+  return value.tensor().size() >
+         (is_float(value.tensor().dtype()) ? Statistics(value.tensor()).nans : 0);
+}
+
+Sizes fixed_sizes(const Module& module, const VerifyOptions& options) {
+  Module sized = module.clone();
+  for (const auto& [name, size] : options.dims) set_named_size(*sized.graph, name, size);
+  Sizes sizes;
+  for (size_t i = 0; i < module.graph->inputs.size(); ++i) {
+    const Dims before = module.graph->inputs[i]->type.shape.value_or(Dims{});
+    for (size_t axis = 0; axis < before.size(); ++axis) {
+      const Dim& after = (*sized.graph->inputs[i]->type.shape)[axis];
+      if (before[axis].name() && after.is_number()) sizes[*before[axis].name()] = after.number();
+    }
+  }
+  return sizes;
+}
+
+}  // namespace
+
+Verifier::Verifier(const Model& model, const VerifyOptions& options)
+    : model_(model), options_(options) {
+  if (!options.enabled) return;
+  const Module& module = model.state().module;
+  for_each_weight(module, [&](const std::string&, const Weight& weight) {
+    if (weight.dtype() == DType::Float16 || weight.dtype() == DType::BFloat16)
+      precision_ = weight.dtype();
+  });
+  for (const Sizes& sizes :
+       sample_sizes(*module.graph, options.inputs, fixed_sizes(module, options))) {
+    try {
+      if (cases_.size() < 2) add_case(sizes);
+    } catch (const Error& error) {
+      if (obstacle_.empty()) obstacle_ = error.what();
+      if (std::string_view(error.what()).ends_with("timed out")) break;
+    }
+  }
+  if (const auto& before = model.state().before_rebatching) {
+    if (cases_.empty())
+      throw Error(str("the new batch size cannot be verified: {}", obstacle_),
+                  "give inputs with --input, or pass --no-verify");
+    for (const Case& c : cases_)
+      verify_rows(before->module, module, c.inputs, options.tolerances, pool_);
+  }
+}
+
+void Verifier::add_case(const Sizes& sizes) {
+  const Module& module = model_.state().module;
+  if (options_.inputs.empty()) require_within_budget(module, sizes);
+  Case added{sizes, sample_inputs(*module.graph, options_.inputs, sizes), {}};
+  added.outputs = run(module, added.inputs);
+  require(std::ranges::any_of(added.outputs, says_something, &NamedValue::value),
+          "its outputs are all NaN or empty");
+  cases_.push_back(std::move(added));
+}
+
+std::vector<NamedValue> Verifier::run(const Module& module, std::span<const NamedValue> inputs,
+                                      Engine::Kind engine) {
+  RunState state{.same_noise = true};
+  if (options_.inputs.empty())
+    state.set_time_limit(&module == &model_.state().module ? kMostSeconds : 4 * kMostSeconds);
+  return run_as_written(module, inputs, {engine, &pool_}, state);
+}
+
+std::optional<std::string> Verifier::compare(const std::vector<NamedValue>& actual,
+                                             const Case& expected) const {
+  for (size_t i = 0; i < actual.size(); ++i) {
+    const auto& [name, value] = expected.outputs.at(i);
+    if (const auto why = difference(actual[i].value, value,
+                                    tolerance_for(value, options_.tolerances, precision_))) {
+      return str("output {}{}: {}", quote(name),
+                 expected.sizes.empty() ? "" : " at " + describe(expected.sizes), *why);
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> Verifier::mismatch(const Module& candidate) {
+  try {
+    for (const Case& c : cases_) {
+      if (auto why = compare(run(candidate, c.inputs), c)) return why;
+    }
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return std::nullopt;
+}
+
+bool Verifier::excuse_as_noise() {
+  if (options_.tolerances.atol || options_.tolerances.rtol) return false;
+  const auto moves = [&](const Case& c) {
+    return compare(run(model_.state().module, c.inputs, Engine::Plain), c).has_value();
+  };
+  if (std::ranges::none_of(cases_, moves)) return false;
+  cases_.clear();
+  obstacle_ = "its outputs change with the mere order of a sum";
+  return true;
+}
+
+void Verifier::measure(const Module& candidate, std::optional<double> min_cosine) {
+  if (min_cosine && cases_.empty())
+    fail("the cosine cannot be measured: {}",
+         options_.enabled ? obstacle_ : "verifying is turned off");
+  for (const Case& c : cases_) {
+    const std::vector<NamedValue> actual = run(candidate, c.inputs);
+    for (size_t i = 0; i < actual.size(); ++i) {
+      const auto& [name, expected] = c.outputs.at(i);
+      if (losses_.size() == i) losses_.push_back({name, 0, 0, 1});
+      if (!are_comparable(actual[i].value, expected)) {
+        if (difference(actual[i].value, expected, tolerance_for(expected, {})))
+          losses_[i] = {name, NAN, NAN, NAN};
+        continue;
+      }
+      const Deviation d(actual[i].value.tensor(), expected.tensor());
+      if (d.newly_non_finite > 0)
+        throw Error(str("with these weights, output {} becomes NaN or infinite", quote(name)),
+                    "choose a wider type for --weights");
+      losses_[i] = {name, std::max(losses_[i].max_abs, d.max_abs),
+                    std::max(losses_[i].relative, d.relative()),
+                    std::min(losses_[i].cosine, d.cosine)};
+    }
+    const auto why =
+        options_.tolerances.atol || options_.tolerances.rtol ? compare(actual, c) : std::nullopt;
+    if (why) fail("with these weights the result is beyond the tolerance: {}", *why);
+  }
+  for (const Loss& loss : losses_) {
+    require(!min_cosine || loss.cosine >= *min_cosine, "output {} has a cosine of {:.6f}, below {}",
+            quote(loss.output), loss.cosine, min_cosine.value_or(0));
+  }
+}
+
+void Verifier::conclude(std::string& text, Json::Object& fields) const {
+  if (options_.enabled && cases_.empty())
+    warn("the result is unverified, because the original cannot serve as a check: {}", obstacle_);
+  Strings sizes;
+  for (const Case& c : cases_) {
+    if (!c.sizes.empty()) sizes.push_back(describe(c.sizes));
+  }
+  const std::string on = str("on {} inputs{}", options_.inputs.empty() ? "seeded" : "the given",
+                             sizes.empty() ? "" : " (" + join(sizes, "; ") + ")");
+  Table table("lrrr", {"Output", "Max error", "Of its range", "Cosine"});
+  Json::Array errors;
+  for (const auto& [output, max_abs, relative, cosine] : losses_) {
+    table.add(std::isnan(cosine) ? Strings{output, "differs"}
+                                 : Strings{output, str("{:.3g}", max_abs),
+                                           str("{:.2g}%", 100 * relative), str("{:.6f}", cosine)});
+    errors.emplace_back(Json::Object{{"output", output}, {"max_abs", max_abs}, {"cosine", cosine}});
+  }
+  if (cases_.empty()) {
+    text += "Unverified.\n";
+  } else {
+    text +=
+        losses_.empty() ? str("Verified {}.\n", on) : str("Error {}:\n{}", on, table.text("  "));
+  }
+  fields.emplace_back("verified", !cases_.empty());
+  if (!losses_.empty()) fields.emplace_back("errors", errors);
+}
+
+}  // namespace onnxkit

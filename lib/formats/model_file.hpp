@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/files.hpp"
+#include "graph/module.hpp"
+
+namespace onnxkit {
+
+/// Reads a model in any form, recognised by its content: .okm, or ONNX as binary, protobuf text,
+/// JSON or ONNX text, gzip-compressed or not. Refuses anything else by what it is.
+Module read_model(const Bytes& file, const Path& folder);
+
+}  // namespace onnxkit

@@ -1,0 +1,52 @@
+// Running a model.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "onnxkit/model.hpp"
+
+namespace onnxkit {
+
+enum class Backend : std::uint8_t {
+  /// The fastest kernel for each node.
+  Auto,
+  /// Every matrix product and convolution through OpenBLAS.
+  OpenBlas,
+  /// The graph as written, with plain kernels.
+  Reference,
+};
+
+struct SessionOptions {
+  Backend backend = Backend::Auto;
+  /// 0 takes the cores that the process may use.
+  int threads = 0;
+  /// Tensors to give in place of the outputs; inner ones too.
+  std::vector<std::string> tensors{};
+  /// A run that is still going after this many seconds ends in an Error, at its next node. 0 is no
+  /// limit.
+  double timeout = 0;
+  /// Skips preparation that pays only over several runs.
+  bool single_run = false;
+};
+
+/// A model that is loaded and ready to run. Several threads may call it at once.
+class ONNXKIT_API Session {
+ public:
+  /// Refuses a model that is invalid or has unsupported operators.
+  explicit Session(const Model& model, const SessionOptions& options = {});
+
+  /// Each input needs its declared type. Those with a default may be left out.
+  std::vector<NamedValue> run(const std::vector<NamedValue>& inputs) const;
+
+  /// The same into `outputs`. A tensor that is already in its place there, with the right type and
+  /// shape, is overwritten; so it may be the caller's own buffer, or the last run's result.
+  void run(const std::vector<NamedValue>& inputs, std::vector<NamedValue>& outputs) const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace onnxkit

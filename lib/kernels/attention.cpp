@@ -1,0 +1,97 @@
+#include "kernels/attention.hpp"
+
+#include "kernels/gemm.hpp"
+#include "kernels/pack.hpp"
+#include "kernels/rowwise.hpp"
+#include "kernels/scratch.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/attention.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/vector-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace onnxkit::HWY_NAMESPACE {
+namespace {
+
+void adjust_scores(const Attention& a, const bool* keep, const float* bias, float* scores) {
+  const hn::Rebind<std::uint8_t, Lanes> bytes;
+  const Vector scale = splat(a.scale);
+  const Vector masked = splat(a.masked);
+  const bool keep_varies = a.keep.steps[3] != 0;
+  const bool bias_varies = a.bias.steps[3] != 0;
+  for_each_vector(a.keys, [&](int64_t i, int64_t count) {
+    Vector score = load(scores + i, count) * scale;
+    if (keep != nullptr) {
+      const auto* flags = reinterpret_cast<const std::uint8_t*>(keep);
+      const auto kept = hn::PromoteTo(
+          kInteger, keep_varies ? hn::LoadN(bytes, flags + i, count) : hn::Set(bytes, *flags));
+      score = hn::IfThenElse(hn::RebindMask(kFloat, kept == hn::Zero(kInteger)), masked, score);
+    }
+    if (bias != nullptr) score = score + (bias_varies ? load(bias + i, count) : splat(*bias));
+    store(score, scores + i, count);
+  });
+}
+
+}  // namespace
+}  // namespace onnxkit::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace onnxkit {
+
+namespace {
+
+HWY_EXPORT(adjust_scores);
+
+/// Their scores stay in the cache between the two products.
+constexpr int64_t kQueriesAtOnce = 24;
+
+void attend_rows(const Attention& a, int64_t batch, int64_t head, int64_t first, int64_t last) {
+  thread_local Scratch scratch;
+  const int64_t key_floats = packed_size(a.depth, a.keys);
+  const int64_t value_floats = packed_size(a.keys, a.value_depth);
+  const int64_t step = round_up(a.keys, kPanelWidth);
+  float* memory = scratch.floats(key_floats + value_floats + kQueriesAtOnce * step);
+  const PanelView keys = pack_into({a.k.at(batch, head / a.group), a.k.steps[3], a.k.steps[2]},
+                                   a.depth, a.keys, memory);
+  const PanelView values = pack_into({a.v.at(batch, head / a.group), a.v.steps[2], a.v.steps[3]},
+                                     a.keys, a.value_depth, memory + key_floats);
+  float* scores = memory + key_floats + value_floats;
+  std::array<float, kQueriesAtOnce> totals;
+  for (; first < last; first += kQueriesAtOnce) {
+    const int64_t rows = std::min(kQueriesAtOnce, last - first);
+    multiply({rows, a.q.at(batch, head, first), a.q.steps[2], keys, scores, step});
+    for (int64_t row = 0; row < rows; ++row) {
+      float* line = scores + row * step;
+      HWY_DYNAMIC_DISPATCH(adjust_scores)(a, a.keep.at(batch, head, first + row),
+                                          a.bias.at(batch, head, first + row), line);
+      totals[row] = exponentiate_row(line, line, a.keys);
+      if (a.keys == 0 || (a.zeroes_nan && std::isnan(totals[row]))) {
+        std::fill_n(line, a.keys, 0.0F);
+        totals[row] = 1;
+      }
+    }
+    multiply({rows, scores, step, values, a.y.at(batch, head, first), a.y.steps[2]});
+    // Dividing the results is less work than dividing the weights.
+    for (int64_t row = 0; row < rows; ++row)
+      scale_row(a.y.at(batch, head, first + row), a.value_depth, 1 / totals[row]);
+  }
+}
+
+}  // namespace
+
+void attend(const Attention& a, ThreadPool& pool) {
+  const int64_t heads = a.batch * a.heads;
+  const bool shares_evenly = heads % pool.size() == 0 || heads >= int64_t{8} * pool.size();
+  const int64_t parts = shares_evenly || a.queries < 2 * kQueriesAtOnce ? 1 : pool.size();
+  pool.run(heads * parts, [&](int64_t task) {
+    const int64_t part = task % parts;
+    attend_rows(a, task / parts / a.heads, task / parts % a.heads, a.queries * part / parts,
+                a.queries * (part + 1) / parts);
+  });
+}
+
+}  // namespace onnxkit
+#endif

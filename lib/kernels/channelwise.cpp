@@ -1,0 +1,206 @@
+#include "kernels/channelwise.hpp"
+
+#include "kernels/simd.hpp"
+
+#ifndef ONNXKIT_CHANNELWISE_ONCE
+#define ONNXKIT_CHANNELWISE_ONCE
+namespace onnxkit {
+namespace {
+enum class Mix : std::uint8_t { Weighted, Max, Mean };
+}  // namespace
+}  // namespace onnxkit
+#endif
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/channelwise.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/vector-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace onnxkit::HWY_NAMESPACE {
+namespace {
+
+/// The taps of a window that lie within the input.
+struct Taps {
+  int64_t first, count;
+
+  static Taps at(const WindowAxis& axis, int64_t position) {
+    const int64_t start = axis.source(position, 0);
+    if (start >= 0 && axis.source(position, axis.kernel - 1) < axis.input) return {0, axis.kernel};
+    const int64_t first = std::max<int64_t>(ceil_div(-start, axis.dilation), 0);
+    const int64_t last = std::min(ceil_div(axis.input - start, axis.dilation), axis.kernel);
+    return {first, std::max<int64_t>(last - first, 0)};
+  }
+};
+
+/// Neighbouring windows that have the same taps. Pointers are at the first tap; steps are in
+/// floats.
+struct Stretch {
+  const float* x;
+  const float* weights;
+  const float* bias;
+  float* y;
+  int64_t channels, rows, columns;
+  int64_t row_step, column_step, pixel_step, weight_row_step;
+  Unary bounds;
+};
+
+template <Mix Kind, int64_t Pixels, int64_t Vectors>
+HWY_INLINE void mix_vectors(const Stretch& s, int64_t channel, int64_t count) {
+  std::array<Vector, Pixels * Vectors> sums;
+#pragma GCC unroll 16
+  for (int64_t i = 0; i < Pixels * Vectors; ++i) {
+    sums[i] = s.bias != nullptr ? load(s.bias + channel + i / Pixels * kLanes, count)
+                                : splat(Kind == Mix::Max ? -kInfinity : 0);
+  }
+  for (int64_t row = 0; row < s.rows; ++row) {
+    for (int64_t column = 0; column < s.columns; ++column) {
+      const float* x = s.x + row * s.row_step + column * s.column_step + channel;
+#pragma GCC unroll 16
+      for (int64_t i = 0; i < Pixels * Vectors; ++i) {
+        const int64_t lane = i / Pixels * kLanes;
+        const Vector value = load(x + i % Pixels * s.pixel_step + lane, count);
+        if constexpr (Kind == Mix::Weighted) {
+          const float* weights =
+              s.weights + row * s.weight_row_step + column * s.channels + channel;
+          sums[i] = hn::MulAdd(value, load(weights + lane, count), sums[i]);
+        } else {
+          sums[i] = Kind == Mix::Max ? larger(sums[i], value) : sums[i] + value;
+        }
+      }
+    }
+  }
+#pragma GCC unroll 16
+  for (int64_t i = 0; i < Pixels * Vectors; ++i) {
+    if (Kind == Mix::Mean) sums[i] = sums[i] / splat(static_cast<float>(s.rows * s.columns));
+    if (Kind == Mix::Weighted) sums[i] = clamp(sums[i], s.bounds.alpha, s.bounds.beta);
+    store(sums[i], s.y + i % Pixels * s.channels + channel + i / Pixels * kLanes, count);
+  }
+}
+
+/// Eight sums at a time hide the latency of each.
+template <Mix Kind, int64_t Pixels>
+HWY_NOINLINE void mix_pixels(const Stretch& given) {
+  constexpr int64_t kVectors = 8 / Pixels;
+  const Stretch s = given;
+  int64_t channel = 0;
+  for (; channel + kVectors * kLanes <= s.channels; channel += kVectors * kLanes)
+    mix_vectors<Kind, Pixels, kVectors>(s, channel, kLanes);
+  for_each_vector(s.channels - channel, [&](int64_t i, int64_t count) {
+    mix_vectors<Kind, Pixels, 1>(s, channel + i, count);
+  });
+}
+
+template <Mix Kind>
+void mix_span(const ImageLayer& layer, const float* weights, int64_t first, int64_t last) {
+  const WindowAxis& across = layer.window.axes.back();
+  const WindowAxis down = layer.window.axes.size() == 2 ? layer.window.axes[0] : WindowAxis{};
+  const int64_t channels = layer.input_channels;
+  Stretch s{.bias = layer.bias,
+            .channels = channels,
+            .row_step = down.dilation * across.input * channels,
+            .column_step = across.dilation * channels,
+            .pixel_step = across.stride * channels,
+            .weight_row_step = across.kernel * channels,
+            .bounds = layer.activation.clamping()};
+  for (int64_t row = first / across.output; row * across.output < last; ++row) {
+    const Taps rows = Taps::at(down, row % down.output);
+    const int64_t input_row =
+        row / down.output * down.input + down.source(row % down.output, rows.first);
+    const int64_t end = std::min(across.output, last - row * across.output);
+    for (int64_t pixel = std::max<int64_t>(first - row * across.output, 0); pixel < end;) {
+      const Taps columns = Taps::at(across, pixel);
+      const auto has_whole = [&](int64_t count) {
+        return columns.count == across.kernel && pixel + count <= end &&
+               across.covers(across.source(pixel + count - 1, across.kernel - 1));
+      };
+      s.rows = columns.count > 0 ? rows.count : 0;
+      s.columns = columns.count;
+      s.x =
+          layer.x +
+          (s.rows > 0 ? (input_row * across.input + across.source(pixel, columns.first)) * channels
+                      : 0);
+      if (weights != nullptr && s.rows > 0)
+        s.weights = weights + (rows.first * across.kernel + columns.first) * channels;
+      s.y = layer.y + (row * across.output + pixel) * channels;
+      const int64_t count = has_whole(4) ? 4 : 1;
+      count == 4 ? mix_pixels<Kind, 4>(s) : mix_pixels<Kind, 1>(s);
+      if (layer.activation.kind != Unary::Clamp) layer.activation.apply(s.y, s.y, count * channels);
+      pixel += count;
+    }
+  }
+}
+
+void mix_windows(Mix kind, const ImageLayer& layer, const float* weights, int64_t first,
+                 int64_t last) {
+  if (kind == Mix::Max) return mix_span<Mix::Max>(layer, weights, first, last);
+  if (kind == Mix::Mean) return mix_span<Mix::Mean>(layer, weights, first, last);
+  const FlushDenormals flush;
+  mix_span<Mix::Weighted>(layer, weights, first, last);
+}
+
+void average_columns(AxisSplit split, const float* x, float* y, int64_t width) {
+  // Summing in bands keeps the precision of a long sum, and reads memory nearly in order.
+  constexpr int64_t kBand = 64;
+  const Vector share = splat(1 / static_cast<float>(split.size));
+  std::fill_n(y, width, 0.0F);
+  for (int64_t first = 0; first < split.size; first += kBand) {
+    for_each_vector(width, [&](int64_t i, int64_t count) {
+      Vector even = splat(0);
+      Vector odd = splat(0);
+      for (int64_t row = first; row < std::min(first + kBand, split.size); ++row) {
+        even = even + load(x + row * split.inner + i, count);
+        std::swap(even, odd);
+      }
+      store(hn::MulAdd(even + odd, share, load(y + i, count)), y + i, count);
+    });
+  }
+}
+
+}  // namespace
+}  // namespace onnxkit::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace onnxkit {
+
+namespace {
+
+HWY_EXPORT(mix_windows);
+HWY_EXPORT(average_columns);
+
+void mix(Mix kind, const ImageLayer& layer, const float* weights, ThreadPool& pool) {
+  pool.split(layer.batch * layer.window.output_size(),
+             layer.input_channels * layer.window.taps() / 4, [&](int64_t first, int64_t last) {
+               HWY_DYNAMIC_DISPATCH(mix_windows)(kind, layer, weights, first, last);
+             });
+}
+
+}  // namespace
+
+void depthwise_convolution(const ImageLayer& layer, const float* weights, ThreadPool& pool) {
+  mix(Mix::Weighted, layer, weights, pool);
+}
+
+void max_pool(const ImageLayer& layer, ThreadPool& pool) { mix(Mix::Max, layer, nullptr, pool); }
+
+void average_pool(const ImageLayer& layer, ThreadPool& pool) {
+  mix(Mix::Mean, layer, nullptr, pool);
+}
+
+void average_rows(AxisSplit split, const float* x, float* y, ThreadPool& pool) {
+  constexpr int64_t kWidth = 128;
+  const int64_t parts = ceil_div(split.inner, kWidth);
+  pool.split(split.outer * parts, split.size * kWidth, [&](int64_t first, int64_t last) {
+    for (int64_t i = first; i < last; ++i) {
+      const int64_t column = i % parts * kWidth;
+      HWY_DYNAMIC_DISPATCH(average_columns)(
+          split, x + i / parts * split.size * split.inner + column,
+          y + i / parts * split.inner + column, std::min(kWidth, split.inner - column));
+    }
+  });
+}
+
+}  // namespace onnxkit
+#endif

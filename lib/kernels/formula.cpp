@@ -1,0 +1,132 @@
+#include "kernels/formula.hpp"
+
+#include "kernels/scratch.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/formula.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/vector-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace onnxkit::HWY_NAMESPACE {
+namespace {
+
+/// Rows that lie `row_step` apart. A row is one repeated element unless `step` is 1.
+struct Operand {
+  const float* data;
+  int64_t step, row_step;
+};
+
+template <class Function>
+HWY_INLINE void map_pairs(Operand a, Operand b, float* y, int64_t length, int64_t rows,
+                          const Function& function) {
+  for (int64_t row = 0; row < rows;
+       ++row, a.data += a.row_step, b.data += b.row_step, y += length) {
+    for_each_vector(length, [&](int64_t i, int64_t count) {
+      const Vector left = a.step != 0 ? load(a.data + i, count) : splat(*a.data);
+      const Vector right = b.step != 0 ? load(b.data + i, count) : splat(*b.data);
+      store(function(left, right), y + i, count);
+    });
+  }
+}
+
+void combine(const Instruction& instruction, const float* const* data, const int64_t* steps,
+             const int64_t* row_steps, float* y, int64_t length, int64_t rows) {
+  const auto operand = [&](size_t i) { return Operand{data[i], steps[i], row_steps[i]}; };
+  const Operand a = operand(instruction.a);
+  const Operand b =
+      operand(instruction.operation == Instruction::Apply ? instruction.a : instruction.b);
+  const auto is_flat = [&](Operand x) { return rows == 1 || x.row_step == x.step * length; };
+  const bool flat = is_flat(a) && is_flat(b);
+  const auto map = [&](const auto& function) {
+    map_pairs(a, b, y, flat ? length * rows : length, flat ? 1 : rows, function);
+  };
+  switch (instruction.operation) {
+    case Instruction::Add:
+      return map([](Vector u, Vector v) { return u + v; });
+    case Instruction::Sub:
+      return map([](Vector u, Vector v) { return u - v; });
+    case Instruction::Mul:
+      return map([](Vector u, Vector v) { return u * v; });
+    case Instruction::Div:
+      return map([](Vector u, Vector v) { return u / v; });
+    case Instruction::Max:
+      return map([](Vector u, Vector v) { return larger(u, v); });
+    case Instruction::Min:
+      return map([](Vector u, Vector v) { return smaller(u, v); });
+    case Instruction::Apply:
+      break;
+  }
+  const bool dense = flat && a.step == 1;
+  if (!dense) map([](Vector u, Vector) { return u; });
+  instruction.unary.apply(dense ? a.data : y, y, length * rows);
+}
+
+}  // namespace
+}  // namespace onnxkit::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace onnxkit {
+
+namespace {
+
+HWY_EXPORT(combine);
+
+/// The results of a few instructions stay in the first-level cache together.
+constexpr int64_t kBlockSize = 1024;
+
+Walker walker_of(const std::vector<Tensor>& inputs, const Shape& shape) {
+  std::vector<Strides> operands = {dense_strides(shape)};
+  for (const Tensor& input : inputs) {
+    if (input.size() != 1) operands.push_back(broadcast_strides(input.shape(), shape));
+  }
+  return {shape, operands};
+}
+
+}  // namespace
+
+Formula::Formula(std::vector<Instruction> instructions, const std::vector<Tensor>& inputs,
+                 Tensor& output)
+    : instructions_(std::move(instructions)),
+      output_(output.as<float>().data()),
+      walker_(walker_of(inputs, output.shape())) {
+  size_t arrays = 0;
+  for (const Tensor& input : inputs) {
+    inputs_.push_back({input.as<float>().data(), input.size() == 1 ? 0 : ++arrays});
+  }
+}
+
+void Formula::run(ThreadPool& pool) const {
+  pool.split(walker_.size(), std::ssize(instructions_), [&](int64_t first, int64_t last) {
+    walker_.walk_blocks(first, last, kBlockSize, [&](const Walker::Block& block) { run(block); });
+  });
+}
+
+void Formula::run(const Walker::Block& block) const {
+  thread_local Scratch scratch;
+  float* spare = scratch.floats(kMaxOperands * kBlockSize);
+  std::array<const float*, kMaxOperands> data;
+  std::array<int64_t, kMaxOperands> steps;
+  std::array<int64_t, kMaxOperands> row_steps;
+  size_t count = 0;
+  const auto add = [&](const float* start, int64_t step, int64_t row_step) {
+    data[count] = start;
+    steps[count] = step;
+    row_steps[count++] = row_step;
+  };
+  for (const auto& [start, k] : inputs_) {
+    k == 0 ? add(start, 0, 0) : add(start + block.offset[k], block.step[k], block.row_step[k]);
+  }
+  for (const Instruction& instruction : instructions_) {
+    float* y = &instruction == &instructions_.back() ? output_ + block.offset[0] : spare;
+    HWY_DYNAMIC_DISPATCH(combine)(instruction, data.data(), steps.data(), row_steps.data(), y,
+                                  block.length, block.rows);
+    add(y, 1, block.length);
+    spare += kBlockSize;
+  }
+}
+
+}  // namespace onnxkit
+#endif

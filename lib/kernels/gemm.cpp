@@ -1,0 +1,242 @@
+#include "kernels/gemm.hpp"
+
+#include <utility>
+
+#include "kernels/encoding.hpp"
+#include "kernels/scratch.hpp"
+#include "kernels/simd.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/gemm.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/vector-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace onnxkit::HWY_NAMESPACE {
+namespace {
+
+/// A tile's sums, a row of b and one element of a fill the registers: 32 with AVX-512, else 16.
+constexpr int64_t kTileRows = 6;
+constexpr int64_t kTileVectors = kLanes == 16 ? 4 : 2;
+constexpr int64_t kTileColumns = kTileVectors * kLanes;
+/// This many rows of b stay in the second-level cache while all rows of a pass by.
+constexpr int64_t kBlockDepth = 512;
+constexpr int64_t kCacheLine = 64;
+
+/// Some rows of a few panels, as float32.
+struct Block {
+  const float* b;
+  int64_t panel_step;
+  int64_t depth;
+  /// Where in a row of `a` the block starts.
+  const int64_t* segment;
+  int64_t within_segment;
+  int64_t segment_length;
+  bool is_first, is_last;
+};
+
+/// Memory for the tiles to prefetch as they go, so that the next block is in the cache in time.
+struct Lookahead {
+  const char* next = nullptr;
+  const char* end = nullptr;
+  int64_t panel_step = 0;
+};
+
+template <int64_t Rows, int64_t Vectors>
+using Sums = std::array<std::array<Vector, Vectors>, Rows>;
+
+template <int64_t Rows, int64_t Vectors>
+HWY_INLINE void finish_tile(const Gemm& gemm, const Block& block, int64_t row, int64_t column,
+                            const Sums<Rows, Vectors>& sums) {
+  const int64_t step = gemm.c_step;
+  float* c = gemm.c + row * step + column;
+  const float* added = block.is_first ? gemm.residual : gemm.c;
+  if (added != nullptr) added += row * step + column;
+  const Unary bounds = block.is_last ? gemm.activation.clamping() : Unary{};
+  const bool clamps = bounds != Unary{};
+  const float* biases = block.is_first ? gemm.bias : nullptr;
+  const int64_t last_count = gemm.b.columns - column - (Vectors - 1) * kLanes;
+#pragma GCC unroll 4
+  for (int64_t v = 0; v < Vectors; ++v) {
+    const int64_t count = v == Vectors - 1 ? last_count : kLanes;
+    const Vector bias = biases != nullptr ? load(biases + column + v * kLanes, count) : splat(0);
+#pragma GCC unroll 6
+    for (int64_t r = 0; r < Rows; ++r) {
+      Vector result = sums[r][v] + bias;
+      if (added != nullptr) result = result + load(added + r * step + v * kLanes, count);
+      store(clamps ? clamp(result, bounds.alpha, bounds.beta) : result, c + r * step + v * kLanes,
+            count);
+    }
+  }
+}
+
+template <int64_t Rows, int64_t Vectors>
+void multiply_tile(const Gemm& gemm, const Block& block, int64_t row, int64_t column,
+                   Lookahead& ahead) {
+  Sums<Rows, Vectors> sums;
+  std::array<const float*, Rows> a;
+#pragma GCC unroll 6
+  for (int64_t r = 0; r < Rows; ++r) {
+    a[r] = gemm.a +
+           (gemm.row_offsets != nullptr ? gemm.row_offsets[row + r] : (row + r) * gemm.a_step);
+#pragma GCC unroll 4
+    for (int64_t v = 0; v < Vectors; ++v) sums[r][v] = splat(0);
+  }
+  const float* b = block.b;
+  const int64_t panel_step = block.panel_step;
+  const auto add_products = [&](int64_t k) {
+    std::array<Vector, Vectors> weights;
+#pragma GCC unroll 4
+    for (int64_t v = 0; v < Vectors; ++v)
+      weights[v] = load(b + (kLanes == kPanelWidth ? v * panel_step : v * kLanes));
+#pragma GCC unroll 6
+    for (int64_t r = 0; r < Rows; ++r) {
+      const Vector x = splat(a[r][k]);
+#pragma GCC unroll 4
+      for (int64_t v = 0; v < Vectors; ++v) sums[r][v] = hn::MulAdd(x, weights[v], sums[r][v]);
+    }
+    b += kPanelWidth;
+  };
+  const int64_t* segment = block.segment;
+  const char* next = ahead.next;
+  for (int64_t left = block.depth, skip = block.within_segment; left > 0; skip = 0) {
+    const int64_t length = std::min(left, block.segment_length - skip);
+    int64_t k = *segment++ + skip;
+    const int64_t end = k + length;
+    // One line per panel for every eight steps: few enough not to hold up the loads.
+    for (; k + 8 <= end && next < ahead.end; next += kCacheLine) {
+#pragma GCC unroll 4
+      for (int64_t panel = 0; panel * kPanelWidth < kTileColumns; ++panel) {
+        __builtin_prefetch(next + panel * ahead.panel_step, 0, 2);
+      }
+#pragma GCC unroll 1
+      for (const int64_t stop = k + 8; k < stop; ++k) add_products(k);
+    }
+    for (; k < end; ++k) add_products(k);
+    left -= length;
+  }
+  ahead.next = next;
+  finish_tile<Rows, Vectors>(gemm, block, row, column, sums);
+}
+
+template <size_t... Index>
+constexpr auto tile_table(std::index_sequence<Index...> /*all*/) {
+  return std::array{&multiply_tile<Index / kTileVectors + 1, Index % kTileVectors + 1>...};
+}
+constexpr auto kTiles = tile_table(std::make_index_sequence<kTileRows * kTileVectors>());
+
+Block block_of(const Gemm& gemm, int64_t column, int64_t first, int64_t depth) {
+  static constexpr int64_t kWholeRow = 0;
+  const PanelView& b = gemm.b;
+  const int64_t length =
+      std::max<int64_t>(b.depth / std::max<int64_t>(std::ssize(gemm.segments), 1), 1);
+  Block block{reinterpret_cast<const float*>(b.at(column / kPanelWidth, first)),
+              b.depth * kPanelWidth,
+              depth,
+              gemm.segments.empty() ? &kWholeRow : &gemm.segments[first / length],
+              first % length,
+              length,
+              first == 0,
+              first + depth == b.depth};
+  if (b.encoding != Encoding::Float32) {
+    thread_local Scratch scratch;
+    float* wide = scratch.floats(kBlockDepth * round_up(kTileColumns, kPanelWidth));
+    for (int64_t at = 0; at < std::min(kTileColumns, b.columns - column); at += kPanelWidth) {
+      widen(b, (column + at) / kPanelWidth, first, depth, wide + at * depth);
+    }
+    block.b = wide;
+    block.panel_step = depth * kPanelWidth;
+  }
+  block.b += column % kPanelWidth;
+  return block;
+}
+
+Lookahead lookahead_of(const PanelView& b, int64_t column, int64_t first, int64_t depth) {
+  if (first >= b.depth) return lookahead_of(b, column + kTileColumns, 0, depth);
+  if (column >= b.columns) return {};
+  const char* start = b.at(column / kPanelWidth, first);
+  return {start, start + panel_bytes(b.encoding, std::min(depth, b.depth - first)),
+          panel_bytes(b.encoding, b.depth)};
+}
+
+void multiply_part(const Gemm& gemm, int64_t first_row, int64_t last_row, int64_t first_column,
+                   int64_t last_column) {
+  const FlushDenormals flush;
+  const int64_t total = gemm.b.depth;
+  const int64_t rows = last_row - first_row;
+  // Widened weights that serve only a few rows should not leave the first-level cache.
+  const int64_t deepest =
+      gemm.b.encoding != Encoding::Float32 && rows <= 4 * kTileRows ? 64 : kBlockDepth;
+  const int64_t depth = total <= deepest
+                            ? std::max<int64_t>(total, 1)
+                            : round_up(ceil_div(total, ceil_div(total, deepest)), kScaleBlock);
+  // Rows are shared out evenly, since a last tile of one row would wait on its own sums.
+  const int64_t tiles = ceil_div(rows, kTileRows);
+  const int64_t short_height = rows / tiles;
+  const int64_t tall_tiles = rows % tiles;
+  for (int64_t column = first_column; column < last_column; column += kTileColumns) {
+    const int64_t width = std::min(kTileColumns, last_column - column);
+    for (int64_t first = 0; first == 0 || first < total; first += depth) {
+      const Block block = block_of(gemm, column, first, std::min(depth, total - first));
+      Lookahead ahead =
+          tiles > 1 && total > 0 ? lookahead_of(gemm.b, column, first + depth, depth) : Lookahead{};
+      for (int64_t tile = 0, row = first_row; tile < tiles; ++tile) {
+        const int64_t height = short_height + (tile < tall_tiles ? 1 : 0);
+        kTiles[(height - 1) * kTileVectors + (width - 1) / kLanes](gemm, block, row, column, ahead);
+        if (block.is_last && gemm.activation.kind != Unary::Clamp) {
+          float* c = gemm.c + row * gemm.c_step + column;
+          gemm.activation.apply(c, c, width, height, gemm.c_step);
+        }
+        row += height;
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace onnxkit::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace onnxkit {
+
+HWY_EXPORT(multiply_part);
+
+void multiply(const Gemm& gemm, ThreadPool& pool) {
+  constexpr int64_t kColumnUnit = 64;
+  constexpr int64_t kSmallestShare = 1 << 16;  // multiply-adds
+  constexpr int64_t kFloatsInCache = 1 << 16;
+  const int64_t depth = gemm.b.depth;
+  const int64_t columns = gemm.b.columns;
+  if (gemm.rows == 0 || columns == 0) return;
+  // A band of rows stays in the cache while b passes by; but b may come from memory, and then
+  // takes some 200 rows to repay.
+  const bool small_b = depth * columns <= kFloatsInCache;
+  const int64_t band =
+      small_b ? std::clamp<int64_t>(kFloatsInCache / 8 / (depth + columns), 24, 192) : 240;
+  int64_t down = ceil_div(gemm.rows, band);
+  const int64_t units = ceil_div(columns, kColumnUnit);
+  int64_t across = 1;
+  const int64_t threads =
+      std::clamp<int64_t>(gemm.rows * depth * columns / kSmallestShare, 1, pool.size());
+  if (threads > 1 && down < 4 * threads) {
+    const bool by_columns = !small_b && (units % threads == 0 || units >= 4 * threads);
+    if (by_columns || gemm.rows < 12 * threads) {
+      across = units;
+    } else {
+      down = round_up(down, threads);
+    }
+  }
+  const auto part = [&](int64_t index) {
+    const int64_t i = index / across;
+    const int64_t j = index % across;
+    HWY_DYNAMIC_DISPATCH(multiply_part)(gemm, gemm.rows * i / down, gemm.rows * (i + 1) / down,
+                                        units * j / across * kColumnUnit,
+                                        std::min(units * (j + 1) / across * kColumnUnit, columns));
+  };
+  (threads > 1 ? pool : ThreadPool::serial()).run(down * across, part);
+}
+
+}  // namespace onnxkit
+#endif

@@ -1,0 +1,33 @@
+// The float32 matrix product behind every dense layer, convolution and attention.
+#pragma once
+
+#include <span>
+
+#include "core/panels.hpp"
+#include "kernels/thread_pool.hpp"
+#include "kernels/unary.hpp"
+
+namespace onnxkit {
+
+/// c = activation(a * b + bias + residual)
+struct Gemm {
+  int64_t rows;
+  const float* a;
+  int64_t a_step;
+  PanelView b;
+  float* c;
+  int64_t c_step;
+  /// One per column, or null.
+  const float* bias = nullptr;
+  /// Laid out like c, and may be c itself; or null.
+  const float* residual = nullptr;
+  Unary activation{};
+  /// A convolution reads its windows in place: each row of `a` starts at its own offset, and is
+  /// made of equally long segments at these offsets from there.
+  const int64_t* row_offsets = nullptr;
+  std::span<const int64_t> segments{};
+};
+
+void multiply(const Gemm& gemm, ThreadPool& pool = ThreadPool::serial());
+
+}  // namespace onnxkit

@@ -1,0 +1,38 @@
+// LSTM and GRU in float32, with their default activations.
+#pragma once
+
+#include <vector>
+
+#include "core/panels.hpp"
+#include "kernels/thread_pool.hpp"
+
+namespace onnxkit {
+
+/// The weights of one direction, with the gates in ONNX's order.
+struct RecurrentWeights {
+  Panels input, state;
+  /// An LSTM's two biases are summed in the first.
+  std::vector<float> input_bias, state_bias;
+  bool backwards;
+};
+
+/// All buffers are laid out as ONNX has them, time first. A null initial state means zeros, and a
+/// null output is not wanted.
+struct Recurrence {
+  /// The GRU applies its reset gate after the linear step, as PyTorch does.
+  enum Kind : std::uint8_t { Lstm, Gru };
+
+  Kind kind;
+  int64_t steps, batch;
+  const std::vector<RecurrentWeights>* directions;
+  const float* x;
+  const float* initial_hidden;
+  const float* initial_cell;
+  float* y;
+  float* final_hidden;
+  float* final_cell;
+};
+
+void recur(const Recurrence& recurrence, ThreadPool& pool);
+
+}  // namespace onnxkit

@@ -1,0 +1,105 @@
+#include "kernels/rowwise.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/rowwise.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/vector-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace onnxkit::HWY_NAMESPACE {
+namespace {
+
+/// The sum of `term(x)`, in blocks so that a long row loses little precision.
+template <class Term>
+HWY_INLINE float sum_of(const float* x, int64_t length, const Term& term) {
+  constexpr int64_t kBlock = 128 * kLanes;
+  double total = 0;
+  for (; length > 0; length -= kBlock, x += kBlock) {
+    Vector even = splat(0);
+    Vector odd = splat(0);
+    for_each_vector(std::min(length, kBlock), [&](int64_t i, int64_t count) {
+      const Vector value = term(load(x + i, count));
+      even = even + (count < kLanes ? hn::IfThenElseZero(hn::FirstN(kFloat, count), value) : value);
+      std::swap(even, odd);
+    });
+    total += hn::ReduceSum(kFloat, even + odd);
+  }
+  return static_cast<float>(total);
+}
+
+float sum(const float* x, int64_t length) {
+  return sum_of(x, length, [](Vector v) { return v; });
+}
+
+float exponentiate(const float* x, float* y, int64_t length) {
+  const Vector lowest = splat(-kInfinity);
+  const auto padded = [&](int64_t i, int64_t count) {
+    return count < kLanes ? hn::LoadNOr(lowest, kFloat, x + i, count) : load(x + i);
+  };
+  Vector even = lowest;
+  Vector odd = lowest;
+  for_each_vector(length, [&](int64_t i, int64_t count) {
+    even = hn::Max(even, padded(i, count));
+    std::swap(even, odd);
+  });
+  const Vector largest = hn::MaxOfLanes(kFloat, hn::Max(even, odd));
+  Vector total = splat(0);
+  for_each_vector(length, [&](int64_t i, int64_t count) {
+    const Vector power = exp_of_negative(padded(i, count) - largest);
+    total = total + power;
+    store(power, y + i, count);
+  });
+  return hn::ReduceSum(kFloat, total);
+}
+
+void scale(float* y, int64_t length, float factor) {
+  for_each_vector(length, [&](int64_t i, int64_t count) {
+    store(load(y + i, count) * splat(factor), y + i, count);
+  });
+}
+
+void normalise(RowNorm norm, const float* x, float* y, int64_t length) {
+  const auto size = static_cast<float>(length);
+  const Vector mean = splat(norm.centres ? sum(x, length) / size : 0);
+  const float variance =
+      sum_of(x, length, [=](Vector v) { return (v - mean) * (v - mean); }) / size;
+  const Vector inverse = splat(1 / std::sqrt(variance + norm.epsilon));
+  for_each_vector(length, [&](int64_t i, int64_t count) {
+    const auto parameter = [&](const float* values) {
+      return norm.per_element ? load(values + i, count) : splat(*values);
+    };
+    const Vector bias = norm.bias != nullptr ? parameter(norm.bias) : splat(0);
+    store(hn::MulAdd((load(x + i, count) - mean) * inverse, parameter(norm.scale), bias), y + i,
+          count);
+  });
+}
+
+}  // namespace
+}  // namespace onnxkit::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace onnxkit {
+
+HWY_EXPORT(exponentiate);
+HWY_EXPORT(scale);
+HWY_EXPORT(sum);
+HWY_EXPORT(normalise);
+
+float exponentiate_row(const float* x, float* y, int64_t length) {
+  return HWY_DYNAMIC_DISPATCH(exponentiate)(x, y, length);
+}
+
+void scale_row(float* y, int64_t length, float factor) {
+  HWY_DYNAMIC_DISPATCH(scale)(y, length, factor);
+}
+
+float sum_row(const float* x, int64_t length) { return HWY_DYNAMIC_DISPATCH(sum)(x, length); }
+
+void normalise_row(const RowNorm& norm, const float* x, float* y, int64_t length) {
+  HWY_DYNAMIC_DISPATCH(normalise)(norm, x, y, length);
+}
+
+}  // namespace onnxkit
+#endif

@@ -1,0 +1,27 @@
+// Kernels that need a whole row of float32 at once. Input and output may be the same.
+#pragma once
+
+#include "core/integer.hpp"
+
+namespace onnxkit {
+
+/// y = exp(x - max(x)), which is the softmax times the sum that it returns.
+float exponentiate_row(const float* x, float* y, int64_t length);
+
+void scale_row(float* y, int64_t length, float factor);
+
+float sum_row(const float* x, int64_t length);
+
+struct RowNorm {
+  /// One per element or, unless `per_element`, one for the row. The bias may be null.
+  const float* scale;
+  const float* bias;
+  float epsilon;
+  /// False for the root-mean-square norm.
+  bool centres = true;
+  bool per_element = true;
+};
+
+void normalise_row(const RowNorm& norm, const float* x, float* y, int64_t length);
+
+}  // namespace onnxkit

@@ -1,0 +1,55 @@
+#include "kernels/simd.hpp"
+
+#include <hwy/targets.h>
+
+#include <cstdlib>
+#include <mutex>
+#include <string_view>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+#if HWY_ARCH_X86
+#include <xmmintrin.h>
+#endif
+
+namespace onnxkit {
+
+Simd best_simd() {
+#if HWY_ARCH_X86
+  if (__builtin_cpu_supports("avx512bw")) return Simd::Avx512;
+  if (__builtin_cpu_supports("avx2")) return Simd::Avx2;
+#endif
+  return Simd::Portable;
+}
+
+void cap_simd(Simd level) {
+  // Highway gives better targets lower bits.
+  const int64_t best_allowed = level == Simd::Avx2 ? HWY_AVX2 : HWY_SSE4;
+  hwy::DisableTargets(level == Simd::Avx512 ? 0 : best_allowed - 1);
+}
+
+void cap_simd_from_environment() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    const char* given = std::getenv("ONNXKIT_SIMD");
+    const std::string_view word = given != nullptr ? given : "";
+    if (word.empty() || word == "avx512") return;
+    require(word == "avx2" || word == "portable",
+            "ONNXKIT_SIMD is {}, but must be avx512, avx2 or portable", quote(word));
+    cap_simd(word == "avx2" ? Simd::Avx2 : Simd::Portable);
+  });
+}
+
+#if HWY_ARCH_X86
+FlushDenormals::FlushDenormals() : before_(_mm_getcsr()) {
+  constexpr unsigned kFlushResultsAndInputs = 0x8040;
+  _mm_setcsr(before_ | kFlushResultsAndInputs);
+}
+FlushDenormals::~FlushDenormals() { _mm_setcsr(before_); }
+#else
+FlushDenormals::FlushDenormals() = default;
+FlushDenormals::~FlushDenormals() = default;
+#endif
+
+}  // namespace onnxkit

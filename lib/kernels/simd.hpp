@@ -1,0 +1,31 @@
+// Which instruction set the kernels use.
+#pragma once
+
+#include <cstdint>
+
+namespace onnxkit {
+
+enum class Simd : std::uint8_t { Portable, Avx2, Avx512 };
+
+/// The widest that this processor has.
+Simd best_simd();
+
+/// Keeps the kernels to `level` at most. Not to be called while one runs.
+void cap_simd(Simd level);
+
+/// Applies ONNXKIT_SIMD, once. Refuses a value that it does not know.
+void cap_simd_from_environment();
+
+/// While it lives, this thread takes denormal numbers as zero. They are a hundred times slower.
+class FlushDenormals {
+ public:
+  FlushDenormals();
+  FlushDenormals(const FlushDenormals&) = delete;
+  FlushDenormals& operator=(const FlushDenormals&) = delete;
+  ~FlushDenormals();
+
+ private:
+  [[maybe_unused]] unsigned before_ = 0;
+};
+
+}  // namespace onnxkit

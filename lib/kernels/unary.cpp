@@ -1,0 +1,84 @@
+#include "kernels/unary.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/unary.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/vector-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace onnxkit::HWY_NAMESPACE {
+namespace {
+
+template <class Function>
+HWY_INLINE void map_rows(const float* x, float* y, int64_t length, int64_t rows, int64_t step,
+                         const Function& function) {
+  for (int64_t row = 0; row < rows; ++row, x += step, y += step) {
+    for_each_vector(length, [&](int64_t i, int64_t count) {
+      store(function(load(x + i, count)), y + i, count);
+    });
+  }
+}
+
+void apply_unary(Unary unary, const float* from, float* to, int64_t length, int64_t rows,
+                 int64_t step) {
+  const auto map = [&](const auto& function) { map_rows(from, to, length, rows, step, function); };
+  const float alpha = unary.alpha;
+  const float beta = unary.beta;
+  switch (unary.kind) {
+    case Unary::Clamp:
+      return map([=](Vector x) { return clamp(x, alpha, beta); });
+    case Unary::Sigmoid:
+      return map([](Vector x) { return sigmoid(x); });
+    case Unary::Tanh:
+      return map([](Vector x) { return tanh(x); });
+    case Unary::Silu:
+      return map([](Vector x) { return x * sigmoid(x); });
+    case Unary::Gelu:
+      return map([](Vector x) { return gelu(x); });
+    case Unary::GeluTanh:
+      // (1 + tanh u) / 2 is the sigmoid of 2u, and u is sqrt(2 / pi) (x + 0.044715 x^3).
+      return map(
+          [](Vector x) { return x * sigmoid(x * polynomial(x * x, 1.59576912F, 0.0713548163F)); });
+    case Unary::HardSigmoid:
+      return map([=](Vector x) { return clamp(polynomial(x, beta, alpha), 0, 1); });
+    case Unary::HardSwish:
+      return map([](Vector x) { return x * clamp((x + splat(3)) * splat(1.0F / 6), 0, 1); });
+    case Unary::LeakyRelu:
+      return map([=](Vector x) { return hn::IfThenElse(x < splat(0), x * splat(alpha), x); });
+    case Unary::Exp:
+      return map([](Vector x) { return exp(x); });
+    case Unary::Erf:
+      return map([](Vector x) { return erf(x); });
+    case Unary::Sqrt:
+      return map([](Vector x) { return hn::Sqrt(x); });
+    case Unary::Neg:
+      return map([](Vector x) { return hn::Neg(x); });
+    case Unary::Abs:
+      return map([](Vector x) { return hn::Abs(x); });
+    case Unary::Square:
+      return map([](Vector x) { return x * x; });
+    case Unary::Cube:
+      return map([](Vector x) { return x * x * x; });
+    case Unary::Reciprocal:
+      return map([](Vector x) { return splat(1) / x; });
+  }
+}
+
+}  // namespace
+}  // namespace onnxkit::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace onnxkit {
+
+HWY_EXPORT(apply_unary);
+
+void Unary::apply(const float* x, float* y, int64_t length, int64_t rows, int64_t step) const {
+  const bool dense = step == length;
+  HWY_DYNAMIC_DISPATCH(apply_unary)(*this, x, y, dense ? length * rows : length, dense ? 1 : rows,
+                                    step);
+}
+
+}  // namespace onnxkit
+#endif

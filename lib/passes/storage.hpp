@@ -1,0 +1,16 @@
+// Choosing how each weight is stored. Neither changes a type that the model computes in.
+#pragma once
+
+#include "graph/module.hpp"
+
+namespace onnxkit {
+
+/// For a .okm file: gives the weights of products and convolutions the packing that their kernels
+/// read. With a compact encoding, other large weights are packed too. Without any, a packed weight
+/// stays as it is.
+void pack_weights(Module& module, std::optional<Encoding> encoding);
+
+/// For an ONNX file: stores large weights narrow, each behind a Cast or a DequantizeLinear.
+void narrow_weights(Module& module, Encoding encoding);
+
+}  // namespace onnxkit

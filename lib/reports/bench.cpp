@@ -1,0 +1,108 @@
+#include "core/text.hpp"
+#include "reports/reports.hpp"
+#include "reports/table.hpp"
+#include "runtime/sample_inputs.hpp"
+
+namespace onnxkit {
+namespace {
+
+using Clock = RunState::Clock;
+
+double milliseconds_since(Clock::time_point start) {
+  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+}
+
+/// The first choice of sizes that the model runs on.
+std::vector<NamedValue> runnable_inputs(Executor& executor, std::span<const NamedValue> given) {
+  std::optional<Error> first_error;
+  for (const Sizes& sizes : sample_sizes(executor.graph(), given)) {
+    std::vector<NamedValue> inputs = sample_inputs(executor.graph(), given, sizes);
+    try {
+      executor.run(inputs);
+    } catch (const Error& error) {
+      if (!first_error) first_error = error;
+      continue;
+    }
+    if (inputs.size() > given.size() && !sizes.empty())
+      note("timing with {}; set other sizes with --dim", describe(sizes));
+    return inputs;
+  }
+  throw Error(*first_error);
+}
+
+std::string time_table(Profile rows, bool by_node, int64_t runs, Json::Object& fields) {
+  constexpr size_t kMostNodesShown = 25;
+  double total = 0;
+  for (const NodeTime& row : rows) total += row.seconds;
+  std::ranges::stable_sort(rows, std::greater{}, &NodeTime::seconds);
+  Table table("llrrr", {by_node ? "Slowest nodes" : "", "Operator", "ms", "Share", "GFLOP/s"});
+  Json::Array list;
+  for (const NodeTime& row : rows) {
+    const double ms = row.seconds * 1e3 / static_cast<double>(runs);
+    const double rate = 2e-6 * static_cast<double>(row.macs) / ms;
+    if (!by_node || list.size() < kMostNodesShown) {
+      table.add({row.name, row.op, str("{:.3f}", ms), str("{:.1f}%", 100 * row.seconds / total),
+                 row.macs > 0 ? str("{:.1f}", rate) : ""});
+    }
+    Json::Object entry = {
+        {"op", row.op}, {"ms", ms}, {"share", row.seconds / total}, {"gflops", rate}};
+    if (by_node) entry.insert(entry.begin(), {"name", row.name});
+    list.emplace_back(entry);
+  }
+  fields.emplace_back(by_node ? "nodes" : "operators", list);
+  return "\n" + table.text();
+}
+
+std::string profile_of(Executor& executor, std::span<const NamedValue> inputs, int64_t runs,
+                       Json::Object& fields) {
+  Profile nodes;
+  std::vector<NamedValue> outputs;
+  for (int64_t run = 0; run < runs; ++run) executor.run(inputs, outputs, &nodes);
+  Profile operators;
+  for (const NodeTime& node : nodes) {
+    auto sum = std::ranges::find(operators, node.op, &NodeTime::op);
+    if (sum == operators.end()) sum = operators.insert(sum, {"", node.op});
+    sum->macs += node.macs;
+    sum->seconds += node.seconds;
+  }
+  const std::string text = time_table(operators, false, runs, fields);
+  return text + time_table(nodes, true, runs, fields);
+}
+
+}  // namespace
+
+Report bench_module(Module module, const Execution& execution, const BenchOptions& options) {
+  const auto start = Clock::now();
+  Executor executor(std::move(module), execution);
+  const double load_ms = milliseconds_since(start);
+  const std::vector<NamedValue> inputs = runnable_inputs(executor, options.inputs);
+  std::vector<NamedValue> outputs = executor.run(inputs);
+  std::vector<double> times;
+  for (const auto first = Clock::now();
+       options.runs > 0 ? std::ssize(times) < options.runs
+                        : times.size() < 5 || milliseconds_since(first) < 1000;) {
+    const auto before = Clock::now();
+    executor.run(inputs, outputs);
+    times.push_back(milliseconds_since(before));
+  }
+  std::ranges::sort(times);
+  const int64_t runs = std::ssize(times);
+  const double median = (times[(runs - 1) / 2] + times[runs / 2]) / 2;
+  const double p95 = times[ceil_div(runs * 95, 100) - 1];
+  Table table("lr");
+  for (const auto& [label, ms] : {std::pair("Median", median),
+                                  {"Fastest", times.front()},
+                                  {"95th percentile", p95},
+                                  {"Load", load_ms}}) {
+    table.add({label, str("{:.3f} ms", ms)});
+  }
+  std::string text =
+      str("{} on {}\n{}", plural(runs, "run"), plural(executor.threads(), "thread"), table.text());
+  Json::Object fields = {
+      {"load_ms", load_ms}, {"median_ms", median}, {"min_ms", times.front()},
+      {"p95_ms", p95},      {"runs", runs},        {"threads", executor.threads()}};
+  if (options.profile) text += profile_of(executor, inputs, runs, fields);
+  return make_report(text, fields);
+}
+
+}  // namespace onnxkit

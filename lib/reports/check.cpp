@@ -1,0 +1,110 @@
+#include "core/text.hpp"
+#include "formats/onnx/schema.hpp"
+#include "graph/weights.hpp"
+#include "passes/functions.hpp"
+#include "passes/infer.hpp"
+#include "passes/simplify.hpp"
+#include "passes/validate.hpp"
+#include "reports/reports.hpp"
+#include "reports/statistics.hpp"
+
+namespace onnxkit {
+namespace {
+
+class Checker {
+ public:
+  std::vector<Problem> problems;
+
+  void check(Module& module) {
+    for_each_node(*module.graph, [&](const Node& node) {
+      if (module.function_of(node) != nullptr) return;
+      attempt([&] {
+        with_context([&] { return describe(node); }, [&] { check_against_schema(node); });
+      });
+    });
+    check_weights(module);
+    attempt([&] { inline_functions(module); });
+    for (const Error& error : infer(module).problems) add(true, error);
+    check_outputs(*module.graph);
+    for (const std::string& stale : stale_shapes(*module.graph))
+      problems.push_back({false, "a shape in the file is stale: " + stale, "simplify replaces it"});
+    try {
+      require_supported(module);
+    } catch (const Error& error) {
+      add(false, error);
+    }
+  }
+
+ private:
+  void add(bool is_error, const Error& error) {
+    if (seen_.insert(error.what()).second)
+      problems.push_back({is_error, error.what(), error.hint()});
+  }
+
+  void attempt(FunctionRef<void()> work) {
+    try {
+      work();
+    } catch (const Error& error) {
+      add(true, error);
+    }
+  }
+
+  void check_weights(const Module& module) {
+    for_each_weight(module, [&](const std::string& name, const Weight& weight) {
+      attempt([&] {
+        const Tensor values = weight.load();
+        if (!is_float(weight.dtype())) return;
+        const Statistics s(values);
+        // A mask holds minus infinity on purpose, beside at most one other value.
+        const bool is_mask = !(s.min < s.max);
+        if (s.nans > 0)
+          problems.push_back({weight.size() > 1,
+                              str("weight {} has {}", quote(name), plural(s.nans, "NaN value"))});
+        if (s.infinities > 0 && !is_mask)
+          problems.push_back(
+              {true, str("weight {} has {}", quote(name), plural(s.infinities, "infinite value"))});
+      });
+    });
+  }
+
+  void check_outputs(const Graph& graph) {
+    if (graph.outputs.empty()) problems.push_back({false, "the model has no outputs"});
+    for (size_t i = 0; i < graph.outputs.size(); ++i) {
+      const DType declared = graph.outputs[i].declared.type.dtype;
+      const DType actual = graph.results()[i]->type.dtype;
+      if (declared != DType::Undefined && actual != DType::Undefined && declared != actual) {
+        problems.push_back({true, str("output {} is declared as {}, but is {}",
+                                      quote(graph.outputs[i].name), declared, actual)});
+      }
+    }
+  }
+
+  std::set<std::string> seen_;
+};
+
+}  // namespace
+
+std::vector<Problem> problems_of(Module module) {
+  Checker checker;
+  checker.check(module);
+  return checker.problems;
+}
+
+Report report_problems(const std::vector<Problem>& problems) {
+  std::string text;
+  Json::Array rows;
+  for (const auto& [is_error, message, hint] : problems) {
+    const char* severity = is_error ? "error" : "warning";
+    text += str("{}: {}\n{}", severity, message, hint.empty() ? "" : "  hint: " + hint + "\n");
+    rows.emplace_back(Json::Object{{"severity", severity}, {"message", message}, {"hint", hint}});
+  }
+  const int64_t errors = std::ranges::count(problems, true, &Problem::is_error);
+  const int64_t warnings = std::ssize(problems) - errors;
+  text += problems.empty() ? "No problems found.\n"
+                           : str("{}, {}.\n", plural(errors, "error"), plural(warnings, "warning"));
+  Report report = make_report(text, {{"valid", errors == 0}, {"problems", rows}}, errors == 0);
+  report.warnings = static_cast<int>(warnings);
+  return report;
+}
+
+}  // namespace onnxkit

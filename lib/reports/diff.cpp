@@ -1,0 +1,179 @@
+#include "core/text.hpp"
+#include "graph/equality.hpp"
+#include "passes/infer.hpp"
+#include "reports/divergence.hpp"
+#include "reports/reports.hpp"
+#include "reports/statistics.hpp"
+#include "reports/table.hpp"
+#include "reports/wording.hpp"
+
+namespace onnxkit {
+namespace {
+
+class Differ {
+ public:
+  struct Change {
+    std::string change, kind, name, detail;
+  };
+  std::vector<Change> changes;
+
+  void compare(const Module& a, const Module& b, const Pairing& pairing) {
+    const auto versions = [](const Module& module) {
+      Named named;
+      for (const auto& [domain, version] : module.opsets)
+        named[domain.empty() ? "ai.onnx" : domain] = std::to_string(version);
+      return named;
+    };
+    compare("opset", versions(a), versions(b));
+    compare("metadata", {a.metadata.begin(), a.metadata.end()},
+            {b.metadata.begin(), b.metadata.end()});
+    compare("input", inputs_of(*a.graph), inputs_of(*b.graph));
+    compare("output", outputs_of(*a.graph), outputs_of(*b.graph));
+    compare(*a.graph, *b.graph, pairing);
+    for (const auto& mine : a.functions) {
+      const auto theirs = std::ranges::find_if(b.functions, [&](const auto& other) {
+        return other->op == mine->op && other->overload == mine->overload;
+      });
+      if (theirs != b.functions.end())
+        compare(mine->body, (*theirs)->body, Pairing(mine->body, (*theirs)->body));
+    }
+  }
+
+ private:
+  using Named = std::map<std::string, std::string>;
+
+  static Named inputs_of(const Graph& graph) {
+    Named named;
+    for (const Edge* input : graph.inputs) named[input->name] = to_string(input->type);
+    return named;
+  }
+
+  static Named outputs_of(const Graph& graph) {
+    Named named;
+    for (size_t i = 0; i < graph.outputs.size(); ++i)
+      named[graph.outputs[i].name] = to_string(graph.results()[i]->type);
+    return named;
+  }
+
+  void compare(const std::string& kind, const Named& a, const Named& b) {
+    for (const auto& [name, value] : a) {
+      if (!b.contains(name)) changes.push_back({"removed", kind, name, value});
+      if (b.contains(name) && b.at(name) != value)
+        changes.push_back({"changed", kind, name, value + " -> " + b.at(name)});
+    }
+    for (const auto& [name, value] : b) {
+      if (!a.contains(name)) changes.push_back({"added", kind, name, value});
+    }
+  }
+
+  /// A constant's node only carries a weight, which is compared where it is used.
+  static const Weight* weight_of(const Edge* edge) {
+    if (edge == nullptr) return nullptr;
+    if (edge->default_value) return &*edge->default_value;
+    return edge->constant && (edge->producer == nullptr || edge->producer->op == "Constant")
+               ? &*edge->constant
+               : nullptr;
+  }
+
+  void compare(const Graph& a, const Graph& b, const Pairing& pairing) {
+    for (const Node& node : a.nodes()) {
+      if (node.op == "Constant") continue;
+      pairing.twin(node) != nullptr
+          ? compare(node, *pairing.twin(node), pairing)
+          : changes.push_back({"removed", "node", label_of(node), node.op});
+    }
+    for (const Node& node : b.nodes()) {
+      if (node.op != "Constant" && pairing.twin(node) == nullptr)
+        changes.push_back({"added", "node", label_of(node), node.op});
+    }
+    for (size_t i = 0; i < std::min(a.outputs.size(), b.outputs.size()); ++i) {
+      if (const auto rewired = compare(a.results()[i], b.results()[i], pairing))
+        changes.push_back({"changed", "output", a.outputs[i].name, "comes from " + *rewired});
+    }
+  }
+
+  /// Compares two weights; for other edges, says how they differ if they are not counterparts.
+  std::optional<std::string> compare(const Edge* a, const Edge* b, const Pairing& pairing) {
+    if (weight_of(a) != nullptr && weight_of(b) != nullptr) {
+      if (compared_.emplace(a, b).second) compare(a->name, *weight_of(a), *weight_of(b));
+      return std::nullopt;
+    }
+    const auto name = [](const Edge* edge) {
+      return edge != nullptr ? quote(edge->name) : "nothing";
+    };
+    if (a != nullptr && b != nullptr &&
+        (pairing.twin(*a) == b || (pairing.twin(*a) == nullptr && a->name == b->name)))
+      return std::nullopt;
+    return a == b ? std::nullopt : std::optional(name(a) + " -> " + name(b));
+  }
+
+  void compare(const Node& a, const Node& b, const Pairing& pairing) {
+    const auto changed = [&](const std::string& detail) {
+      changes.push_back({"changed", "node", label_of(a), detail});
+    };
+    for (const Attribute& mine : a.attributes) {
+      const Attribute* theirs = b.attributes.find(mine.name);
+      if (theirs == nullptr || !same_attribute(mine, *theirs))
+        changed(str("{}: {} -> {}", mine.name, describe(mine),
+                    theirs != nullptr ? describe(*theirs) : "unset"));
+    }
+    for (const Attribute& theirs : b.attributes) {
+      if (!a.attributes.has(theirs.name))
+        changed(str("{}: unset -> {}", theirs.name, describe(theirs)));
+    }
+    for (size_t i = 0; i < std::max(a.inputs().size(), b.inputs().size()); ++i) {
+      if (const auto rewired = compare(a.input(i), b.input(i), pairing))
+        changed(str("input {}: {}", i, *rewired));
+    }
+    for (const Subgraph& inner : a.subgraphs) {
+      const auto other = std::ranges::find(b.subgraphs, inner.name, &Subgraph::name);
+      if (other != b.subgraphs.end())
+        compare(*inner.graph, *other->graph, Pairing(*inner.graph, *other->graph));
+    }
+  }
+
+  void compare(const std::string& name, const Weight& a, const Weight& b) {
+    if (same_weight(a, b)) return;
+    std::string detail = describe(a) + " -> " + describe(b);
+    if (describe(a) == describe(b) && a.shape() == b.shape() && has_statistics(a.dtype())) {
+      const Deviation deviation(b.load(), a.load());
+      detail = str("{}: by up to {:.3g}, cosine {:.6f}", describe(a), deviation.max_abs,
+                   deviation.cosine);
+    }
+    changes.push_back({"changed", "weight", name, detail});
+  }
+
+  std::set<std::pair<const Edge*, const Edge*>> compared_;
+};
+
+}  // namespace
+
+Report diff_modules(Module a, Module b, const DiffOptions& options) {
+  constexpr size_t kMostOfAKind = 20;
+  infer(a);
+  infer(b);
+  const Pairing pairing(*a.graph, *b.graph);
+  Differ differ;
+  differ.compare(a, b, pairing);
+  Table table("llll");
+  Json::Array rows;
+  std::map<std::pair<std::string, std::string>, size_t> counts;
+  for (const auto& [change, kind, name, detail] : differ.changes) {
+    if (++counts[{change, kind}] <= (options.run ? 3 : kMostOfAKind))
+      table.add({change, kind, name, detail});
+    rows.emplace_back(
+        Json::Object{{"change", change}, {"kind", kind}, {"name", name}, {"detail", detail}});
+  }
+  Strings totals;
+  for (const auto& [what, count] : counts)
+    totals.push_back(plural(static_cast<int64_t>(count), what.second) + " " + what.first);
+  std::string text = rows.empty() ? "The structure and the weights are the same.\n"
+                                  : str("{}In all: {}.\n", table.text(), join(totals, ", "));
+  Json::Object fields = {{"differences", rows}};
+  if (options.run) text += "\n";
+  const bool same = options.run ? compare_runs(a, b, pairing, options, text, fields) : rows.empty();
+  fields.insert(fields.begin(), {"same", same});
+  return make_report(text, fields, same);
+}
+
+}  // namespace onnxkit

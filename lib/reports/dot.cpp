@@ -1,0 +1,250 @@
+// Choosing what to draw, and joining it up.
+#include <unordered_map>
+#include <unordered_set>
+
+#include "core/text.hpp"
+#include "graph/edit.hpp"
+#include "ops/table.hpp"
+#include "passes/infer.hpp"
+#include "reports/dot_text.hpp"
+#include "reports/repeats.hpp"
+#include "reports/reports.hpp"
+#include "reports/wording.hpp"
+
+namespace onnxkit {
+namespace {
+
+using Nodes = std::vector<const Node*>;
+
+void skip_identities(Graph& top) {
+  for_each_graph(top, [](Graph& graph) {
+    for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
+      Node& node = *next++;
+      if (node.op != "Identity" || node.input(0) == nullptr || node.outputs().size() != 1) continue;
+      replace_uses(node.output(), *node.input(0));
+      graph.erase(node);
+    }
+  });
+}
+
+class Picture {
+ public:
+  Picture(const Graph& top, const DrawOptions& options) : options_(options) {
+    text_ = R"(digraph model {
+  graph [fontname="Helvetica", fontsize=11, ranksep=0.18, nodesep=0.3, pad=0.2, labeljust=l];
+  node [fontname="Helvetica", fontsize=11, shape=box, style="rounded,filled", color="#5f6368", penwidth=0.6, height=0.3, margin="0.12,0.05"];
+  edge [fontname="Helvetica", fontsize=8, color="#5f6368", fontcolor="#5f6368", arrowsize=0.6];
+)";
+    if (!options.expand) find_fixed(top);
+    if (!options.around.empty()) find_neighbourhood(top);
+    draw(top, "");
+  }
+
+  std::string text() const { return text_ + arrows_ + "}\n"; }
+
+ private:
+  /// What follows from weights and shapes alone is written inside the node that reads it.
+  void find_fixed(const Graph& top) {
+    for_each_node(top, [&](const Node& node) {
+      const Operator* op = find_operator(node);
+      const bool from_fixed = std::ranges::all_of(
+          node.dependencies(), [&](const Edge* edge) { return is_inside(*edge); });
+      const bool is_result = std::ranges::any_of(node.outputs(), [&](const Edge* edge) {
+        return std::ranges::count(node.graph().results(), edge) > 0;
+      });
+      const bool is_asked_for = !options_.around.empty() && label_of(node) == options_.around;
+      if (op != nullptr && !is_result && !is_asked_for && !op->is(Random) &&
+          (op->is(Static) || from_fixed))
+        hidden_.insert(&node);
+    });
+  }
+
+  bool is_inside(const Edge& edge) const {
+    return edge.is_initializer() || edge.default_value || hidden_.contains(edge.producer);
+  }
+
+  void find_neighbourhood(const Graph& top) {
+    Nodes ring;
+    Strings names;
+    for_each_node(top, [&](const Node& node) {
+      names.push_back(label_of(node));
+      if (node.name == options_.around ||
+          std::ranges::count(node.outputs(), options_.around, &Edge::name) > 0)
+        ring.push_back(&node);
+    });
+    if (ring.empty())
+      throw Error(str("the model has no node {}", quote(options_.around)),
+                  nearest_names(options_.around, names));
+    centre_ = ring.front();
+    hidden_.erase(centre_);
+    near_.insert(ring.begin(), ring.end());
+    for (int step = 0; step < options_.radius && !ring.empty(); ++step) {
+      const auto reach = [&](const Node* other) {
+        if (other != nullptr && !hidden_.contains(other) && near_.insert(other).second)
+          ring.push_back(other);
+      };
+      for (const Node* node : std::exchange(ring, {})) {
+        for (const Edge* input : node->dependencies()) reach(input->producer);
+        for (const Edge* output : node->outputs()) std::ranges::for_each(output->readers, reach);
+      }
+    }
+  }
+
+  std::string add_box(const std::string& attributes) {
+    std::string id = str("n{}", boxes_++);
+    text_ += str("  {} [{}];\n", id, attributes);
+    return id;
+  }
+
+  std::string add_port(const std::string& name, const Type& type) {
+    return add_box(box_attributes(name, {edge_label(type)}, "#ffffff") +
+                   ", style=filled, penwidth=1.4");
+  }
+
+  void open_cluster(const std::string& label, std::string_view colour) {
+    text_ += str(
+        R"(  subgraph cluster_{} {{ label=<<b>{}</b>>; style="rounded,filled"; color="#9aa0a6"; fillcolor="{}";)"
+        "\n",
+        boxes_++, markup(label), colour);
+  }
+
+  void add_arrow(const Edge& edge, const std::string& to) {
+    const void* source = edge.producer != nullptr ? static_cast<const void*>(edge.producer) : &edge;
+    if (!ids_.contains(source) || ids_.at(source) == to ||
+        !joined_.emplace(ids_.at(source), to).second)
+      return;
+    // A shape is written where it changes, and once however many nodes read it.
+    const Node* maker = edge.producer;
+    const bool is_new =
+        maker != nullptr && (options_.depth > 0 || centre_ != nullptr ||
+                             std::ranges::none_of(maker->inputs(), [&](const Edge* input) {
+                               return input != nullptr && !is_inside(*input) &&
+                                      input->type == edge.type;
+                             }));
+    const std::string label =
+        is_new && !is_shape_arithmetic(*maker) && labelled_.insert(&edge).second
+            ? edge_label(edge.type)
+            : "";
+    arrows_ += str("  {} -> {}{};\n", ids_.at(source), to,
+                   label.empty() ? "" : str(" [label=< {}>]", markup(label)));
+  }
+
+  void add_arrows(const Node& node) {
+    for (const Edge* input : node.inputs()) {
+      if (input != nullptr) add_arrow(*input, ids_.at(&node));
+    }
+  }
+
+  void draw(const Node& node) {
+    const std::string id = ids_[&node] =
+        add_box(node_attributes(node, [&](const Edge& edge) { return is_inside(edge); }) +
+                (&node == centre_ ? ", penwidth=2.5" : ""));
+    add_arrows(node);
+    for (const Subgraph& inner : node.subgraphs) {
+      open_cluster(inner.name, "#fdf3f3");
+      draw(*inner.graph, id);
+      text_ += "  }\n";
+    }
+  }
+
+  void draw_with_repeats(const Nodes& nodes) {
+    const std::vector<Strings> scopes = scopes_of(nodes);
+    int64_t next = 0;
+    for (const Repeat& repeat : find_repeats(nodes)) {
+      while (next < repeat.first) draw(*nodes[next++]);
+      Strings shared = scopes[next];
+      for (int64_t i = next; i < next + repeat.period; ++i)
+        shared.erase(std::ranges::mismatch(shared, scopes[i]).in1, shared.end());
+      open_cluster(str("{}x{}", shared.empty() ? "" : shared.back() + "  ", repeat.count),
+                   "#f6f8fa");
+      while (next < repeat.first + repeat.period) draw(*nodes[next++]);
+      text_ += "  }\n";
+      for (; next < repeat.end(); ++next) ids_[nodes[next]] = ids_.at(nodes[next - repeat.period]);
+    }
+    while (next < std::ssize(nodes)) draw(*nodes[next++]);
+  }
+
+  void draw_by_scope(const Nodes& nodes) {
+    std::vector<Strings> scopes = scopes_of(nodes);
+    std::map<Strings, Nodes> members;
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      if (std::ssize(scopes[i]) < options_.depth) continue;
+      scopes[i].resize(options_.depth);
+      members[scopes[i]].push_back(nodes[i]);
+    }
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      const auto group = members.find(scopes[i]);
+      if (group == members.end() || group->second.size() == 1) {
+        draw(*nodes[i]);
+        continue;
+      }
+      const Node* first = group->second.front();
+      ids_[nodes[i]] =
+          nodes[i] != first
+              ? ids_.at(first)
+              : add_box(box_attributes(join(scopes[i], "/"),
+                                       {plural(std::ssize(group->second), "node")}, "#dde6f3"));
+      add_arrows(*nodes[i]);
+    }
+  }
+
+  /// `owner` is the box of the node whose subgraph this is.
+  void draw(const Graph& graph, const std::string& owner) {
+    const auto is_shown = [&](const Node* node) {
+      return !hidden_.contains(node) &&
+             (centre_ == nullptr || near_.contains(node) || !owner.empty());
+    };
+    for (const Edge* input : graph.inputs) {
+      if (!is_inside(*input) &&
+          (centre_ == nullptr || std::ranges::any_of(input->readers, is_shown)))
+        ids_[input] = add_port(input->name, input->type);
+    }
+    Nodes nodes;
+    for (const Node& node : graph.nodes()) {
+      if (is_shown(&node) || &node == centre_ || (centre_ != nullptr && encloses_centre(node)))
+        nodes.push_back(&node);
+    }
+    if (options_.depth > 0) {
+      draw_by_scope(nodes);
+    } else if (options_.expand || centre_ != nullptr) {
+      for (const Node* node : nodes) draw(*node);
+    } else {
+      draw_with_repeats(nodes);
+    }
+    for (size_t i = 0; i < graph.outputs.size(); ++i) {
+      const Edge& result = *graph.results()[i];
+      if (centre_ != nullptr && !ids_.contains(result.producer)) continue;
+      labelled_.insert(&result);
+      const std::string port = add_port(graph.outputs[i].name, result.type);
+      add_arrow(result, port);
+      if (!owner.empty()) arrows_ += str("  {} -> {} [style=dashed];\n", port, owner);
+    }
+  }
+
+  bool encloses_centre(const Node& node) const {
+    bool found = false;
+    for (const Subgraph& inner : node.subgraphs)
+      for_each_node(*inner.graph, [&](const Node& other) { found = found || &other == centre_; });
+    return found;
+  }
+
+  const DrawOptions& options_;
+  std::unordered_set<const Node*> hidden_, near_;
+  const Node* centre_ = nullptr;
+  /// The box of each node and each input.
+  std::unordered_map<const void*, std::string> ids_;
+  std::set<std::pair<std::string, std::string>> joined_;
+  std::unordered_set<const Edge*> labelled_;
+  int64_t boxes_ = 0;
+  std::string text_, arrows_;
+};
+
+}  // namespace
+
+std::string draw_module(Module module, const DrawOptions& options) {
+  infer(module);
+  if (!options.expand) skip_identities(*module.graph);
+  return Picture(*module.graph, options).text();
+}
+
+}  // namespace onnxkit

@@ -1,0 +1,114 @@
+#include "reports/dot_text.hpp"
+
+#include "core/text.hpp"
+#include "core/unicode.hpp"
+#include "ops/table.hpp"
+#include "reports/wording.hpp"
+
+namespace onnxkit {
+namespace {
+
+std::string_view colour_of(const Node& node) {
+  static const std::map<std::string_view, std::string_view> colours = {
+      {"convolution", "#a9c9f5"},  {"matrix", "#b9bdf5"},      {"recurrent", "#d3b5f0"},
+      {"attention", "#d3b5f0"},    {"activation", "#f7c4b0"},  {"normalisation", "#b7e3b9"},
+      {"pooling", "#a8e0dc"},      {"resampling", "#a8e0dc"},  {"reduction", "#a8e0dc"},
+      {"arithmetic", "#fbe7a6"},   {"logic", "#fbe7a6"},       {"indexing", "#e6d3bd"},
+      {"quantisation", "#f5bcd9"}, {"control flow", "#f2a6a6"}};
+  const Operator* op = find_operator(node.op);
+  if (op == nullptr) return "#ffffff";
+  return colours.contains(op->family) ? colours.at(op->family) : "#e4e7eb";
+}
+
+/// Settings that exporters spell out although they change nothing, or that a weight's shape shows.
+bool goes_without_saying(const Node& node, const Attribute& attribute) {
+  static const std::set<std::string> usual = {"group=1",     "alpha=1",     "beta=1",
+                                              "allowzero=0", "ceil_mode=0", "transA=0",
+                                              "transB=0",    "keepdims=1",  "auto_pad='NOTSET'"};
+  if (const auto* list = std::get_if<Ints>(&attribute.content)) {
+    const auto all = [&](int64_t value) {
+      return std::ranges::count(*list, value) == std::ssize(*list);
+    };
+    if (attribute.name == "strides" || attribute.name == "dilations") return all(1);
+    return (attribute.name == "pads" && all(0)) ||
+           (attribute.name == "kernel_shape" && node.op.starts_with("Conv"));
+  }
+  return attribute.name == "epsilon" || attribute.name == "momentum" ||
+         usual.contains(attribute.name + "=" + describe(attribute));
+}
+
+std::string describe_inside(const Edge& edge) {
+  if (edge.elements) return to_string(*edge.elements);
+  const std::string value = edge.constant ? describe(*edge.constant) : to_string(edge.type);
+  return value == to_string(edge.type) ? str("⟨{}⟩", edge_label(edge.type)) : value;
+}
+
+}  // namespace
+
+std::string markup(std::string_view text) {
+  constexpr size_t kLongest = 64;
+  std::u32string codes = from_utf8(printable(text));
+  if (codes.size() > kLongest) codes.replace(kLongest / 2, codes.size() - kLongest, U"…");
+  std::string escaped;
+  for (const char32_t code : codes) {
+    const bool special = std::u32string_view(U"&<>\"[]").find(code) != std::u32string_view::npos;
+    // Graphviz reads a backslash as the start of a substitution, and XML has no U+FFFE or U+FFFF.
+    if (code == '\\') escaped += '\\';
+    escaped += special ? str("&#{};", static_cast<int>(code))
+                       : to_utf8((code | 1) == 0xFFFF ? U'?' : code);
+  }
+  return escaped.empty() ? " " : escaped;
+}
+
+std::string box_attributes(const std::string& title, const Strings& lines,
+                           std::string_view colour) {
+  std::string label = str("<b>{}</b>", markup(title));
+  for (const std::string& line : lines)
+    label += str(R"(<br/><font point-size="9">{}</font>)", markup(line));
+  return str(R"(label=<{}>, fillcolor="{}")", label, colour);
+}
+
+std::string node_attributes(const Node& node, FunctionRef<bool(const Edge&)> is_inside) {
+  constexpr size_t kMostLines = 6;
+  constexpr size_t kLineLength = 32;
+  Strings lines;
+  const auto add = [&](const std::string& part) {
+    const bool fits = !lines.empty() && from_utf8(lines.back() + part).size() < kLineLength;
+    fits ? lines.back().append("  " + part) : lines.emplace_back(part);
+  };
+  for (const Edge* input : node.inputs()) {
+    if (input != nullptr && is_inside(*input)) add(describe_inside(*input));
+  }
+  for (const Attribute& attribute : node.attributes) {
+    if (goes_without_saying(node, attribute)) continue;
+    add(attribute.name == "to" && node.op == "Cast" ? str("to {}", node.output().type.dtype)
+                                                    : attribute.name + "=" + describe(attribute));
+  }
+  if (lines.size() > kMostLines) lines.resize(kMostLines, "…");
+  std::string tooltip;
+  for (const char c : printable(label_of(node).substr(0, 200)))
+    tooltip += c == '"' || c == '\\' || c == '&' || c == '<' || c == '>' ? '_' : c;
+  const bool recedes = is_shape_arithmetic(node);
+  return str(R"({}, tooltip="{}"{})",
+             box_attributes(node.op, lines, recedes ? "#fafafa" : colour_of(node)), tooltip,
+             recedes ? R"(, fontcolor="#9aa0a6", color="#d0d4d9")" : "");
+}
+
+bool is_shape_arithmetic(const Node& node) {
+  return !node.outputs().empty() && std::ranges::all_of(node.outputs(), [](const Edge* edge) {
+    return edge->elements || edge->constant;
+  });
+}
+
+std::string edge_label(const Type& type) {
+  if (!type.is_tensor() || !type.shape) return type == Type{} ? "" : to_string(type);
+  Strings sizes;
+  for (const Dim& size : *type.shape) {
+    const std::string text = to_string(size);
+    sizes.push_back(size.is_number() || size.name() || text == "?" ? text : "(" + text + ")");
+  }
+  return (type.dtype != DType::Float32 ? str("{} ", type.dtype) : "") +
+         (sizes.empty() ? "scalar" : join(sizes, "×"));
+}
+
+}  // namespace onnxkit

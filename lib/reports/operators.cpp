@@ -1,0 +1,97 @@
+#include "core/text.hpp"
+#include "formats/onnx/schema.hpp"
+#include "ops/table.hpp"
+#include "reports/reports.hpp"
+#include "reports/table.hpp"
+
+namespace onnxkit {
+namespace {
+
+struct Row {
+  std::string name, family;
+  int64_t first, last;
+  /// Empty for a function, which takes what its parts take.
+  Strings types;
+  std::string short_types;
+};
+
+std::string abbreviate(TypeSet types) {
+  constexpr auto kGroups = std::to_array<std::pair<const char*, TypeSet>>(
+      {{"any", kAnyType},
+       {"numbers", kNumbers},
+       {"floats", kFloats},
+       {"integers", kIntegers},
+       {"signed integers", kSigned},
+       {"floats of 8 bits or less", kTinyFloats},
+       {"integers of 4 bits or less", kTinyIntegers}});
+  Strings words;
+  for (const auto& [word, group] : kGroups) {
+    if ((types.bits & group.bits) != group.bits) continue;
+    words.emplace_back(word);
+    types.bits &= ~group.bits;
+  }
+  for (int i = 1; i < kDTypeCount; ++i) {
+    if (types.contains(static_cast<DType>(i))) words.emplace_back(to_string(static_cast<DType>(i)));
+  }
+  return join(words, ", ");
+}
+
+std::vector<Row> supported(Strings& missing) {
+  std::vector<Row> rows;
+  for (const StandardOperator& standard : standard_operators()) {
+    const Operator* op = find_operator(standard.name);
+    Row row{standard.name, "function", standard.since, *newest_opset(domain_of(standard.name)), {},
+            "as its parts"};
+    if (op != nullptr) {
+      row.family = op->family;
+      row.first = std::max(row.first, op->since);
+      row.short_types = abbreviate(op->types);
+      for (int i = 1; i < kDTypeCount; ++i) {
+        if (op->types.contains(static_cast<DType>(i)))
+          row.types.emplace_back(to_string(static_cast<DType>(i)));
+      }
+    }
+    op != nullptr || standard.is_function ? rows.push_back(row) : missing.push_back(standard.name);
+  }
+  return rows;
+}
+
+}  // namespace
+
+Report operator_report() {
+  Table table("llll", {"Operator", "Opsets", "Family", "Types of the first input"});
+  Json::Array list;
+  Strings missing;
+  for (const Row& row : supported(missing)) {
+    table.add({row.name, str("{}-{}", row.first, row.last), row.family, row.short_types});
+    list.emplace_back(Json::Object{{"name", row.name},
+                                   {"first_opset", row.first},
+                                   {"last_opset", row.last},
+                                   {"family", row.family},
+                                   {"types", row.types.empty() ? Json() : Json::list(row.types)}});
+  }
+  return make_report(
+      str("{}\n{} supported; not supported: {}\n", table.text(), list.size(), join(missing, ", ")),
+      {{"operators", list}, {"unsupported", Json::list(missing)}});
+}
+
+std::string operator_page() {
+  Strings missing;
+  const std::vector<Row> rows = supported(missing);
+  std::string page = str(R"(# Operators
+
+onnxkit runs {} standard operators. It does not run {}.
+`onnxkit ops` prints this list. An operator of the family *function* is expanded from ONNX's own
+definition of it. This page is generated: `ONNXKIT_UPDATE=1 ./dev test` rewrites it.
+
+| Operator | Opsets | Family | Types of the first input |
+| --- | --- | --- | --- |
+)",
+                         rows.size(), join(missing, ", "));
+  for (const Row& row : rows)
+    page += str("| {} | {}-{} | {} | {} |\n", row.name, row.first, row.last, row.family,
+                row.short_types);
+  return page;
+}
+
+}  // namespace onnxkit

@@ -1,0 +1,108 @@
+#include "reports/repeats.hpp"
+
+#include <unordered_map>
+
+#include "reports/wording.hpp"
+
+namespace onnxkit {
+namespace {
+
+/// No real block is longer, and the search takes time in step with this.
+constexpr int64_t kLongestBlock = 400;
+/// Folding fewer nodes than this away costs the reader more than it saves.
+constexpr int64_t kLeastSaved = 3;
+
+size_t signature_of(const Node& node) {
+  std::string text = node.op;
+  for (const Attribute& attribute : node.attributes) text += attribute.name + describe(attribute);
+  for (const Edge* input : node.inputs())
+    text += input != nullptr && input->constant ? describe(*input->constant) : ";";
+  for (const Edge* output : node.outputs()) text += to_string(output->type);
+  return std::hash<std::string>{}(node.subgraphs.empty() ? text : text + label_of(node));
+}
+
+class Finder {
+ public:
+  explicit Finder(const std::vector<const Node*>& nodes)
+      : nodes_(nodes), scopes_(scopes_of(nodes)) {
+    for (const Node* node : nodes) {
+      positions_[node] = std::ssize(signatures_);
+      signatures_.push_back(signature_of(*node));
+    }
+  }
+
+  std::vector<Repeat> candidates() const {
+    std::vector<Repeat> found;
+    const int64_t size = std::ssize(nodes_);
+    std::vector<bool> covered(size);
+    for (int64_t period = 1; period <= std::min(kLongestBlock, size / 2); ++period) {
+      for (int64_t first = 0, end = 0; first + period < size; first = end + 1) {
+        for (end = first; end + period < size && recurs(end, period);) ++end;
+        // Within a stretch of a shorter period, a longer one says nothing new.
+        if (end - first < period ||
+            (covered[first] && covered[end + period - 1] && end - first > 4 * period))
+          continue;
+        std::fill(covered.begin() + first, covered.begin() + end + period, true);
+        found.push_back(
+            {best_start(first, (end - first) % period), period, (end - first) / period + 1});
+      }
+    }
+    return found;
+  }
+
+ private:
+  int64_t source_of(const Edge* edge) const {
+    const auto found = positions_.find(edge != nullptr ? edge->producer : nullptr);
+    return found != positions_.end() ? found->second : -1;
+  }
+
+  /// Whether the node a period later is alike, and reads the same tensors or their successors. What
+  /// the first block reads from before may come from anywhere.
+  bool recurs(int64_t position, int64_t period) const {
+    if (signatures_[position] != signatures_[position + period]) return false;
+    return std::ranges::equal(nodes_[position]->inputs(), nodes_[position + period]->inputs(),
+                              [&](const Edge* a, const Edge* b) {
+                                const int64_t early = source_of(a);
+                                const int64_t late = source_of(b);
+                                return a == b || late == early + period || late < 0 || early < 0 ||
+                                       signatures_[early] != signatures_[late];
+                              });
+  }
+
+  /// Of the places where the stretch could start, the one that cuts the fewest name scopes.
+  int64_t best_start(int64_t first, int64_t slack) const {
+    const auto shared_scopes = [&](int64_t at) {
+      return at == 0 ? 0
+                     : std::ranges::mismatch(scopes_[at - 1], scopes_[at]).in1 -
+                           scopes_[at - 1].begin();
+    };
+    int64_t best = first + slack;
+    for (int64_t at = best; at >= first; --at)
+      best = shared_scopes(at) < shared_scopes(best) ? at : best;
+    return best;
+  }
+
+  const std::vector<const Node*>& nodes_;
+  std::vector<Strings> scopes_;
+  std::unordered_map<const Node*, int64_t> positions_;
+  std::vector<size_t> signatures_;
+};
+
+}  // namespace
+
+std::vector<Repeat> find_repeats(const std::vector<const Node*>& nodes) {
+  const auto saved = [](const Repeat& repeat) { return repeat.period * (repeat.count - 1); };
+  std::vector<Repeat> candidates = Finder(nodes).candidates();
+  std::ranges::stable_sort(candidates, std::greater{}, saved);
+  std::map<int64_t, Repeat> chosen;
+  for (const Repeat& repeat : candidates) {
+    const auto after = chosen.lower_bound(repeat.end());
+    const bool overlaps = after != chosen.begin() && std::prev(after)->second.end() > repeat.first;
+    if (saved(repeat) >= kLeastSaved && !overlaps) chosen.emplace(repeat.first, repeat);
+  }
+  std::vector<Repeat> repeats;
+  for (const auto& entry : chosen) repeats.push_back(entry.second);
+  return repeats;
+}
+
+}  // namespace onnxkit

@@ -1,0 +1,40 @@
+// What the commands print. Each is one file of this folder.
+#pragma once
+
+#include "graph/module.hpp"
+#include "onnxkit/analyse.hpp"
+#include "reports/json.hpp"
+#include "runtime/executor.hpp"
+
+namespace onnxkit {
+
+/// `source` says what file the model is from, if any.
+Report inspect_module(Module module, const std::string& source, const InspectOptions& options);
+
+/// A table of the weights' values, which is also added to `rows`.
+std::string weight_table(const Module& module, Json::Array& rows);
+
+struct Problem {
+  bool is_error;
+  std::string message, hint{};
+};
+
+std::vector<Problem> problems_of(Module module);
+Report report_problems(const std::vector<Problem>& problems);
+
+Report operator_report();
+/// The content of docs/operators.md.
+std::string operator_page();
+
+std::string draw_module(Module module, const DrawOptions& options);
+/// Runs Graphviz on the text. `format` is "svg", "png" or "pdf".
+std::string render(const std::string& dot, const std::string& format);
+
+Report diff_modules(Module a, Module b, const DiffOptions& options);
+
+Report trace_non_finite(const Module& module, std::span<const NamedValue> inputs,
+                        const Execution& execution);
+
+Report bench_module(Module module, const Execution& execution, const BenchOptions& options);
+
+}  // namespace onnxkit

@@ -1,0 +1,80 @@
+#include "runtime/tail.hpp"
+
+#include <map>
+
+#include "passes/pattern.hpp"
+
+namespace onnxkit {
+namespace {
+
+std::optional<Unary> clip_of(const Node& node) {
+  Unary clip;
+  for (const auto& [input, name, bound] :
+       {std::tuple(1, "min", &clip.alpha), std::tuple(2, "max", &clip.beta)}) {
+    const auto value =
+        node.input(input) != nullptr ? scalar_value(node.input(input)) : node.real(name, *bound);
+    if (!value) return std::nullopt;
+    *bound = static_cast<float>(*value);
+  }
+  return clip;
+}
+
+}  // namespace
+
+std::optional<Unary> unary_of(const Node& node) {
+  static const std::map<std::string_view, Unary> simple = {
+      {"Relu", {Unary::Clamp, 0}}, {"Sigmoid", {Unary::Sigmoid}},
+      {"Tanh", {Unary::Tanh}},     {"HardSwish", {Unary::HardSwish}},
+      {"Exp", {Unary::Exp}},       {"Erf", {Unary::Erf}},
+      {"Sqrt", {Unary::Sqrt}},     {"Neg", {Unary::Neg}},
+      {"Abs", {Unary::Abs}},       {"Reciprocal", {Unary::Reciprocal}}};
+  if (node.input(0) == nullptr || !is_float32(*node.input(0))) return std::nullopt;
+  if (const auto found = simple.find(node.op); found != simple.end()) return found->second;
+  if (node.op == "Clip") return clip_of(node);
+  if (node.op == "Gelu")
+    return Unary{node.text("approximate", "none") == "tanh" ? Unary::GeluTanh : Unary::Gelu};
+  if (node.op == "Swish" && node.real("alpha", 1) == 1) return Unary{Unary::Silu};
+  if (node.op == "LeakyRelu") return Unary{Unary::LeakyRelu, node.real("alpha", 0.01F)};
+  if (node.op == "HardSigmoid")
+    return Unary{Unary::HardSigmoid, node.real("alpha", 0.2F), node.real("beta", 0.5F)};
+  if (node.op == "Pow" &&
+      rank_of(*node.input(1)) <= std::max<int64_t>(rank_of(*node.input(0)), 0)) {
+    if (scalar_value(node.input(1)) == 2) return Unary{Unary::Square};
+    if (scalar_value(node.input(1)) == 3) return Unary{Unary::Cube};
+  }
+  return std::nullopt;
+}
+
+Tail Tail::after(Node& layer, Edge* bias, bool takes_residual) {
+  Tail tail{.bias = bias, .end = &layer};
+  while (Node* next = only_reader(tail.end->output())) {
+    const Edge& value = tail.end->output();
+    if (next->op == "Add" && next->opset >= 7) {
+      Edge& added = other_input(*next, value);
+      if (tail.bias == nullptr && varies_only_along(added, value, rank_of(value) - 1) &&
+          added.constant->size() == value.type.shape->back()) {
+        tail.bias = &added;
+      } else if (takes_residual && tail.residual == nullptr && same_shape(added, value)) {
+        tail.residual = &added;
+      } else {
+        break;
+      }
+      tail.end = next;
+      continue;
+    }
+    if (const auto activation = unary_of(*next)) {
+      tail.activation = *activation;
+      tail.end = next;
+    }
+    break;
+  }
+  return tail;
+}
+
+void Tail::replace(const Node& layer, Edge& result) const {
+  const std::string name = layer.name.empty() ? layer.output().name : layer.name;
+  replace_node(*end, result);
+  result.producer->name = name;
+}
+
+}  // namespace onnxkit

@@ -1,0 +1,51 @@
+#include "runtime/trace.hpp"
+
+#include "core/text.hpp"
+#include "graph/edit.hpp"
+#include "kernels/simd.hpp"
+#include "ops/interpreter.hpp"
+#include "passes/functions.hpp"
+#include "passes/validate.hpp"
+
+namespace onnxkit {
+
+void check_input(const Edge& input, const Value& value) {
+  const Type& wanted = input.type;
+  if (wanted.is(Type::Container::Optional) || wanted == Type{}) return;
+  const auto kind =
+      std::holds_alternative<Map>(value) ? Type::Container::Map : Type::Container::Sequence;
+  bool fits = value.is_tensor() ? wanted.is_tensor() : wanted.is(kind) && !value.is_none();
+  if (fits && value.is_tensor()) {
+    const auto agree = [](const Dim& size, int64_t actual) {
+      return !size.is_number() || size == actual;
+    };
+    fits = (wanted.dtype == DType::Undefined || wanted.dtype == value.tensor().dtype()) &&
+           (!wanted.shape || std::ranges::equal(*wanted.shape, value.tensor().shape(), agree));
+  }
+  if (!fits) fail("input {} needs {}, but gets {}", quote(input.name), wanted, type_of(value));
+}
+
+std::vector<NamedValue> run_as_written(const Module& module, std::span<const NamedValue> inputs,
+                                       Engine engine, RunState state) {
+  cap_simd_from_environment();
+  Module copy = module.clone();
+  std::vector<Value> values;
+  for (Edge* input : copy.graph->inputs) {
+    const auto given = std::ranges::find(inputs, input->name, &NamedValue::name);
+    if (given == inputs.end() && !input->default_value)
+      fail("input {} ({}) has no value", quote(input->name), input->type);
+    if (given != inputs.end()) check_input(*input, given->value);
+    values.push_back(given != inputs.end() ? given->value : input->default_value->load());
+    if (input->type.is_tensor()) input->type = type_of(values.back());
+  }
+  inline_functions(copy);
+  remove_dead_code(*copy.graph);
+  require_supported(copy);
+  const std::vector<Value> results = Scope(engine, state).execute(*copy.graph, std::move(values));
+  std::vector<NamedValue> outputs;
+  for (size_t i = 0; i < results.size(); ++i)
+    outputs.push_back({copy.graph->outputs[i].name, results[i]});
+  return outputs;
+}
+
+}  // namespace onnxkit

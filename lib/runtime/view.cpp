@@ -1,0 +1,136 @@
+#include "runtime/view.hpp"
+
+#include "core/strided.hpp"
+#include "ops/axes.hpp"
+#include "ops/layout.hpp"
+#include "ops/table.hpp"
+#include "passes/facts.hpp"
+
+namespace onnxkit {
+namespace {
+
+using MaybeView = std::optional<StridedView>;
+
+/// Exporters take a handful of steps; the bound keeps a long chain off the stack.
+constexpr int kMaxSteps = 12;
+
+/// Possible where each new axis lies within a stretch of old ones that is evenly spaced.
+MaybeView reshaped(StridedView view, const Dims& shape) {
+  Dims strides(shape.size(), 0);
+  size_t old = view.shape.size();
+  Dim left = 1;  // of the stretch
+  Dim stride = 0;
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    if (shape[axis] == 1) continue;
+    while (left == 1 || floor_div(left, shape[axis]) * shape[axis] != left) {
+      if (old == 0) return std::nullopt;
+      if (view.shape[--old] == 1) continue;
+      if (left == 1) stride = view.strides[old];
+      if (view.strides[old] != stride * left) return std::nullopt;
+      left = left * view.shape[old];
+    }
+    strides[axis] = stride;
+    stride = stride * shape[axis];
+    left = floor_div(left, shape[axis]);
+  }
+  view.shape = shape;
+  view.strides = strides;
+  return view;
+}
+
+/// [batch, heads, group, rows, columns], repeated along the group, as [batch, heads * group, ...].
+MaybeView grouped(StridedView view, const Dims& shape) {
+  const Dims& old = view.shape;
+  if (old.size() != 5 || view.strides[2] != 0 || !old[2].is_number() ||
+      shape != Dims{old[0], old[1] * old[2], old[3], old[4]})
+    return std::nullopt;
+  view.group = old[2].number();
+  view.strides.erase(view.strides.begin() + 2);
+  view.shape = shape;
+  return view;
+}
+
+MaybeView expanded(StridedView view, const Dims& shape) {
+  view.strides.insert(view.strides.begin(), shape.size() - view.shape.size(), 0);
+  view.shape.insert(view.shape.begin(), shape.size() - view.shape.size(), 1);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (view.shape[axis] == shape[axis]) continue;
+    if (view.shape[axis] != 1) return std::nullopt;
+    view.strides[axis] = 0;
+  }
+  view.shape = shape;
+  return view;
+}
+
+MaybeView cut(StridedView view, const Edge& edge) {
+  const Node& node = *edge.producer;
+  const int64_t axis = normal_axis(node.integer("axis", 0), std::ssize(view.shape));
+  if (node.op == "Split") {
+    for (size_t i = 0; &node.output(i) != &edge; ++i)
+      view.offset = view.offset + (*node.output(i).type.shape)[axis] * view.strides[axis];
+  } else {
+    const auto index = scalar_value(node.input(1));
+    if (!index || rank_of(*node.input(1)) != 0 || !view.shape[axis].is_number())
+      return std::nullopt;
+    view.offset = view.offset + view.strides[axis] * normal_index(static_cast<int64_t>(*index),
+                                                                  view.shape[axis].number());
+    view.strides.erase(view.strides.begin() + axis);
+  }
+  view.shape = *edge.type.shape;
+  return view.offset.is_known() ? MaybeView(view) : std::nullopt;
+}
+
+MaybeView trace(Edge& edge, int steps);
+
+MaybeView through_producer(Edge& edge, int steps) {
+  const Node& node = *edge.producer;
+  const Operator* op = find_operator(node);
+  if (op == nullptr || node.input(0) == nullptr || node.opset < 7) return std::nullopt;
+  const size_t source = node.op == "Mul" && node.input(0)->constant ? 1 : 0;
+  MaybeView view = trace(*node.input(source), steps - 1);
+  if (!view) return view;
+  const Dims& shape = *edge.type.shape;
+  if (node.op == "Mul" || node.op == "Div") {
+    const auto factor = scalar_value(node.input(1 - source));
+    if (!factor || shape != view->shape) return std::nullopt;
+    view->scale *= node.op == "Mul" ? *factor : 1 / *factor;
+    return view;
+  }
+  if (node.op == "Transpose") {
+    const Ints order = permutation_of(node, std::ssize(shape));
+    if (view->group > 1 && order[1] != 1) return std::nullopt;
+    view->strides = permuted(view->strides, order);
+    view->shape = shape;
+    return view;
+  }
+  if (view->group > 1) return std::nullopt;
+  if (node.op == "Expand") return expanded(*view, shape);
+  if (node.op == "Split" || node.op == "Gather") return cut(*view, edge);
+  if (!op->is(View)) return std::nullopt;
+  const MaybeView plain = reshaped(*view, shape);
+  return plain ? plain : grouped(*view, shape);
+}
+
+MaybeView trace(Edge& edge, int steps) {
+  const MaybeView itself = StridedView::dense(edge);
+  const MaybeView further = itself && steps > 0 && edge.producer != nullptr
+                                ? through_producer(edge, steps)
+                                : std::nullopt;
+  return further ? further : itself;
+}
+
+}  // namespace
+
+MaybeView StridedView::dense(Edge& edge) {
+  const auto is_usable = [](const Dim& size) { return size.is_known() && size != 0; };
+  if (!is_float32(edge) || !edge.type.shape || !std::ranges::all_of(*edge.type.shape, is_usable))
+    return std::nullopt;
+  StridedView view{&edge, *edge.type.shape, {}};
+  for (size_t axis = 0; axis < view.shape.size(); ++axis)
+    view.strides.push_back(product(std::span(view.shape).subspan(axis + 1)));
+  return view;
+}
+
+MaybeView StridedView::traced(Edge& edge) { return trace(edge, kMaxSteps); }
+
+}  // namespace onnxkit
