@@ -20,12 +20,14 @@ dependencies:
   - xxhash=0.8
   - libzip=1.11
   - zlib=1.3
+  - re2
   - graphviz=14
   # Tests; the Python package holds ONNX's backend test data.
   - gtest=1.17
   - rapidcheck=2023.4.13
   - python=3.11
   - onnx=1.22
+  - pytest=9
   # Linters
   - clang-tools=22
   - ruff=0.16

@@ -1,6 +1,7 @@
 find_package(Protobuf CONFIG REQUIRED)
 find_package(ONNX 1.22 REQUIRED)
 find_package(hwy REQUIRED)
+find_package(re2 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -23,7 +24,7 @@ add_library(onnxkit_objects OBJECT ${sources})
 target_include_directories(onnxkit_objects PUBLIC . include)
 target_include_directories(onnxkit_objects SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIR})
 target_link_libraries(onnxkit_objects PUBLIC
-  ONNX::onnx protobuf::libprotobuf hwy::hwy fmt::fmt nlohmann_json::nlohmann_json
+  ONNX::onnx protobuf::libprotobuf hwy::hwy re2::re2 fmt::fmt nlohmann_json::nlohmann_json
   PkgConfig::libzip PkgConfig::xxhash ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
 target_link_directories(onnxkit_objects PUBLIC ${openblas_folder})
 # Kernels are compiled for AVX-512, AVX2 and the compiler's baseline. Each further target would cost

@@ -7,6 +7,9 @@ execute_process(
   OUTPUT_VARIABLE onnx_test_data COMMAND_ERROR_IS_FATAL ANY)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/tests/(bench|fuzz|cases)/")
+# ./dev bench builds this for the machine at hand; here it is only compiled and linted.
+add_library(onnxkit_peak OBJECT bench/peak.cpp)
 add_executable(onnxkit_tests ${sources})
 target_include_directories(onnxkit_tests PRIVATE .)
 target_link_libraries(onnxkit_tests PRIVATE onnxkit_objects GTest::gmock rapidcheck)
@@ -22,4 +25,11 @@ foreach(shard RANGE 1 ${shards})
   add_test(NAME library_${shard} COMMAND onnxkit_tests --gtest_brief=1)
   set_tests_properties(library_${shard} PROPERTIES
     ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${index}")
+endforeach()
+
+file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
+foreach(script ${scripts})
+  cmake_path(GET script STEM name)
+  add_test(NAME ${name} COMMAND ${Python3_EXECUTABLE} -m pytest -q -p no:cacheprovider ${script})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT ONNXKIT=$<TARGET_FILE:onnxkit_cli>)
 endforeach()

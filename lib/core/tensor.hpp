@@ -61,6 +61,9 @@ bool identical(const Tensor& a, const Tensor& b);
 /// A shape split around the axes [first, last): a tensor is `outer` blocks of `size` by `inner`.
 struct AxisSplit {
   int64_t outer, size, inner;
+
+  /// Where one of the `outer * inner` lines along the axis starts.
+  int64_t start_of(int64_t line) const { return line / inner * size * inner + line % inner; }
 };
 AxisSplit split_at(const Shape& shape, int64_t first, int64_t last);
 inline AxisSplit split_at(const Shape& shape, int64_t axis) {

@@ -1,5 +1,6 @@
 #include <numbers>
 
+#include "core/cast.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/families.hpp"
 

@@ -71,6 +71,22 @@ void evaluate_range(const Call& call) {
   });
 }
 
+void infer_eye_like(Inference& in) {
+  if (in.node.attributes.has("dtype")) in.set_dtype(0, dtype_from_onnx(in.node.integer("dtype")));
+  in.expect_shape(0, unknown_dims(2));
+  in.set_shape(0, in.shape(0));
+}
+
+void evaluate_eye_like(const Call& call) {
+  Tensor eye(DType::Bool, call.out().shape());
+  const int64_t columns = eye.shape()[1];
+  for (int64_t row = 0; row < eye.shape()[0]; ++row) {
+    const int64_t column = row + call.node.integer("k", 0);
+    if (column >= 0 && column < columns) eye.as<bool>()[row * columns + column] = true;
+  }
+  cast_into(eye, call.out());
+}
+
 }  // namespace
 
 Operators constant_operators() {
@@ -86,6 +102,10 @@ Operators constant_operators() {
            [](const Call& call) {
              broadcast_into(filling_of(call.node).load().reshaped({}), call.out());
            }},
+      {.name = "EyeLike",
+       .types = kNumbers | kBool,
+       .infer = infer_eye_like,
+       .evaluate = evaluate_eye_like},
       {.name = "Range",
        .inputs = {3},
        .types = kFloats | kSigned,

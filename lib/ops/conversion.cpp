@@ -39,6 +39,25 @@ std::optional<Dim> cast_size(const Node& node, const Dims& x) {
   return fits ? std::optional(x[0]) : std::nullopt;
 }
 
+void infer_cast_like(Inference& in) {
+  in.expect_type(1, kCastable);
+  in.set_dtype(0, in.dtype(1));
+  infer_same_shape(in);
+}
+
+void infer_bit_cast(Inference& in) {
+  const DType to = dtype_from_onnx(in.node.integer("to"));
+  require(to != DType::String &&
+              (in.dtype(0) == DType::Undefined || bit_width(to) == bit_width(in.dtype(0))),
+          "{} and {} differ in width", in.dtype(0), to);
+  in.set_dtype(0, to);
+  infer_same_shape(in);
+}
+
+void evaluate_bit_cast(const Call& call) {
+  cast_into(from_stored(call.out().dtype(), call.out().shape(), to_stored(call.in(0))), call.out());
+}
+
 }  // namespace
 
 Operators conversion_operators() {
@@ -50,6 +69,15 @@ Operators conversion_operators() {
        .infer = infer_cast,
        .evaluate = evaluate_cast,
        .on_sizes = cast_size},
+      {.name = "CastLike",
+       .inputs = {2},
+       .types = kCastable,
+       .infer = infer_cast_like,
+       .evaluate = evaluate_cast},
+      {.name = "BitCast",
+       .types = kNumbers | kBool | kComplex | kTinyFloats | kTinyIntegers,
+       .infer = infer_bit_cast,
+       .evaluate = evaluate_bit_cast},
   };
 }
 

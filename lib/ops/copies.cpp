@@ -12,7 +12,8 @@ Launch prepare_copy(const Shape& box, const Tensor& from, const Placement& sourc
   }
   const BoxCopy copy(box, raw<float>(from) + source.offset, source.strides,
                      raw<float>(to) + target.offset, target.strides);
-  return [copy, &pool = engine.pool()] { copy.run(pool); };
+  // The kernel has only addresses, so the launch keeps the source alive.
+  return [copy, from, &pool = engine.pool()] { copy.run(pool); };
 }
 
 Launch prepare_pick(const Call& call, const Placement& source, size_t output) {

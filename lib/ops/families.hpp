@@ -7,6 +7,7 @@ namespace onnxkit {
 
 Operators activation_operators();
 Operators arithmetic_operators();
+
 Operators attention_operators();
 Operators constant_operators();
 Operators control_flow_operators();
@@ -19,12 +20,13 @@ Operators layout_operators();
 Operators logic_operators();
 Operators math_operators();
 Operators matrix_operators();
-Operators ml_operators();
+
 Operators normalisation_operators();
 Operators padding_operators();
 Operators pooling_operators();
 Operators quantisation_operators();
 Operators random_operators();
+Operators rearranging_operators();
 Operators recurrent_operators();
 Operators reduction_operators();
 Operators resize_operators();
@@ -38,5 +40,10 @@ Operators slicing_operators();
 Operators statistics_operators();
 Operators string_operators();
 Operators training_operators();
+
+// ai.onnx.ml, in the folder ml.
+Operators feature_operators();
+Operators linear_model_operators();
+Operators tree_operators();
 
 }  // namespace onnxkit

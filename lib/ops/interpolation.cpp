@@ -7,7 +7,7 @@
 namespace onnxkit {
 
 Interpolation::Interpolation(const Node& node)
-    : legacy_(node.opset < 11),
+    : legacy_(is_legacy_resize(node)),
       mode_(choice<Mode>(node, "mode", {"nearest", "linear", "cubic"})),
       mapping_(legacy_ ? Mapping::Asymmetric
                        : choice<Mapping>(node, "coordinate_transformation_mode",

@@ -13,6 +13,9 @@ struct ResizedAxis {
   double roi_start = 0, roi_end = 1;
 };
 
+/// Opset 10 and Upsample have a mode and scales, and nothing else.
+inline bool is_legacy_resize(const Node& node) { return node.opset < 11 || node.op == "Upsample"; }
+
 /// A Resize node's attributes.
 class Interpolation {
  public:
@@ -41,7 +44,6 @@ class Interpolation {
   double weight_at(double distance) const;
   void add_taps(double source, const ResizedAxis& axis, std::vector<Resampling::Tap>& taps) const;
 
-  /// Opset 10 and Upsample have a mode and nothing else.
   bool legacy_;
   Mode mode_;
   Mapping mapping_;

@@ -26,25 +26,40 @@ void infer_softmax(Inference& in) {
   infer_same_shape(in);
 }
 
-void evaluate_softmax(const Call& call) {
-  const AxisSplit split = softmax_groups(call.node, call.in(0).shape());
-  dispatch_floats(call.in(0).dtype(), [&]<class T>() {
-    for (int64_t group = 0; group < split.outer * split.inner; ++group) {
-      const int64_t first = group / split.inner * split.size * split.inner + group % split.inner;
-      const T* x = call.in(0).as<T>().data() + first;
-      T* y = call.out().as<T>().data() + first;
-      const int64_t end = split.size * split.inner;
-      T largest = x[0];
-      for (int64_t i = 0; i < end; i += split.inner) largest = std::max(largest, x[i]);
-      double total = 0;
-      for (int64_t i = 0; i < end; i += split.inner) total += y[i] = std::exp(x[i] - largest);
-      for (int64_t i = 0; i < end; i += split.inner) y[i] /= total;
-    }
-  });
+/// `finish` gets each element less its group's largest, the sum of their exponentials, and whether
+/// it is the first of the largest.
+template <class Finish>
+Operator softmax_like(std::string_view name, Finish finish) {
+  const auto evaluate = [=](const Call& call) {
+    const AxisSplit split = softmax_groups(call.node, call.in(0).shape());
+    dispatch_floats(call.in(0).dtype(), [&]<class T>() {
+      for (int64_t group = 0; group < split.outer * split.inner; ++group) {
+        const T* x = raw<T>(call.in(0)) + split.start_of(group);
+        T* y = raw<T>(call.out()) + split.start_of(group);
+        const int64_t end = split.size * split.inner;
+        int64_t top = 0;
+        for (int64_t i = 0; i < end; i += split.inner) top = x[i] > x[top] ? i : top;
+        double total = 0;
+        for (int64_t i = 0; i < end; i += split.inner) total += std::exp(x[i] - x[top]);
+        for (int64_t i = 0; i < end; i += split.inner)
+          y[i] = finish(x[i] - x[top], total, i == top);
+      }
+    });
+  };
+  return {.name = name,
+          .types = kFloats,
+          .traits = Widens,
+          .infer = infer_softmax,
+          .evaluate = evaluate};
 }
 
 void infer_layer_norm(Inference& in) {
-  in.expect_same_type();
+  if (in.node.op == "RMSNormalization") {
+    in.expect_type(1, kFloats);
+    in.set_dtype(0, in.dtype(1));
+  } else {
+    in.expect_same_type();
+  }
   const DType stash = dtype_from_onnx(in.node.integer("stash_type", 1));
   require(kFloats.contains(stash), "its stash_type cannot be {}", stash);
   in.set_dtype(1, stash);
@@ -70,13 +85,15 @@ void evaluate_layer_norm(const Call& call) {
   const double epsilon = call.node.real("epsilon", 1e-5F);
   std::vector<double> means(split.outer);
   std::vector<double> inverse_deviations(split.outer);
-  dispatch_floats(call.in(0).dtype(), [&]<class T>() {
+  const bool centres = call.node.op == "LayerNormalization";
+  const Tensor input = cast(call.in(0), call.out().dtype());
+  dispatch_floats(input.dtype(), [&]<class T>() {
     T* y = call.out().as<T>().data();
     for (int64_t row = 0; row < split.outer; ++row) {
-      const auto x = call.in(0).as<T>().subspan(row * split.size, split.size);
+      const auto x = input.as<T>().subspan(row * split.size, split.size);
       double sum = 0;
       for (const T element : x) sum += element;
-      const double mean = means[row] = sum / split.size;
+      const double mean = means[row] = centres ? sum / split.size : 0;
       double squares = 0;
       for (const T element : x) squares += (element - mean) * (element - mean);
       const double inverse = inverse_deviations[row] =
@@ -103,11 +120,15 @@ void evaluate_layer_norm(const Call& call) {
 
 Operators normalisation_operators() {
   return {
-      {.name = "Softmax",
+      softmax_like("Softmax", [](auto x, double total, bool) { return std::exp(x) / total; }),
+      softmax_like("LogSoftmax", [](auto x, double total, bool) { return x - std::log(total); }),
+      softmax_like("Hardmax", [](auto, double, bool is_top) { return is_top ? 1 : 0; }),
+      {.name = "RMSNormalization",
+       .inputs = {2},
        .types = kFloats,
        .traits = Widens,
-       .infer = infer_softmax,
-       .evaluate = evaluate_softmax},
+       .infer = infer_layer_norm,
+       .evaluate = evaluate_layer_norm},
       {.name = "LayerNormalization",
        .inputs = {2, 3},
        .outputs = {1, 3},

@@ -103,6 +103,40 @@ struct LstmCell {
   }
 };
 
+struct GruCell {
+  static constexpr int64_t kGates = 3;
+  static Strings default_activations() { return {"Sigmoid", "Tanh"}; }
+
+  template <class T>
+  static void advance(const Node& node, const Step<T>& step) {
+    const int64_t size = step.size;
+    std::vector<T> gates = step.from_state(step.hidden, 0, 2);
+    for (int64_t j = 0; j < 2 * size; ++j)
+      gates[j] = step.activate(0, step.from_input[j] + gates[j]);
+    const bool resets_after = node.flag("linear_before_reset");
+    std::vector<T> state(step.hidden, step.hidden + size);
+    for (int64_t j = 0; !resets_after && j < size; ++j) state[j] *= gates[size + j];
+    const std::vector<T> recurrent = step.from_state(state.data(), 2, 1);
+    for (int64_t j = 0; j < size; ++j) {
+      const double fresh = step.activate(
+          1, step.from_input[2 * size + j] + recurrent[j] * (resets_after ? gates[size + j] : 1));
+      step.hidden[j] = (1 - gates[j]) * fresh + gates[j] * step.hidden[j];
+    }
+  }
+};
+
+struct PlainCell {
+  static constexpr int64_t kGates = 1;
+  static Strings default_activations() { return {"Tanh"}; }
+
+  template <class T>
+  static void advance(const Node& /*node*/, const Step<T>& step) {
+    const std::vector<T> recurrent = step.from_state(step.hidden, 0, 1);
+    for (int64_t j = 0; j < step.size; ++j)
+      step.hidden[j] = step.activate(0, step.from_input[j] + recurrent[j]);
+  }
+};
+
 /// Works in the time-first layout, and transposes at the ends for the other.
 template <class Cell, class T>
 void run_recurrent(const Call& call) {
@@ -192,6 +226,9 @@ Operator recurrent(std::string_view name, size_t most_inputs, size_t most_output
 
 }  // namespace
 
-Operators recurrent_operators() { return {recurrent<LstmCell>("LSTM", 8, 3)}; }
+Operators recurrent_operators() {
+  return {recurrent<LstmCell>("LSTM", 8, 3), recurrent<GruCell>("GRU", 6, 2),
+          recurrent<PlainCell>("RNN", 6, 2)};
+}
 
 }  // namespace onnxkit

@@ -10,7 +10,14 @@ namespace {
 
 constexpr size_t kRoi = 1;
 constexpr size_t kSizes = 3;
-size_t scales_input(const Node& node) { return node.opset < 11 ? 1 : 2; }
+size_t scales_input(const Node& node) { return is_legacy_resize(node) ? 1 : 2; }
+
+/// Upsample once had its scales as an attribute.
+std::optional<Tensor> stated_scales(const Node& node) {
+  return node.attributes.has("scales")
+             ? std::optional(vector_of(node.attributes.get<Floats>("scales")))
+             : std::nullopt;
+}
 
 enum class AspectPolicy : std::uint8_t { Stretch, NotLarger, NotSmaller };
 
@@ -52,8 +59,11 @@ Dim scaled_size(const Dim& size, float scale) {
 Dims sizes_by_scales(Inference& in, const Dims& input) {
   in.expect_type(scales_input(in.node), {DType::Float32});
   in.expect_shape(scales_input(in.node), {std::ssize(input)});
-  const auto scales = in.constant(scales_input(in.node));
+  const auto scales =
+      in.has(scales_input(in.node)) ? in.constant(scales_input(in.node)) : stated_scales(in.node);
   if (!scales) return unknown_dims(input.size());
+  require(scales->size() == std::ssize(input), "it needs {} scales, but has {}", input.size(),
+          scales->size());
   Dims sizes;
   for (size_t i = 0; i < input.size(); ++i)
     sizes.push_back(scaled_size(input[i], scales->as<float>()[i]));
@@ -85,7 +95,7 @@ void infer_resize(Inference& in) {
   const auto is_given = [&](size_t input) {
     return in.has(input) && product(in.shape(input)) != 0;
   };
-  const bool by_scales = is_given(scales_input(in.node));
+  const bool by_scales = is_given(scales_input(in.node)) || stated_scales(in.node);
   require(by_scales != is_given(kSizes), "it needs either scales or sizes");
 
   Dims shape = in.shape(0);
@@ -105,7 +115,9 @@ std::vector<std::pair<int64_t, Resampling>> plan_passes(const Call& call,
   const auto numbers = [&](size_t input) {
     return call.has(input) ? to_vector<double>(call.in(input)) : std::vector<double>{};
   };
-  std::vector<double> scales = numbers(scales_input(call.node));
+  const auto stated = stated_scales(call.node);
+  std::vector<double> scales =
+      stated ? to_vector<double>(*stated) : numbers(scales_input(call.node));
   if (scales.empty() && policy_of(call.node) != AspectPolicy::Stretch) {
     Shape input;
     for (const int64_t axis : axes) input.push_back(from[axis]);
@@ -190,6 +202,11 @@ Operators resize_operators() {
   return {{.name = "Resize",
            .since = 10,
            .inputs = {1, 4},
+           .infer = infer_resize,
+           .evaluate = evaluate_resize},
+          {.name = "Upsample",
+           .since = 7,
+           .inputs = {1, 2},
            .infer = infer_resize,
            .evaluate = evaluate_resize}};
 }

@@ -1,7 +1,195 @@
+// Operators that read or write at coordinates.
+#include <cmath>
+
+#include "core/cast.hpp"
+#include "core/strided.hpp"
+#include "ops/axes.hpp"
+#include "ops/choice.hpp"
+#include "ops/elementwise.hpp"
 #include "ops/families.hpp"
 
 namespace onnxkit {
+namespace {
 
-Operators scatter_operators() { return {}; }
+enum class Reduction : std::uint8_t { None, Add, Mul, Max, Min };
+
+Reduction reduction_of(const Node& node) {
+  return choice<Reduction>(node, "reduction", {"none", "add", "mul", "max", "min"});
+}
+
+template <class T>
+T combine(Reduction reduction, T old, T update) {
+  if (reduction == Reduction::Add) return old + update;
+  if (reduction == Reduction::Mul) return old * update;
+  return std::isnan(update) || (reduction == Reduction::Max ? update > old : update < old) ? update
+                                                                                           : old;
+}
+
+/// The output is the data, with the updates' i-th run of `length` elements put at `offsets[i]`.
+void scatter(const Call& call, const Ints& offsets, int64_t length) {
+  const Reduction reduction = reduction_of(call.node);
+  if (reduction == Reduction::None) {
+    cast_into(call.in(0), call.out());
+    for (int64_t i = 0; i < std::ssize(offsets); ++i)
+      copy_elements(call.in(2), i * length, call.out(), offsets[i], length);
+    return;
+  }
+  const DType wide = call.in(0).dtype() == DType::Bool ? DType::Int64 : widened(call.in(0).dtype());
+  Tensor y = cast(call.in(0), wide).clone();
+  const Tensor updates = cast(call.in(2), wide);
+  dispatch_numbers(wide, [&]<class T>() {
+    const T* update = raw<T>(updates);
+    for (const int64_t offset : offsets) {
+      for (T& element : y.as<T>().subspan(offset, length))
+        element = combine(reduction, element, *update++);
+    }
+  });
+  cast_into(y, call.out());
+}
+
+void infer_scatter(Inference& in) {
+  reduction_of(in.node);
+  in.expect_type(1, kIndices);
+  if (in.dtype(0) != DType::Undefined) in.expect_type(2, {in.dtype(0)});
+  infer_same_shape(in);
+}
+
+void infer_scatter_elements(Inference& in) {
+  infer_scatter(in);
+  in.expect_shape(2, in.shape(1));
+  const int64_t axis = normal_axis(in.node.integer("axis", 0), in.rank(0));
+  bool fits = in.rank(0) == in.rank(1);
+  for (int64_t k = 0; fits && k < in.rank(0); ++k)
+    fits = k == axis || !at_most(in.shape(0)[k] + 1, in.shape(1)[k]);
+  require(fits, "indices of shape {} do not fit data of shape {}", in.shape(1), in.shape(0));
+}
+
+void evaluate_scatter_elements(const Call& call) {
+  const Shape& shape = call.in(0).shape();
+  const int64_t axis = normal_axis(call.node.integer("axis", 0), std::ssize(shape));
+  Strides strides = dense_strides(shape);
+  const int64_t axis_stride = std::exchange(strides[axis], 0);
+  Ints offsets;
+  Walker(call.in(1).shape(), {strides}).walk([&](const Walker::Run& run) {
+    for (int64_t i = 0; i < run.length; ++i)
+      offsets.push_back(run.at(0, i) +
+                        index_at(call.in(1), std::ssize(offsets), shape[axis]) * axis_stride);
+  });
+  scatter(call, offsets, 1);
+}
+
+/// The shape of what the coordinates in input 1 pick from input 0.
+std::optional<Dims> picked_shape(const Inference& in) {
+  const Dims& data = in.shape(0);
+  Dims shape = in.shape(1);
+  const int64_t batch = in.node.integer("batch_dims", 0);
+  require(batch >= 0 && batch < std::min(in.rank(0), in.rank(1)) &&
+              std::equal(data.begin(), data.begin() + batch, shape.begin(), std::not_fn(differ)) &&
+              !at_most(in.rank(0) - batch + 1, shape.back()),
+          "indices of shape {} do not fit data of shape {}", shape, data);
+  if (!shape.back().is_number()) return std::nullopt;
+  const int64_t depth = shape.back().number();
+  shape.pop_back();
+  shape.insert(shape.end(), data.begin() + batch + depth, data.end());
+  return shape;
+}
+
+/// The offsets of the runs that the coordinates pick, and their length.
+std::pair<Ints, int64_t> picked_runs(const Call& call) {
+  const Shape& shape = call.in(0).shape();
+  const Tensor& indices = call.in(1);
+  const int64_t batch = call.node.integer("batch_dims", 0);
+  const int64_t depth = indices.shape().back();
+  const AxisSplit split = split_at(indices.shape(), batch, indices.rank() - 1);
+  const int64_t length = split_at(shape, batch, batch + depth).inner;
+  Ints offsets(split.outer * split.size);
+  for (int64_t i = 0; i < std::ssize(offsets); ++i) {
+    int64_t position = i / split.size;
+    for (int64_t k = 0; k < depth; ++k)
+      position = position * shape[batch + k] + index_at(indices, i * depth + k, shape[batch + k]);
+    offsets[i] = position * length;
+  }
+  return {offsets, length};
+}
+
+void infer_gather_nd(Inference& in) {
+  in.expect_type(1, kIndices);
+  if (const auto shape = picked_shape(in)) in.set_shape(0, *shape);
+}
+
+void evaluate_gather_nd(const Call& call) {
+  const auto [offsets, length] = picked_runs(call);
+  for (int64_t i = 0; i < std::ssize(offsets); ++i)
+    copy_elements(call.in(0), offsets[i], call.out(), i * length, length);
+}
+
+void infer_scatter_nd(Inference& in) {
+  infer_scatter(in);
+  if (const auto shape = picked_shape(in)) in.expect_shape(2, *shape);
+}
+
+void evaluate_scatter_nd(const Call& call) {
+  const auto [offsets, length] = picked_runs(call);
+  scatter(call, offsets, length);
+}
+
+enum class CacheMode : std::uint8_t { Linear, Circular };
+
+void infer_tensor_scatter(Inference& in) {
+  in.expect_same_type(0, 2);
+  in.expect_type(2, {DType::Int64});
+  infer_same_shape(in);
+  Dims update = in.shape(0);
+  const int64_t axis = normal_axis(in.node.integer("axis", -2), in.rank(0));
+  require(axis > 0, "its axis cannot be the batch's");
+  update[axis] = Dim::unknown();
+  in.expect_shape(1, update);
+  in.expect_shape(2, {update[0]});
+}
+
+void evaluate_tensor_scatter(const Call& call) {
+  const bool wraps =
+      choice<CacheMode>(call.node, "mode", {"linear", "circular"}) == CacheMode::Circular;
+  const int64_t axis = normal_axis(call.node.integer("axis", -2), call.in(0).rank());
+  const AxisSplit cache = split_at(call.in(0).shape(), axis);
+  const int64_t count = call.in(1).shape()[axis];
+  const int64_t batch = call.in(0).shape()[0];
+  const Ints starts = call.has(2) ? call.integers(2) : Ints(batch);
+  cast_into(call.in(0), call.out());
+  for (int64_t block = 0; block < cache.outer; ++block) {
+    const int64_t start = starts[block / (cache.outer / batch)];
+    require(start >= 0 && count <= cache.size && (wraps || start <= cache.size - count),
+            "{} rows from {} on do not fit a cache of {}", count, start, cache.size);
+    for (int64_t i = 0; i < count; ++i) {
+      copy_elements(call.in(1), (block * count + i) * cache.inner, call.out(),
+                    (block * cache.size + (start % cache.size + i) % cache.size) * cache.inner,
+                    cache.inner);
+    }
+  }
+}
+
+}  // namespace
+
+Operators scatter_operators() {
+  return {
+      {.name = "GatherND", .inputs = {2}, .infer = infer_gather_nd, .evaluate = evaluate_gather_nd},
+      {.name = "Scatter",
+       .inputs = {3},
+       .infer = infer_scatter_elements,
+       .evaluate = evaluate_scatter_elements},
+      {.name = "ScatterElements",
+       .inputs = {3},
+       .infer = infer_scatter_elements,
+       .evaluate = evaluate_scatter_elements},
+      {.name = "ScatterND",
+       .inputs = {3},
+       .infer = infer_scatter_nd,
+       .evaluate = evaluate_scatter_nd},
+      {.name = "TensorScatter",
+       .inputs = {2, 3},
+       .infer = infer_tensor_scatter,
+       .evaluate = evaluate_tensor_scatter},
+  };
+}
 
 }  // namespace onnxkit

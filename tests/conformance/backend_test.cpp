@@ -1,75 +1,101 @@
-// ONNX's own backend tests. A case whose operators onnxkit lacks is skipped.
-#include <gtest/gtest.h>
+// ONNX's own backend tests and the project's regression cases, by every route that a model can
+// take.
+#include <fstream>
 
-#include "core/compare.hpp"
-#include "formats/onnx/reader.hpp"
+#include "api/state.hpp"
 #include "formats/onnx/values.hpp"
-#include "ops/interpreter.hpp"
-#include "passes/functions.hpp"
+#include "onnxkit/analyse.hpp"
+#include "onnxkit/rewrite.hpp"
 #include "passes/infer.hpp"
-#include "passes/input_sizes.hpp"
-#include "passes/validate.hpp"
+#include "support/models.hpp"
 #include "support/paths.hpp"
 
 namespace onnxkit::test {
 namespace {
 
-std::vector<Path> backend_cases() {
+namespace fs = std::filesystem;
+
+std::vector<Path> all_cases() {
+  const Path onnx = onnx_test_data();
   std::vector<Path> cases;
-  for (const char* suite : {"node", "simple", "pytorch-converted", "pytorch-operator"}) {
-    for (const auto& entry : std::filesystem::directory_iterator(onnx_test_data() / suite)) {
-      cases.push_back(entry.path());
-    }
+  for (const Path& suite :
+       {onnx / "node", onnx / "simple", onnx / "pytorch-converted", onnx / "pytorch-operator",
+        source_folder() / "tests/cases/regressions"}) {
+    std::ranges::copy_if(fs::directory_iterator(suite), std::back_inserter(cases),
+                         [](const auto& entry) { return entry.is_directory(); });
   }
   std::ranges::sort(cases);
   return cases;
 }
 
-Value read_value(const Path& folder, std::string_view stem, size_t index, const Type& type) {
-  return read_onnx_value(read_file(folder / str("{}_{}.pb", stem, index)).view, type).value;
+std::string name_of(const Path& folder) {
+  return folder.parent_path().filename() / folder.filename();
 }
 
-/// Whatever inference claims about a tensor must be what the expected output has.
-void expect_consistent(const Type& inferred, const Value& expected) {
-  if (!expected.is_tensor() || !inferred.is_tensor()) return;
-  EXPECT_EQ(inferred.dtype, expected.tensor().dtype());
-  if (!inferred.shape) return;
-  EXPECT_TRUE(
-      std::ranges::equal(*inferred.shape, to_dims(expected.tensor().shape()), std::not_fn(differ)))
-      << "inferred " << to_string(inferred) << " for " << to_string(expected.tensor());
+bool is_expected_to_fail(const Path& folder) {
+  std::ifstream list(source_folder() / "tests/conformance/expected_failures.txt");
+  for (std::string line; std::getline(list, line);) {
+    if (line.starts_with(name_of(folder) + " ")) return true;
+  }
+  return false;
 }
 
-class Backend : public testing::TestWithParam<Path> {};
+class Backend : public testing::TestWithParam<Path> {
+ protected:
+  /// A case with the same data, for the model that `write` puts into it.
+  static Report test_rewritten(const std::function<void(const Model&, const Path&)>& write) {
+    const ScratchFolder folder;
+    for (const auto& entry : fs::directory_iterator(GetParam())) {
+      if (entry.is_directory())
+        fs::create_directory_symlink(entry, folder / entry.path().filename());
+    }
+    write(Model::load(GetParam() / "model.onnx"), folder.path());
+    return run_tests({folder.path()}, {}, {.threads = 1});
+  }
+
+  /// Whatever inference claims about an output must be what the expected one has.
+  static void expect_consistent_types() {
+    Module module = Model::load(GetParam() / "model.onnx").state().module.clone();
+    infer(module).require_valid();
+    for (size_t i = 0; i < module.graph->outputs.size(); ++i) {
+      const Type& inferred = module.graph->results()[i]->type;
+      const Value expected =
+          read_onnx_value(read_file(GetParam() / str("test_data_set_0/output_{}.pb", i)).view,
+                          module.graph->outputs[i].declared.type)
+              .value;
+      if (!expected.is_tensor() || !inferred.is_tensor()) continue;
+      EXPECT_EQ(inferred.dtype, expected.tensor().dtype());
+      EXPECT_TRUE(!inferred.shape ||
+                  std::ranges::equal(*inferred.shape, to_dims(expected.tensor().shape()),
+                                     std::not_fn(differ)))
+          << "inferred " << to_string(inferred) << " for " << to_string(expected.tensor());
+    }
+  }
+};
 
 TEST_P(Backend, GivesTheExpectedOutputs) {
-  Module module = read_onnx(read_file(GetParam() / "model.onnx"), GetParam());
-  name_input_sizes(*module.graph);
-  check_schemas(module);
-  inline_functions(module);
-  if (!unsupported_operators(module).empty()) GTEST_SKIP();
-  infer(module).require_valid();
-
-  const Graph& graph = *module.graph;
-  const Path data = GetParam() / "test_data_set_0";
-  std::vector<Value> inputs;
-  for (const Edge* input : graph.inputs) {
-    inputs.push_back(input->default_value ? input->default_value->load()
-                                          : read_value(data, "input", inputs.size(), input->type));
-  }
-  const std::vector<Value> outputs = interpret(graph, inputs);
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const Value expected = read_value(data, "output", i, graph.outputs[i].declared.type);
-    EXPECT_EQ(difference(outputs[i], expected), std::nullopt) << "output " << i;
-    expect_consistent(graph.results()[i]->type, expected);
-  }
+  const Report direct = run_tests({GetParam()}, {}, {.threads = 1});
+  ASSERT_EQ(direct.ok, !is_expected_to_fail(GetParam())) << direct.text;
+  if (!direct.ok) return;
+  expect_consistent_types();
+  const std::map<std::string, Report> routes = {
+      {"reference", run_tests({GetParam()}, {}, {onnxkit::Backend::Reference, 1})},
+      {"openblas", run_tests({GetParam()}, {}, {onnxkit::Backend::OpenBlas, 1})},
+      {"convert", test_rewritten([](const Model& model, const Path& to) {
+         convert(model, to / "model.okm");
+       })},
+      {"simplify", test_rewritten([](const Model& model, const Path& to) {
+         simplify(model, to / "model.onnx");
+       })}};
+  for (const auto& [route, report] : routes) EXPECT_TRUE(report.ok) << route << ": " << report.text;
 }
 
-INSTANTIATE_TEST_SUITE_P(Onnx, Backend, testing::ValuesIn(backend_cases()), [](const auto& info) {
-  std::string name =
-      info.param.parent_path().filename().string() + "_" + info.param.filename().string();
-  std::ranges::replace(name, '-', '_');
+INSTANTIATE_TEST_SUITE_P(Onnx, Backend, testing::ValuesIn(all_cases()), [](const auto& info) {
+  std::string name = name_of(info.param);
+  std::ranges::replace_if(name, [](char c) { return c == '-' || c == '/'; }, '_');
   return name;
 });
 
 }  // namespace
+
 }  // namespace onnxkit::test

@@ -38,6 +38,15 @@ Value output_of(const std::string& text, std::vector<Value> inputs, int opset) {
   return outputs_of(text, std::move(inputs), opset).at(0);
 }
 
+void give_weights(Module& module, size_t first) {
+  std::vector<Edge*>& inputs = module.graph->inputs;
+  for (size_t i = first; i < inputs.size(); ++i) {
+    static_cast<Fact&>(*inputs[i]) =
+        Fact::of(Weight(random_floats(inputs[i]->type.static_shape().value(), 100 + i)));
+  }
+  inputs.resize(first);
+}
+
 std::string inferred(const std::string& text, int opset) {
   Module module = parse(text, opset);
   infer(module).require_valid();

@@ -19,6 +19,9 @@ std::vector<Value> outputs_of(const std::string& text, std::vector<Value> inputs
 /// The first of those.
 Value output_of(const std::string& text, std::vector<Value> inputs = {}, int opset = 21);
 
+/// Turns the main graph's inputs from position `first` on into seeded weights.
+void give_weights(Module& module, size_t first);
+
 /// The inferred type of the first output, such as "float32[n,3]".
 std::string inferred(const std::string& text, int opset = 21);
 

@@ -25,6 +25,8 @@ bool is_kind(const Attribute& attribute, Proto::AttributeType kind) {
 }
 
 bool build_for_call(const onnx::OpSchema& schema, const Node& node, onnx::FunctionProto& body) {
+  // The call below has no subgraphs, and a body built without them would be silently wrong.
+  if (!node.subgraphs.empty()) return false;
   onnx::NodeProto call;
   std::vector<onnx::TypeProto> types;
   for (const Edge* input : node.inputs()) {

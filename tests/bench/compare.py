@@ -1,0 +1,117 @@
+"""Time onnxkit, its OpenBLAS backend, ONNX Runtime and OpenVINO, and print Markdown tables.
+
+compare.py ZOO_FOLDER PEAK_PROGRAM [MODEL...]
+
+Each measurement is a process of its own. The runtimes take turns, so all see the same noise.
+"""
+
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+ROUNDS = 3
+RUNTIMES = ["onnxkit", "openblas", "onnxruntime", "openvino"]
+# The model, what grows tenfold, and along which axis of its inputs.
+GROWTH = [("resnet50", "batch", 0), ("mobilenet_v2", "batch", 0), ("minilm", "batch", 0), ("minilm", "sequence", 1), ("bilstm", "sequence", 1)]
+
+
+def load_peer(runtime, model, threads):
+    if runtime == "onnxruntime":
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = threads, 3
+        session = onnxruntime.InferenceSession(model, options)
+        return lambda feed: session.run(None, feed)
+    import openvino
+
+    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
+    return openvino.Core().compile_model(model, "CPU", settings).create_infer_request().infer
+
+
+def time_peer(runtime, model, inputs, threads):
+    """What `onnxkit bench` does: two runs to warm up, then at least five and at least a second."""
+    run, feed, times = load_peer(runtime, model, int(threads)), dict(np.load(inputs)), []
+    while len(times) < 7 or sum(times[2:]) < 1000:
+        start = time.perf_counter()
+        run(feed)
+        times.append(1e3 * (time.perf_counter() - start))
+    print(json.dumps({"median_ms": statistics.median(times[2:])}))
+
+
+def measure(runtime, model, inputs, threads):
+    """Median milliseconds, and the process's peak memory in MiB."""
+    command = [sys.executable, __file__, "--peer", runtime, model, inputs, threads]
+    if runtime in ("onnxkit", "openblas"):
+        command = [os.environ["ONNXKIT"], "bench", model, "--input", inputs, "--threads", threads, "--json"]
+        command += ["--backend", "auto" if runtime == "onnxkit" else runtime]
+    child = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE)
+    result = json.loads(child.stdout.read())
+    return result["median_ms"], os.wait4(child.pid, 0)[2].ru_maxrss / 1024
+
+
+def race(runtimes, folder, feed, threads):
+    with tempfile.NamedTemporaryFile(suffix=".npz") as inputs:
+        np.savez(inputs.name, **feed)
+        rounds = [[measure(r, folder / "model.onnx", inputs.name, threads) for r in runtimes] for _ in range(ROUNDS)]
+    return np.median(rounds, axis=0).T
+
+
+def feed_of(folder):
+    tensors = map(onnx.load_tensor, sorted(folder.glob("test_data_set_0/input_*.pb")))
+    return {tensor.name: numpy_helper.to_array(tensor) for tensor in tensors}
+
+
+def row(*cells, heading=False):
+    print("| " + " | ".join(map(str, cells)) + " |" + heading * ("\n|" + " --- |" * len(cells)), flush=True)
+
+
+def compare_speed(folders):
+    row("Model", "Threads", "onnxkit, ms", "÷ OpenBLAS backend", "÷ ONNX Runtime", "÷ OpenVINO", "Peak MiB: onnxkit, ONNX Runtime, OpenVINO", heading=True)
+    all_ratios = []
+    for folder in folders:
+        for threads in (1, 2):
+            times, memory = race(RUNTIMES, folder, feed_of(folder), threads)
+            all_ratios.append(times[0] / times[1:])
+            peaks = ", ".join(f"{memory[i]:.0f}" for i in (0, 2, 3))
+            row(folder.name, threads, f"{times[0]:.1f}", *(f"{r:.2f}" for r in all_ratios[-1]), peaks)
+    row("Geometric mean", "", "", *(f"{r:.2f}" for r in np.exp(np.log(all_ratios).mean(0))), "")
+
+
+def compare_growth(folders):
+    print()
+    row("Model", "Ten times the", "onnxkit's time grows", "ONNX Runtime's", "onnxkit ÷ ONNX Runtime", heading=True)
+    for folder in folders:
+        for _, what, axis in (entry for entry in GROWTH if entry[0] == folder.name):
+            # A tenth of the longest sequence that every model takes.
+            small = {name: x[:, :50] if axis == 1 else x for name, x in feed_of(folder).items()}
+            large = {name: np.repeat(x, 10, axis) for name, x in small.items()}
+            before, after = (race(["onnxkit", "onnxruntime"], folder, feed, 2)[0] for feed in (small, large))
+            row(folder.name, what, *(f"{r:.1f}x" for r in after / before), f"{after[0] / after[1]:.2f}")
+
+
+def main(zoo, peak_program, *names):
+    import onnxruntime
+    import openvino
+
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    peak = subprocess.check_output([peak_program], text=True).strip()
+    print(f"{processor[1] if processor else 'This processor'}, at most {peak} GFLOP/s per core;")
+    print(f"ONNX Runtime {onnxruntime.__version__}, OpenVINO {openvino.__version__.split('-')[0]}.\n")
+    folders = [Path(zoo, name) for name in names] or sorted(Path(zoo).iterdir())
+    compare_speed(folders)
+    compare_growth(folders)
+
+
+if __name__ == "__main__":
+    time_peer(*sys.argv[2:]) if sys.argv[1] == "--peer" else main(*sys.argv[1:])

@@ -1,0 +1,113 @@
+// Each kernel against plain arithmetic, on odd sizes, for each instruction set.
+#include <rapidcheck.h>
+
+#include <cmath>
+
+#include "core/cast.hpp"
+#include "core/strided.hpp"
+#include "kernels/encoding.hpp"
+#include "kernels/gemm.hpp"
+#include "kernels/pack.hpp"
+#include "kernels/transpose.hpp"
+#include "support/models.hpp"
+#include "support/simd.hpp"
+
+namespace onnxkit::test {
+namespace {
+
+class Kernels : public EachSimd {};
+INSTANTIATE_TEST_SUITE_P(Simd, Kernels, simd_levels());
+
+int64_t size_up_to(int64_t most) {
+  return *rc::gen::resize(100, rc::gen::inRange<int64_t>(1, most + 1));
+}
+
+TEST_P(Kernels, ProductEqualsThePlainLoopsInEveryEncoding) {
+  ThreadPool pool(2);
+  EXPECT_TRUE(rc::check([&] {
+    const int64_t m = size_up_to(size_up_to(2) == 1 ? 7 : 70);
+    const int64_t n = size_up_to(150);
+    const int64_t k = size_up_to(size_up_to(4) == 1 ? 1100 : 40);
+    const Packing packing{ColumnAxis::Last, static_cast<Encoding>(size_up_to(5) - 1)};
+    const Tensor a = random_floats({m, k});
+    const Tensor bias = random_floats({n}, 3);
+    const Tensor residual = random_floats({m, n}, 4);
+    const Panels panels = pack(random_floats({k, n}, 2), packing);
+    const Tensor b = unpack(panels, {k, n}, packing.axis);
+    Tensor expected = residual.clone();
+    Engine{}.multiply<float>(
+        {m, n, k, {raw<float>(a), k}, {raw<float>(b), n}, raw<float>(expected), n, true});
+    for (int64_t i = 0; i < m * n; ++i)
+      expected.as<float>()[i] = std::max(expected.as<float>()[i] + bias.as<float>()[i % n], 0.0F);
+    Tensor actual = uninitialized(DType::Float32, {m, n});
+    multiply({m,
+              raw<float>(a),
+              k,
+              panels,
+              raw<float>(actual),
+              n,
+              raw<float>(bias),
+              raw<float>(residual),
+              {Unary::Clamp, 0}},
+             pool);
+    RC_ASSERT(difference(actual, expected, {1e-5, 1e-4}).value_or("") == "");
+  }));
+}
+
+TEST_P(Kernels, EncodingsKeepTheirPrecision) {
+  const Tensor weight = random_floats({37, 5, 3, 3});
+  // Half a step of each format, for values within 1; the integers may clip their extreme a little.
+  for (const auto& [encoding, error] : {std::pair(Encoding::Float32, 0.0),
+                                        {Encoding::Float16, 0x1p-12},
+                                        {Encoding::BFloat16, 0x1p-9},
+                                        {Encoding::Int8, 0x1.1p-7},
+                                        {Encoding::Int4, 0x1.4p-3}}) {
+    for (const ColumnAxis axis : {ColumnAxis::Last, ColumnAxis::First, ColumnAxis::Leading}) {
+      EXPECT_THAT(unpack(pack(weight, {axis, encoding}), weight.shape(), axis),
+                  agrees_with(weight, {0, error}));
+    }
+  }
+}
+
+TEST_P(Kernels, BoxCopyTransposesLikeTheWalker) {
+  EXPECT_TRUE(rc::check([] {
+    const Tensor x = random_floats({size_up_to(3), size_up_to(40), size_up_to(5), size_up_to(70)});
+    Ints order = {0, 1, 2, 3};
+    for (int64_t steps = size_up_to(24); steps > 0; --steps) std::ranges::next_permutation(order);
+    Tensor y = uninitialized(DType::Float32, permuted(x.shape(), order));
+    BoxCopy(y.shape(), raw<float>(x), permuted(dense_strides(x.shape()), order), raw<float>(y),
+            dense_strides(y.shape()))
+        .run(ThreadPool::serial());
+    RC_ASSERT(identical(y, transposed(x, order)));
+  }));
+}
+
+TEST_P(Kernels, FunctionsFollowTheStandardLibraryOverTheWholeRange) {
+  struct Case {
+    Unary::Kind kind;
+    double (*exact)(double);
+    double absolute;
+  };
+  std::vector<float> x = {0, NAN, INFINITY, -INFINITY, 1e30F, -1e30F, 88.5F, -100};
+  for (int i = -4000; i < 4000; ++i)
+    x.push_back(
+        std::copysign(std::exp(static_cast<float>(std::abs(i)) / 200 - 15), static_cast<float>(i)));
+  for (const Case& c :
+       {Case{Unary::Exp, [](double v) { return std::exp(v); }, 1e-44},
+        Case{Unary::Tanh, [](double v) { return std::tanh(v); }, 0},
+        Case{Unary::Erf, [](double v) { return std::erf(v); }, 0},
+        Case{Unary::Sigmoid, [](double v) { return 1 / (1 + std::exp(-v)); }, 1e-10},
+        Case{Unary::Gelu, [](double v) { return v * std::erfc(-v / std::numbers::sqrt2) / 2; },
+             3e-7}}) {
+    std::vector<float> actual(x.size());
+    std::vector<float> expected(x.size());
+    Unary{c.kind}.apply(x.data(), actual.data(), std::ssize(x));
+    std::ranges::transform(x, expected.begin(), c.exact);
+    EXPECT_THAT(vector_of(actual), agrees_with(vector_of(expected), {1e-6, c.absolute}))
+        << int{c.kind};
+  }
+}
+
+}  // namespace
+
+}  // namespace onnxkit::test

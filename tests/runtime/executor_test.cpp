@@ -1,0 +1,105 @@
+#include <thread>
+
+#include "api/state.hpp"
+#include "core/cast.hpp"
+#include "runtime/arena.hpp"
+#include "support/allocations.hpp"
+#include "support/models.hpp"
+#include "support/paths.hpp"
+
+namespace onnxkit::test {
+namespace {
+
+Value run_on(Executor& executor, const std::vector<NamedValue>& inputs) {
+  return executor.run(inputs).at(0).value;
+}
+
+TEST(Executor, TakesADefaultOrItsOverride) {
+  Executor executor(parse("g (float[1] x, float[1] k = {2}) => (y) { y = Mul(x, k) }"), {});
+  const NamedValue x{"x", vector_of<float>({3})};
+  EXPECT_THAT(run_on(executor, {x}), agrees_with(vector_of<float>({6})));
+  EXPECT_THAT(run_on(executor, {x, {"k", vector_of<float>({5})}}),
+              agrees_with(vector_of<float>({15})));
+  EXPECT_THAT(run_on(executor, {x}), agrees_with(vector_of<float>({6})));
+}
+
+TEST(Executor, StaysRightWhenSizesOfOneNameDiffer) {
+  Executor executor(parse("g (float[n] a, float[n] b) => (y) { s = Shape(b) y = Expand(a, s) }"),
+                    {});
+  EXPECT_THAT(run_on(executor, {{"a", vector_of<float>({7})}, {"b", random_floats({2})}}),
+              agrees_with(vector_of<float>({7, 7})));
+}
+
+TEST(Executor, ReadsAComputedZeroAsCopy) {
+  Executor executor(
+      parse("g (float[2,3] x, float[n] z) => (y) <int64[1] rest = {-1}> { s = Shape(z) t = Concat "
+            "<axis=0> (s, rest) r = Reshape(x, t) y = Shape(r) }"),
+      {});
+  for (const auto& [length, shape] : {std::pair(3, Ints{3, 2}), std::pair(0, Ints{2, 3})}) {
+    EXPECT_THAT(run_on(executor, {{"x", random_floats({2, 3})}, {"z", random_floats({length})}}),
+                agrees_with(vector_of(shape)));
+  }
+}
+
+TEST(Executor, RefusesWrongInputs) {
+  Executor executor(parse("g (float[n,2] x) => (y) { y = Relu(x) }"), {});
+  EXPECT_THAT([&] { run_on(executor, {}); }, is_refused("input 'x' (float32[n,2]) has no value"));
+  EXPECT_THAT([&] { run_on(executor, {{"x", random_floats({1, 3})}}); },
+              is_refused("needs float32[n,2], but gets float32[1,3]"));
+  EXPECT_THAT([&] { run_on(executor, {{"x", random_floats({1, 2})}, {"z", None{}}}); },
+              is_refused("no input 'z'"));
+}
+
+TEST(Executor, EndsAnEndlessLoop) {
+  Executor executor(parse("g (float x) => (y) <bool go = {1}> { y = Loop(, go, x) <body = b (i, c, "
+                          "v) => (c, v) {}> }"),
+                    {.time_limit = 0.05});
+  EXPECT_THAT([&] { run_on(executor, {{"x", scalar_of(1.0F)}}); }, is_refused("timed out"));
+}
+
+TEST(Session, ServesSeveralThreadsAndShapesAtOnce) {
+  Module module =
+      parse("g (float[n,64] x, float[64,64] w) => (y) { t = MatMul(x, w) y = Softmax(t) }");
+  give_weights(module, 1);
+  const Model model(std::make_shared<Model::State>(std::move(module)));
+  const Session session(model, {.threads = 2});
+  const Session reference(model, {Backend::Reference});
+  std::vector<std::jthread> callers;
+  for (unsigned caller = 0; caller < 4; ++caller) {
+    callers.emplace_back([&, caller] {
+      for (int64_t rows = 1; rows < 60; ++rows) {
+        const std::vector<NamedValue> inputs = {{"x", random_floats({rows, 64}, caller)}};
+        EXPECT_THAT(session.run(inputs)[0].value, agrees_with(reference.run(inputs)[0].value));
+      }
+    });
+  }
+}
+
+TEST(Session, RepeatsARunInTheCallersBufferWithoutAllocating) {
+  const Session session(Model::load(source_folder() / "examples/digits/digits.onnx"),
+                        {.threads = 1});
+  const std::vector<NamedValue> inputs = {{"image", random_floats({1, 1, 8, 8})}};
+  std::vector<float> buffer(10);
+  std::vector<NamedValue> outputs = {{"", Tensor(DType::Float32, {1, 10}, buffer.data())}};
+  const int64_t at_first = allocations();
+  session.run(inputs, outputs);
+  const int64_t before = allocations();
+  session.run(inputs, outputs);
+  EXPECT_EQ(allocations(), before);
+  EXPECT_GT(before, at_first);
+  EXPECT_THAT(tensor_of({1, 10}, buffer), agrees_with(session.run(inputs)[0].value, {0, 0}));
+}
+
+TEST(ArenaLayout, ReusesAndJoinsGaps) {
+  ArenaLayout layout;
+  const std::array offsets = {layout.take(64), layout.take(100), layout.take(1)};
+  EXPECT_EQ(offsets, (std::array<int64_t, 3>{0, 64, 192}));
+  layout.give_back(0, 64);
+  layout.give_back(64, 100);
+  EXPECT_EQ(layout.take(192), 0);
+  EXPECT_EQ(layout.size(), 256);
+}
+
+}  // namespace
+
+}  // namespace onnxkit::test

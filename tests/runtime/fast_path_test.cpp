@@ -1,0 +1,147 @@
+// Each fused kernel against the plain interpreter, for each instruction set.
+#include <cmath>
+#include <random>
+
+#include "core/text.hpp"
+#include "ops/interpreter.hpp"
+#include "runtime/executor.hpp"
+#include "runtime/sample_inputs.hpp"
+#include "support/models.hpp"
+#include "support/simd.hpp"
+
+namespace onnxkit::test {
+namespace {
+
+class FastPath : public EachSimd {
+ protected:
+  /// The inputs from `weights` on become weights. Returns the kernels that ran.
+  static std::string check(const std::string& text, size_t weights, const Sizes& sizes = {},
+                           std::optional<float> first_element = {}) {
+    SCOPED_TRACE(text);
+    Module module = parse(text);
+    give_weights(module, weights);
+    std::vector<NamedValue> inputs = sample_inputs(*module.graph, {}, sizes);
+    if (first_element) std::get<Tensor>(inputs[0].value).as<float>()[0] = *first_element;
+    std::vector<Value> values;
+    for (const NamedValue& input : inputs) values.push_back(input.value);
+    const std::vector<Value> expected = interpret(*module.graph, values);
+    Executor executor(std::move(module), {.threads = 2, .repeated = true});
+    std::vector<NamedValue> outputs = executor.run(inputs);
+    Profile profile;
+    executor.run(inputs, outputs, &profile);
+    for (size_t i = 0; i < expected.size(); ++i)
+      EXPECT_THAT(outputs[i].value, agrees_with(expected[i], {1e-4, 1e-4}));
+    Strings kernels;
+    for (const NodeTime& step : profile) kernels.push_back(step.op);
+    return join(kernels, " ");
+  }
+
+  int pick(int low, int high) { return low + static_cast<int>(random_() % (high - low + 1)); }
+  std::string list(int count, int low, int high) {
+    Strings numbers;
+    while (std::ssize(numbers) < count) numbers.push_back(std::to_string(pick(low, high)));
+    return join(numbers, ",");
+  }
+
+ private:
+  std::mt19937 random_{7};  // NOLINT(bugprone-random-generator-seed): tests repeat.
+};
+INSTANTIATE_TEST_SUITE_P(Simd, FastPath, simd_levels());
+
+TEST_P(FastPath, ConvolutionsOfEveryKind) {
+  for (int i = 0; i < 120; ++i) {
+    const int rank = i % 7 == 0 ? 3 : pick(1, 2);
+    const bool depthwise = i % 3 == 0;
+    const bool transposed = i % 5 == 1;
+    const int groups = depthwise ? pick(1, 70) : pick(1, 2);
+    const int inputs = depthwise ? 1 : pick(1, 19);
+    const int filters = depthwise ? 1 : pick(1, 35);
+    check(str("g (float[2,{},{}] x, float[{},{},{}] w, float[{}] b) => (y) {{ t = {} <group={}, "
+              "strides=[{}], dilations=[{}], pads=[{}]> (x, w, b) y = {}(t) }}",
+              groups * inputs, list(rank, 9, rank == 3 ? 9 : 19),
+              groups * (transposed ? inputs : filters), transposed ? filters : inputs,
+              list(rank, 1, rank == 3 ? 2 : 5), groups * filters,
+              transposed ? "ConvTranspose" : "Conv", groups, list(rank, 1, 2), list(rank, 1, 2),
+              list(2 * rank, 0, 3), i % 2 == 0 ? "Relu" : "Tanh"),
+          1);
+  }
+}
+
+TEST_P(FastPath, WinogradKeepsAnInfinityToItsOwnWindows) {
+  const std::string model =
+      "g (float[2,17,21,30] x, float[17,17,3,3] w, float[17] b) => (y) { t = Conv <pads=[1,1,1,1]> "
+      "(x, w, b) u = Add(t, x) y = Relu(u) }";
+  EXPECT_EQ(check(model, 1), "Transpose Conv Transpose");
+  check(model, 1, {}, INFINITY);
+  check(model, 1, {}, NAN);
+}
+
+TEST_P(FastPath, Pooling) {
+  for (int i = 0; i < 40; ++i) {
+    const int rank = pick(1, 2);
+    check(str("g (float[2,{},{}] x) => (y) {{ t = {} <kernel_shape=[{}], strides=[{}], pads=[{}], "
+              "ceil_mode={}> (x) u = GlobalAveragePool(t) y = Mul(t, u) }}",
+              pick(1, 40), list(rank, 5, 20), i % 2 == 0 ? "MaxPool" : "AveragePool",
+              list(rank, 2, 4), list(rank, 1, 3), list(2 * rank, 0, 1), pick(0, 1)),
+          1, {}, i % 8 == 0 ? NAN : 0);
+  }
+}
+
+TEST_P(FastPath, ChannelsStayLastBetweenConvolutions) {
+  EXPECT_EQ(check(R"(g (float[1,4,6,6] x, float[4,4,1,1] w, float[3,8,3,3] v, float[4,1,1] s) => (y)
+      <float[4] scales = {1,1,2,2}, int64[8] pads = {0,0,1,2,0,0,2,1}> {
+        a = Conv(x, w) b = PRelu(a, s) c = Concat <axis=1> (a, b) d = Resize <mode="linear"> (c, , scales)
+        e = Pad <mode="reflect"> (d, pads) y = Conv(e, v) })",
+                  1),
+            "Transpose Conv PRelu Concat Resize Pad Conv Transpose");
+}
+
+TEST_P(FastPath, AttentionReadsHeadsInPlace) {
+  const std::string model = R"(g (float[b,n,72] x, bool[n,n] keep, float[b,1,1,n] bias) => (y)
+      <int64[5] heads = {0,0,3,2,12}, int64[3] flat = {0,0,24}, int64 i0 = {0}, int64 i1 = {1}, int64 i2 = {2}, float scale = {3}, float low = {-1e9}> {
+        r = Reshape(x, heads) t = Transpose <perm=[2,0,3,1,4]> (r) q = Gather(t, i0) k = Gather(t, i1) v = Gather(t, i2)
+        kt = Transpose <perm=[0,1,3,2]> (k) s = MatMul(q, kt) s2 = Div(s, scale) s3 = Where(keep, s2, low) s4 = Add(s3, bias)
+        p = Softmax(s4) o = MatMul(p, v) ot = Transpose <perm=[0,2,1,3]> (o) y = Reshape(ot, flat) })";
+  for (const int64_t length : {1, 7, 53})
+    EXPECT_EQ(check(model, 3, {{"b", 2}, {"n", length}}), "Attention");
+}
+
+TEST_P(FastPath, GroupedQueryAttention) {
+  EXPECT_EQ(
+      check(
+          R"(g (float[1,6,5,8] q, float[1,2,1,9,8] k, float[1,2,1,9,8] v) => (y) <int64[5] wide = {1,2,3,9,8}, int64[4] flat = {1,6,9,8}> {
+        k2 = Expand(k, wide) k3 = Reshape(k2, flat) kt = Transpose <perm=[0,1,3,2]> (k3) v2 = Expand(v, wide) v3 = Reshape(v2, flat)
+        s = MatMul(q, kt) p = Softmax(s) y = MatMul(p, v3) })",
+          3),
+      "Attention");
+}
+
+TEST_P(FastPath, RecurrentLayers) {
+  for (const int size : {5, 48}) {
+    for (const auto& [op, gates] :
+         {std::pair("LSTM <", 4), std::pair("GRU <linear_before_reset=1,", 3)}) {
+      check(
+          str(R"(g (float[4,3,7] x, float[2,3,{0}] h, float[2,{1},7] w, float[2,{1},{0}] r, float[2,{2}] b) => (y, last) {{
+          y, last = {3} hidden_size={0}, direction="bidirectional"> (x, w, r, b, , h) }})",
+              size, gates * size, 2 * gates * size, op),
+          2);
+    }
+  }
+}
+
+TEST_P(FastPath, RowsAndFormulas) {
+  for (const int64_t length : {1, 15, 33, 1500}) {
+    EXPECT_EQ(
+        check(
+            str(R"(g (float[2,3,{0}] x, float[3,1] z, float[{0}] s, float[3] c) => (y) <float two = {{2}}, int64[1] axis = {{1}}> {{
+        a = Mul(x, z) b = Sigmoid(a) d = Sub(two, b) e = Max(d, x) f = LayerNormalization(e, s, s) h = InstanceNormalization(f, c, c)
+        m = Softmax(h) y = ReduceMean(m, axis) }})",
+                length),
+            2),
+        "Formula LayerNormalization InstanceNormalization Softmax ReduceMean");
+  }
+}
+
+}  // namespace
+
+}  // namespace onnxkit::test
