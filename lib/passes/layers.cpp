@@ -122,15 +122,17 @@ Edge* absorb_padding(const Match& m, const Node& pad) {
 /// they are.
 Edge* unflatten(const Match& m, const Node& gemm, Edge& x) {
   const Edge* bias = gemm.input(2);
-  if (rank_of(x) < 2 || rank_of(x) != rank_of(m.result()) || gemm.flag("transA") ||
-      gemm.flag("transB") || gemm.real("alpha", 1) != 1 || gemm.real("beta", 1) != 1 ||
+  if (rank_of(m.result()) < 3 || gemm.flag("transA") || gemm.flag("transB") ||
+      gemm.real("alpha", 1) != 1 || gemm.real("beta", 1) != 1 ||
       (bias != nullptr && rank_of(*bias) != 1))
     return nullptr;
   const Shape& weight = gemm.input(1)->constant->shape();
-  Dims shape = *x.type.shape;
-  if (std::exchange(shape.back(), weight[1]) != weight[0] || shape != *m.result().type.shape)
-    return nullptr;
-  Edge* product = m.build("MatMul", {&x, gemm.input(1)});
+  Dims shape = *m.result().type.shape;
+  if (std::exchange(shape.back(), weight[0]) != weight[1]) return nullptr;
+  const auto target = reshape_target(x.type.shape, shape);
+  if (x.type.shape != shape && !target) return nullptr;
+  Edge* rows = x.type.shape == shape ? &x : m.build("Reshape", {&x, m.integers(*target, "shape")});
+  Edge* product = m.build("MatMul", {rows, gemm.input(1)});
   product->producer->name = gemm.name.empty() ? "" : gemm.name + "/MatMul";
   return bias != nullptr ? m.build("Add", {product, gemm.input(2)}) : product;
 }

@@ -175,10 +175,13 @@ class Inspection {
     const std::string advice = open.empty() ? "depends on the data"
                                             : str("depends on {}; set sizes with --dim",
                                                   join({open.begin(), open.end()}, ", "));
-    if (macs_.is_number()) {
-      totals_.add({"Cost", str("{} MACs = {}FLOPs", with_commas(macs_.number()),
-                               abbreviated(2 * static_cast<double>(macs_.number())) +
-                                   (macs_.number() < 500 ? " " : ""))});
+    // A size that is a mere factor of the cost, as the batch is, can be left out of the count.
+    per_unit_ = open.size() == 1 && macs_ != 0 &&
+                macs_ == macs_.substituted(ones_) * Dim::named(*open.begin());
+    if (const Dim count = per_unit_ ? macs_.substituted(ones_) : macs_; count.is_number()) {
+      totals_.add({"Cost", str("{} MACs = {} FLOPs{}", with_commas(count.number()),
+                               abbreviated(2 * static_cast<double>(count.number())),
+                               per_unit_ ? ", times " + *open.begin() : "")});
     } else {
       totals_.add({"Cost", macs_.is_known() && to_string(macs_).size() < 90
                                ? str("{} MACs, and twice as many FLOPs", macs_)
@@ -228,7 +231,7 @@ class Inspection {
         ones_.size() == 1 && macs_ == macs_.substituted(ones_) * Dim::named(ones_.begin()->first);
     for_each_node(graph_, [&](const Node& node) {
       Row& row = by_name.try_emplace(node.op, Row{node.op}).first->second;
-      const Dim macs = is_factor ? macs_of(node).substituted(ones_) : macs_of(node);
+      const Dim macs = per_unit_ ? macs_of(node).substituted(ones_) : macs_of(node);
       row.macs += macs.is_number() ? static_cast<double>(macs.number()) : NAN;
       total += macs.is_number() ? static_cast<double>(macs.number()) : NAN;
       ++row.count;
@@ -304,6 +307,7 @@ class Inspection {
   Inferred inferred_;
   Dim macs_ = 0;
   Sizes ones_;
+  bool per_unit_ = false;
   Table summary_{"ll"};
   Table totals_{"ll"};
   std::string text_;
