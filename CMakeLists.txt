@@ -24,6 +24,8 @@ find_package(nlohmann_json REQUIRED)
 
 add_subdirectory(lib)
 add_subdirectory(apps/onnxkit)
+add_subdirectory(tools)
+add_subdirectory(share)
 if(ONNXKIT_TESTS)
   enable_testing()
   add_subdirectory(tests)

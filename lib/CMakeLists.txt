@@ -38,11 +38,11 @@ set_source_files_properties(core/version.cpp PROPERTIES
 
 add_library(onnxkit SHARED)
 add_library(onnxkit::onnxkit ALIAS onnxkit)
-target_include_directories(onnxkit PUBLIC include)
+target_include_directories(onnxkit PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_features(onnxkit PUBLIC cxx_std_20)
 target_link_libraries(onnxkit PRIVATE onnxkit_objects)
 target_link_options(onnxkit PRIVATE
-  LINKER:--as-needed LINKER:--no-undefined
+  LINKER:--as-needed
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(onnxkit PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}

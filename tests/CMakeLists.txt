@@ -1,20 +1,17 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
-
 execute_process(
   COMMAND ${Python3_EXECUTABLE} -c "import onnx; print(onnx.__path__[0], end='/backend/test/data')"
   OUTPUT_VARIABLE onnx_test_data COMMAND_ERROR_IS_FATAL ANY)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/tests/(bench|fuzz|cases)/")
-# ./dev bench builds this for the machine at hand; here it is only compiled and linted.
-add_library(onnxkit_peak OBJECT bench/peak.cpp)
-add_executable(onnxkit_tests ${sources})
-target_include_directories(onnxkit_tests PRIVATE .)
-target_link_libraries(onnxkit_tests PRIVATE onnxkit_objects GTest::gmock rapidcheck)
+include_directories(.)
 # Tests take far longer to optimise than to run.
-target_compile_options(onnxkit_tests PRIVATE -O0)
+add_compile_options(-O0)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
+add_executable(onnxkit_tests main.cpp fuzz/targets.cpp ${sources})
+target_link_libraries(onnxkit_tests PRIVATE onnxkit_objects GTest::gmock rapidcheck)
 set_source_files_properties(support/paths.cpp PROPERTIES COMPILE_DEFINITIONS
   "SOURCE_FOLDER=\"${PROJECT_SOURCE_DIR}\";ONNX_TEST_DATA=\"${onnx_test_data}\"")
 
@@ -33,3 +30,32 @@ foreach(script ${scripts})
   add_test(NAME ${name} COMMAND ${Python3_EXECUTABLE} -m pytest -q -p no:cacheprovider ${script})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT ONNXKIT=$<TARGET_FILE:onnxkit_cli>)
 endforeach()
+# These cap the address space, or link the library into programs that have no sanitizer.
+set_tests_properties(test_limits test_embedding test_project PROPERTIES LABELS unsanitized)
+
+if(ONNXKIT_FUZZERS)
+  add_executable(onnxkit_fuzz fuzz/entry.cpp fuzz/targets.cpp)
+  target_link_libraries(onnxkit_fuzz PRIVATE onnxkit_objects)
+  target_link_options(onnxkit_fuzz PRIVATE -fsanitize=fuzzer)
+elseif(CMAKE_BUILD_TYPE STREQUAL Release)
+  # Programs that other commands build; compiling them here gets them linted.
+  add_library(onnxkit_extras OBJECT bench/peak.cpp fuzz/entry.cpp ../examples/embed/main.cpp)
+  target_link_libraries(onnxkit_extras PRIVATE onnxkit_objects)
+
+  # A whole sanitized build is too slow for every commit. These take the few files that share memory
+  # between threads, and the parsers that step through bytes by hand.
+  set(lib ${PROJECT_SOURCE_DIR}/lib)
+  file(GLOB core ${lib}/core/*.cpp)
+  list(FILTER core EXCLUDE REGEX "version|progress")
+  add_executable(quick_tsan kernels/thread_pool_test.cpp ${lib}/kernels/thread_pool.cpp ${lib}/core/error.cpp)
+  add_executable(quick_asan formats/mutation_test.cpp ${lib}/formats/npy.cpp ${lib}/formats/onnx/wire.cpp ${core})
+  foreach(pair "quick_tsan;thread" "quick_asan;address,undefined")
+    list(POP_FRONT pair target sanitizers)
+    target_include_directories(${target} PRIVATE ${lib} ${lib}/include)
+    target_link_libraries(${target} PRIVATE GTest::gtest_main fmt::fmt)
+    target_compile_options(${target} PRIVATE -fsanitize=${sanitizers} -fno-sanitize-recover=all)
+    target_link_options(${target} PRIVATE -fsanitize=${sanitizers})
+    set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+    add_test(NAME ${target} COMMAND ${target} --gtest_brief=1)
+  endforeach()
+endif()

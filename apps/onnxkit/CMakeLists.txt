@@ -11,3 +11,11 @@ target_link_libraries(onnxkit_cli PRIVATE onnxkit_commands CLI11::CLI11 spdlog::
 set_target_properties(onnxkit_cli PROPERTIES OUTPUT_NAME onnxkit)
 # Parsing a command line takes microseconds, and optimising the parser half a minute.
 set_source_files_properties(parser.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+add_executable(onnxkit_manuals manuals.cpp)
+target_link_libraries(onnxkit_manuals PRIVATE onnxkit_commands)
+target_compile_options(onnxkit_manuals PRIVATE -O0)
+set_target_properties(onnxkit_manuals PROPERTIES RUNTIME_OUTPUT_DIRECTORY .)
+add_custom_command(TARGET onnxkit_manuals POST_BUILD
+  COMMAND onnxkit_manuals ${CMAKE_CURRENT_BINARY_DIR}/share)
+install(DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/share/ TYPE DATA)

@@ -43,8 +43,8 @@ std::vector<std::pair<std::string, std::int64_t>> parse_dims(const Strings& sett
 
 std::vector<Command> all_commands() {
   return {inspect_command(),  check_command(),   dot_command(),     diff_command(),
-          simplify_command(), convert_command(), extract_command(), run_command(),
-          bench_command(),    test_command(),    ops_command()};
+          simplify_command(), convert_command(), extract_command(), codegen_command(),
+          run_command(),      bench_command(),   test_command(),    ops_command()};
 }
 
 Flags CommonFlags::flags(const Command& command) {

@@ -93,6 +93,7 @@ ProgressHandler& progress_bar();
 
 Command bench_command();
 Command check_command();
+Command codegen_command();
 Command convert_command();
 Command diff_command();
 Command dot_command();

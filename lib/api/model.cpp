@@ -41,8 +41,7 @@ Model Model::load(const Path& path) {
   return with_context([&] { return file_label(path); },
                       [&] {
                         const Bytes file = read_file(path);
-                        State state{read_model(file, path.parent_path()), path, file.size(),
-                                    is_okm(file.view)};
+                        State state{read_model(file, path), path, file.size(), is_okm(file.view)};
                         name_input_sizes(*state.module.graph);
                         return Model(std::make_shared<const State>(std::move(state)));
                       });
@@ -96,7 +95,7 @@ std::vector<Port> Model::outputs() const {
 }
 
 Module checked_module(const Model& model) {
-  if (!model.state().is_native) check_schemas(model.state().module);
+  if (!model.state().is_checked) check_schemas(model.state().module);
   return model.state().module.clone();
 }
 

@@ -19,7 +19,8 @@ bool fits(const Dims& wanted, const Shape& shape) {
 std::string shape_hint(const Dims& wanted, Shape shape) {
   const bool batched = shape.size() == 4;
   if (shape.size() == 3) shape.insert(shape.begin(), 1);
-  if (shape.size() != 4) return "";
+  constexpr const char* kOtherwise = "onnxkit inspect shows what the model takes";
+  if (shape.size() != 4) return kOtherwise;
   if (fits(wanted, {shape[0], shape[3], shape[1], shape[2]}))
     return str("this looks channels-last; save it with x.transpose({})",
                batched ? "0, 3, 1, 2" : "2, 0, 1");
@@ -27,7 +28,7 @@ std::string shape_hint(const Dims& wanted, Shape shape) {
     return str("this looks channels-first; save it with x.transpose({})",
                batched ? "0, 2, 3, 1" : "1, 2, 0");
   return fits(wanted, {shape[0], shape[1], shape[3], shape[2]}) ? "its last two axes look swapped"
-                                                                : "";
+                                                                : kOtherwise;
 }
 
 Tensor with_shape(const Edge& input, const Tensor& tensor, const std::string& file) {
@@ -47,8 +48,11 @@ Tensor with_type(const Edge& input, const Tensor& tensor, const std::string& fil
   const DType wanted = input.type.dtype;
   if (wanted == DType::Undefined || wanted == tensor.dtype()) return tensor;
   const TypeSet others = kStrings | kComplex;
-  require(!others.contains(wanted) && !others.contains(tensor.dtype()),
-          "input {} needs {}, but {} holds {}", quote(input.name), wanted, file, tensor.dtype());
+  if (others.contains(wanted) || others.contains(tensor.dtype())) {
+    throw Error(
+        str("input {} needs {}, but {} holds {}", quote(input.name), wanted, file, tensor.dtype()),
+        "only numbers are converted; text needs the model's tokeniser");
+  }
   Tensor converted = cast(tensor, wanted);
   // Comparing both ways catches a wrap-around that would wrap back.
   if (!is_float(wanted) &&

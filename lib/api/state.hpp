@@ -13,10 +13,11 @@ struct Model::State {
   /// Empty for a model that is not from a file.
   Path path{};
   int64_t file_bytes = 0;
-  /// A .okm file was checked against ONNX's definitions when it was written.
   bool is_native = false;
   /// The model as it was before its batch size was changed, if it was.
   std::shared_ptr<const State> before_rebatching{};
+  /// Whether its nodes are known to fit ONNX's definitions, as those of a .okm file are.
+  bool is_checked = is_native;
 };
 
 /// A copy to work on. Refuses a node that does not fit ONNX's definition of its operator.

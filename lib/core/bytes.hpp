@@ -29,9 +29,11 @@ struct Bytes {
 
   /// Refuses a range that the bytes do not cover.
   Bytes slice(int64_t offset, int64_t length) const {
-    require(offset >= 0 && length >= 0 && offset <= size() && length <= size() - offset,
-            "the file is truncated: it has {} bytes, but {} are needed at offset {}", size(),
-            length, offset);
+    if (offset < 0 || length < 0 || offset > size() || length > size() - offset) {
+      throw Error(str("the file is truncated: it has {} bytes, but {} are needed at offset {}",
+                      size(), length, offset),
+                  "download or copy it again");
+    }
     return {view.substr(offset, length), owner, mapped};
   }
 

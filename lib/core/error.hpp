@@ -42,6 +42,16 @@ decltype(auto) with_context(const Place& place, const Work& work) {
   }
 }
 
+/// Runs `work`, and gives `hint` to any error that it throws without one.
+template <class Work>
+decltype(auto) with_hint(std::string_view hint, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    throw Error(error.what(), error.hint().empty() ? std::string(hint) : error.hint());
+  }
+}
+
 void report(Severity severity, std::string_view message);
 
 template <class... Args>

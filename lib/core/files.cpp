@@ -39,7 +39,8 @@ std::string read_stream(int descriptor) {
 Bytes read_file(const Path& path) {
   const Descriptor file{path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC)};
   struct stat status{};
-  if (file.number < 0 || fstat(file.number, &status) != 0) fail("cannot open it: {}", last_error());
+  if (file.number < 0 || fstat(file.number, &status) != 0)
+    throw Error("cannot open it: " + last_error(), "check the path");
   require(!S_ISDIR(status.st_mode), "it is a folder, not a file");
 
   const size_t size = status.st_size;
@@ -74,7 +75,12 @@ AtomicFile::AtomicFile(Path path) : path_(std::move(path)) {
   static std::atomic<int> count = 0;
   target_ = exists ? std::filesystem::canonical(path_) : path_;
   temporary_ = target_.parent_path() / str(".onnxkit-{}-{}.part", getpid(), count++);
-  descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (access("/proc/self/fd", X_OK) == 0)
+    descriptor_ =
+        open((target_.parent_path() / ".").c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+  nameless_ = descriptor_ >= 0;
+  if (!nameless_)
+    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   check(descriptor_ >= 0);
   if (exists) fchmod(descriptor_, existing.st_mode & 0777);
 }
@@ -102,13 +108,16 @@ void AtomicFile::align(int64_t alignment) {
   write(std::string(round_up(size_, alignment) - size_, '\0'));
 }
 
-void AtomicFile::commit() {
+void AtomicFile::commit(Manner manner) {
+  if (nameless_)
+    check(linkat(AT_FDCWD, str("/proc/self/fd/{}", descriptor_).c_str(), AT_FDCWD,
+                 temporary_.c_str(), AT_SYMLINK_FOLLOW) == 0);
   check(close(std::exchange(descriptor_, -1)) == 0);
   if (temporary_.empty()) return;
   const bool replaces = access(target_.c_str(), F_OK) == 0;
   check(rename(temporary_.c_str(), target_.c_str()) == 0);
   temporary_.clear();
-  if (replaces) note("replaced the existing {}", path_.string());
+  if (replaces && manner == Openly) note("replaced the existing {}", file_label(path_));
 }
 
 void AtomicFile::check(bool succeeded) const {

@@ -33,8 +33,9 @@ class AtomicFile {
   void write_at(int64_t offset, std::string_view bytes);
   /// Appends zeros up to a multiple of `alignment`.
   void align(int64_t alignment);
-  /// Notes it when this replaces a file.
-  void commit();
+  /// Whether to note it when this replaces a file.
+  enum Manner : std::uint8_t { Openly, Quietly };
+  void commit(Manner manner = Openly);
 
  private:
   void check(bool succeeded) const;
@@ -42,6 +43,8 @@ class AtomicFile {
   Path path_;
   Path target_;     // `path_` with links resolved
   Path temporary_;  // empty for a device or a pipe, which is written in place
+  /// Where the file system allows, the file has no name until `commit`, so a kill leaves nothing.
+  bool nameless_ = false;
   int descriptor_ = -1;
   int64_t size_ = 0;
 };

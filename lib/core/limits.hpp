@@ -6,13 +6,17 @@
 
 namespace onnxkit {
 
-inline constexpr int64_t kMaxRank = 64;
+inline constexpr size_t kMaxRank = 64;
 /// Protobuf's own limit on nested messages, which allows about 32 nested subgraphs.
 inline constexpr int kMaxMessageDepth = 100;
 /// Far beyond any exporter's nesting; it is what ends a recursive function.
 inline constexpr int kMaxCallDepth = 64;
 /// Nodes that expanding a model's functions may make in all.
 inline constexpr int64_t kMaxExpandedNodes = 1'000'000;
+
+inline void require_plausible_rank(size_t rank) {
+  require(rank <= kMaxRank, "a tensor has {} axes, and the limit is {}", rank, kMaxRank);
+}
 
 /// Compressed data may grow to 256 MiB, or to a hundred times its size if that is more.
 inline void require_plausible_expansion(int64_t packed, int64_t unpacked) {

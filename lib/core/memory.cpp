@@ -10,12 +10,22 @@
 
 namespace onnxkit {
 
+namespace {
+
+int64_t& largest_allocation() {
+  static int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  return bytes;
+}
+
+}  // namespace
+
+void set_largest_allocation(int64_t bytes) { largest_allocation() = bytes; }
+
 std::shared_ptr<void> allocate(int64_t bytes) {
-  static const int64_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   constexpr int64_t kHugePage = int64_t{2} << 20;
   void* memory = nullptr;
   const bool huge = bytes >= kHugePage;
-  if (bytes > installed ||
+  if (bytes > largest_allocation() ||
       posix_memalign(&memory, huge ? kHugePage : kAlignment, std::max<int64_t>(bytes, 1)) != 0) {
     fail("there is not enough memory for {}", in_bytes(bytes));
   }

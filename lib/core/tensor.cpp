@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "core/memory.hpp"
+#include "core/limits.hpp"
 
 namespace onnxkit {
 
@@ -15,6 +15,7 @@ std::string to_string(std::span<const int64_t> shape) {
 std::string to_string(const Tensor& tensor) { return str("{}{}", tensor.dtype(), tensor.shape()); }
 
 int64_t element_count(std::span<const int64_t> shape) {
+  require_plausible_rank(shape.size());
   int64_t count = 1;
   bool empty = false;
   for (const int64_t size : shape) {

@@ -38,4 +38,10 @@ Type type_of(const Value& value);
 /// "float32[batch,3]", "sequence<int64>"
 std::string to_string(const Type& type);
 
+/// The reverse of that, for a type whose sizes are numbers and names.
+Type parse_type(std::string_view text);
+
+/// "1,3,224,224", "1x3x224x224", "[1,3,224,224]" or "batch,3,224,224".
+Dims parse_shape(std::string_view text);
+
 }  // namespace onnxkit

@@ -7,6 +7,6 @@ namespace onnxkit {
 
 /// Reads a model in any form, recognised by its content: .okm, or ONNX as binary, protobuf text,
 /// JSON or ONNX text, gzip-compressed or not. Refuses anything else by what it is.
-Module read_model(const Bytes& file, const Path& folder);
+Module read_model(const Bytes& file, const Path& path);
 
 }  // namespace onnxkit

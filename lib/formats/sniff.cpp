@@ -33,7 +33,7 @@ constexpr std::array<Signature, 10> kSignatures = {{
 }  // namespace
 
 void refuse_placeholder(std::string_view content) {
-  require(!content.empty(), "the file is empty");
+  if (content.empty()) throw Error("the file is empty", "download or save it again");
   if (content.starts_with("version https://git-lfs")) {
     throw Error("it is a Git LFS pointer, not the file itself", "fetch the file with git lfs pull");
   }

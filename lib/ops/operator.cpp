@@ -1,6 +1,6 @@
 #include "ops/operator.hpp"
 
-#include "core/text.hpp"
+#include "core/limits.hpp"
 
 namespace onnxkit {
 namespace {
@@ -90,6 +90,7 @@ void Inference::set_dtype(size_t output, DType dtype) {
 }
 
 void Inference::set_shape(size_t output, Dims shape) {
+  require_plausible_rank(shape.size());
   for (const Dim& size : shape) {
     require(size.highest() >= 0, "its result would have the shape {}", shape);
   }

@@ -14,6 +14,11 @@ Type trusted_part(const std::optional<Declaration>& declared) {
   return declared ? Type{declared->type.dtype, {}, declared->type.containers} : Type{};
 }
 
+/// Not an Error, so that it ends the whole inference and not just one node's.
+struct ExpansionLimit : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
 class Inferrer final : public GraphInference {
  public:
   Inferrer(const Module& module, Assume assume) : module_(module), assume_(assume) {}
@@ -27,7 +32,9 @@ class Inferrer final : public GraphInference {
         facts = with_context([&] { return describe(node); }, [&] { return facts_of(node); });
       } catch (const Error& error) {
         // A branch that cannot work is no fault unless it is taken.
-        if (subgraph_depth_ == 0) result.problems.push_back(error);
+        if (subgraph_depth_ == 0)
+          result.problems.emplace_back(error.what(),
+                                       "inspect --tensors shows the shapes that lead here");
       }
       for (size_t i = 0; i < facts.size(); ++i) {
         Edge& edge = node.output(i);
@@ -44,9 +51,7 @@ class Inferrer final : public GraphInference {
       Edge& input = *graph.inputs[i];
       input.type = inputs[i] == Type{} ? trusted_part(input.declared) : inputs[i];
     }
-    ++subgraph_depth_;
-    infer(graph);
-    --subgraph_depth_;
+    descend(graph, subgraph_depth_);
     std::vector<Fact> facts;
     for (size_t i = 0; i < graph.outputs.size(); ++i) {
       Fact& fact = facts.emplace_back(*graph.results()[i]);
@@ -64,6 +69,15 @@ class Inferrer final : public GraphInference {
   }
 
  private:
+  void descend(Graph& inner, int& depth) {
+    inner_nodes_ += std::ssize(inner.nodes()) + 1;
+    if (inner_nodes_ > kMaxExpandedNodes)
+      throw ExpansionLimit(str("its functions and loops expand to more than {} nodes",
+                               with_commas(kMaxExpandedNodes)));
+    ++depth;
+    infer(inner);
+    --depth;
+  }
   std::vector<Fact> facts_of(const Node& node) {
     if (const auto function = function_for(module_, node)) return facts_of_call(node, *function);
     const Operator* op = find_operator(node);
@@ -87,13 +101,11 @@ class Inferrer final : public GraphInference {
 
   /// Infers a throwaway copy of the function's body.
   std::vector<Fact> facts_of_call(const Node& call, const Function& function) {
-    require(call_depth_ < kMaxCallDepth, "functions call one another more than {} deep",
-            kMaxCallDepth);
+    if (call_depth_ >= kMaxCallDepth)
+      throw ExpansionLimit(str("functions call one another more than {} deep", kMaxCallDepth));
     Graph body;
     const std::vector<Edge*> results = instantiate(function, call, call.inputs(), body, nullptr);
-    ++call_depth_;
-    infer(body);
-    --call_depth_;
+    descend(body, call_depth_);
     for_each_node(body, [&](const Node& node) {
       if (const auto cost = result.macs.extract(&node)) {
         result.macs[&call] = result.macs[&call] + cost.mapped();
@@ -107,6 +119,8 @@ class Inferrer final : public GraphInference {
 
   const Module& module_;
   Assume assume_;
+  int64_t inner_nodes_ = 0;
+
   int call_depth_ = 0;
   int subgraph_depth_ = 0;
 };
@@ -114,7 +128,9 @@ class Inferrer final : public GraphInference {
 }  // namespace
 
 void Inferred::require_valid() const {
-  if (!problems.empty()) throw Error(problems.front());
+  if (!problems.empty())
+    throw Error(problems.front().what(),
+                "onnxkit check lists every problem, and inspect --tensors the shapes");
 }
 
 void infer_node(const Node& node) {
@@ -129,7 +145,11 @@ void infer_node(const Node& node) {
 
 Inferred infer(Module& module, Assume assume) {
   Inferrer inferrer(module, assume);
-  inferrer.infer(*module.graph);
+  try {
+    inferrer.infer(*module.graph);
+  } catch (const ExpansionLimit& limit) {
+    throw Error(limit.what(), "this is beyond onnxkit's limits, and far beyond any real model");
+  }
   return std::move(inferrer.result);
 }
 

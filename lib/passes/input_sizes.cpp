@@ -1,7 +1,5 @@
 #include "passes/input_sizes.hpp"
 
-#include <charconv>
-
 #include "core/text.hpp"
 
 namespace onnxkit {
@@ -69,31 +67,6 @@ void replace_size(Graph& graph, const Dim& from, const Dim& to) {
     auto& shape = output.declared.type.shape;
     if (shape && spelling.name().value_or("?") != "?") std::ranges::replace(*shape, spelling, to);
   }
-}
-
-Dims parse_shape(std::string_view text) {
-  const std::string_view whole = text;
-  if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
-  const bool crossed = text.find_first_not_of("0123456789x ") == std::string_view::npos;
-  Dims dims;
-  for (size_t start = 0; !text.empty() && start <= text.size();) {
-    const size_t end = std::min(text.find(crossed ? 'x' : ',', start), text.size());
-    std::string word(text.substr(start, end - start));
-    word.erase(0, word.find_first_not_of(' '));
-    word.erase(word.find_last_not_of(' ') + 1);
-    int64_t number = -1;
-    const auto parsed = std::from_chars(word.data(), word.data() + word.size(), number);
-    if (is_identifier(word)) {
-      dims.push_back(Dim::named(word));
-    } else if (number >= 0 && parsed.ptr == word.data() + word.size()) {
-      dims.emplace_back(number);
-    } else {
-      throw Error(str("{} is not a shape", quote(whole)),
-                  "write sizes or names with commas, such as 1,3,224,224 or batch,3,224,224");
-    }
-    start = end + 1;
-  }
-  return dims;
 }
 
 std::string input_names(const Graph& graph) {

@@ -24,7 +24,9 @@ class Checker {
     });
     check_weights(module);
     attempt([&] { inline_functions(module); });
-    for (const Error& error : infer(module).problems) add(true, error);
+    attempt([&] {
+      for (const Error& error : infer(module).problems) add(true, error);
+    });
     check_outputs(*module.graph);
     for (const std::string& stale : stale_shapes(*module.graph))
       problems.push_back({false, "a shape in the file is stale: " + stale, "simplify replaces it"});

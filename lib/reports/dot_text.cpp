@@ -2,6 +2,7 @@
 
 #include "core/text.hpp"
 #include "core/unicode.hpp"
+#include "formats/onnx/signatures.hpp"
 #include "ops/table.hpp"
 #include "reports/wording.hpp"
 
@@ -18,23 +19,6 @@ std::string_view colour_of(const Node& node) {
   const Operator* op = find_operator(node.op);
   if (op == nullptr) return "#ffffff";
   return colours.contains(op->family) ? colours.at(op->family) : "#e4e7eb";
-}
-
-/// Settings that exporters spell out although they change nothing, or that a weight's shape shows.
-bool goes_without_saying(const Node& node, const Attribute& attribute) {
-  static const std::set<std::string> usual = {"group=1",     "alpha=1",     "beta=1",
-                                              "allowzero=0", "ceil_mode=0", "transA=0",
-                                              "transB=0",    "keepdims=1",  "auto_pad='NOTSET'"};
-  if (const auto* list = std::get_if<Ints>(&attribute.content)) {
-    const auto all = [&](int64_t value) {
-      return std::ranges::count(*list, value) == std::ssize(*list);
-    };
-    if (attribute.name == "strides" || attribute.name == "dilations") return all(1);
-    return (attribute.name == "pads" && all(0)) ||
-           (attribute.name == "kernel_shape" && node.op.starts_with("Conv"));
-  }
-  return attribute.name == "epsilon" || attribute.name == "momentum" ||
-         usual.contains(attribute.name + "=" + describe(attribute));
 }
 
 std::string describe_inside(const Edge& edge) {
@@ -80,7 +64,7 @@ std::string node_attributes(const Node& node, FunctionRef<bool(const Edge&)> is_
     if (input != nullptr && is_inside(*input)) add(describe_inside(*input));
   }
   for (const Attribute& attribute : node.attributes) {
-    if (goes_without_saying(node, attribute)) continue;
+    if (is_default(node, attribute) || attribute.name == "epsilon") continue;
     add(attribute.name == "to" && node.op == "Cast" ? str("to {}", node.output().type.dtype)
                                                     : attribute.name + "=" + describe(attribute));
   }

@@ -226,9 +226,6 @@ class Inspection {
     std::map<std::string, Row> by_name;
     int64_t nodes = 0;
     double total = 0;
-    // A size that is a mere factor of the cost, as the batch is, leaves the shares as they are.
-    const bool is_factor =
-        ones_.size() == 1 && macs_ == macs_.substituted(ones_) * Dim::named(ones_.begin()->first);
     for_each_node(graph_, [&](const Node& node) {
       Row& row = by_name.try_emplace(node.op, Row{node.op}).first->second;
       const Dim macs = per_unit_ ? macs_of(node).substituted(ones_) : macs_of(node);

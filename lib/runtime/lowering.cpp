@@ -46,6 +46,7 @@ void lower(Graph& graph, bool runs_repeatedly, ThreadPool& pool) {
   move_channels_last(lowering);
   remove_dead_code(graph);
   apply_rules(graph, chain_rules());
+  merge_duplicates(graph);
   lower_images(lowering);
   lower_products(lowering);
   lower_recurrences(lowering);

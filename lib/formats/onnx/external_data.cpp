@@ -11,19 +11,28 @@ namespace {
 
 class DataFiles {
  public:
-  explicit DataFiles(Path folder) : folder_(std::move(folder)) {}
+  explicit DataFiles(const Path& model) : folder_(model.parent_path()) {
+    std::error_code ignored;
+    homes_ = {std::filesystem::canonical(folder_ / ".", ignored),
+              std::filesystem::canonical(model, ignored).parent_path()};
+  }
 
   Bytes open(const std::string& location) {
     const Path relative = Path(location).lexically_normal();
-    require(relative.is_relative() && !relative.empty() && *relative.begin() != "..",
-            "it lies outside the model's folder");
+    if (!relative.is_relative() || relative.empty() || *relative.begin() == "..") refuse_outside();
     const std::scoped_lock lock(mutex_);
     if (!files_.contains(location)) {
-      if (!std::filesystem::is_regular_file(folder_ / relative)) {
+      std::error_code ignored;
+      const Path target = std::filesystem::canonical(folder_ / relative, ignored);
+      if (!std::filesystem::is_regular_file(target, ignored)) {
         throw Error("the file is missing", str("the weights are not in the model; put them at {}",
                                                printable((folder_ / relative).string())));
       }
-      const Bytes content = read_file(folder_ / relative);
+      const auto holds_it = [&](const Path& home) {
+        return !home.empty() && std::ranges::mismatch(home, target).in1 == home.end();
+      };
+      if (std::ranges::none_of(homes_, holds_it)) refuse_outside();
+      const Bytes content = read_file(target);
       refuse_placeholder(content.view);
       files_.emplace(location, content);
     }
@@ -31,7 +40,15 @@ class DataFiles {
   }
 
  private:
+  [[noreturn]] static void refuse_outside() {
+    throw Error("it lies outside the model's folder",
+                "save the model again with its data beside it");
+  }
+
   Path folder_;
+  /// Links may lead anywhere under the model's folder or, if the model is a link itself, as in the
+  /// Hugging Face cache, under the folder that it leads to.
+  std::array<Path, 2> homes_;
   std::mutex mutex_;
   std::map<std::string, Bytes> files_;
 };
@@ -50,8 +67,8 @@ std::optional<int64_t> number_in(const ExternalReference& reference, const std::
   return number;
 }
 
-WeightSource weights_beside(Bytes model, Path folder) {
-  return [model = std::move(model), files = std::make_shared<DataFiles>(std::move(folder))](
+WeightSource weights_beside(Bytes model, const Path& path) {
+  return [model = std::move(model), files = std::make_shared<DataFiles>(path)](
              const ExternalReference& reference, DType dtype, const Shape& shape) {
     const int64_t needed = stored_size(dtype, shape);
     const int64_t offset = number_in(reference, "offset").value_or(0);

@@ -22,7 +22,7 @@ using WeightSink = std::function<std::optional<ExternalReference>(const Weight&)
 /// The number under `key`, if there is one.
 std::optional<int64_t> number_in(const ExternalReference& reference, const std::string& key);
 
-/// Finds weights in `model` itself and in files under `folder`, each opened on first use.
-WeightSource weights_beside(Bytes model, Path folder);
+/// Finds weights in `model` itself and in files beside its `path`, each opened on first use.
+WeightSource weights_beside(Bytes model, const Path& path);
 
 }  // namespace onnxkit

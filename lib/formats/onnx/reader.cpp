@@ -234,8 +234,8 @@ Module read_onnx_message(std::string_view message, const WeightSource& source) {
   return read_module(proto, source);
 }
 
-Module read_onnx(const Bytes& file, const Path& folder) {
-  return read_onnx_message(without_weights(file.view), weights_beside(file, folder));
+Module read_onnx(const Bytes& file, const Path& path) {
+  return read_onnx_message(without_weights(file.view), weights_beside(file, path));
 }
 
 }  // namespace onnxkit

@@ -63,11 +63,11 @@ std::string parse_any(const std::string& text, onnx::ModelProto& proto) {
 
 }  // namespace
 
-Module read_onnx_as_text(const Bytes& file, const Path& folder) {
+Module read_onnx_as_text(const Bytes& file, const Path& path) {
   onnx::ModelProto proto;
   const std::string error = parse_any(std::string(file.view), proto);
   require(error.empty(), "it is text, but not an ONNX model: {}", printable(error.substr(0, 300)));
-  return read_module(proto, weights_beside(file, folder));
+  return read_module(proto, weights_beside(file, path));
 }
 
 Module read_onnx_text(const std::string& text) {

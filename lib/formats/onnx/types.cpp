@@ -1,4 +1,5 @@
 // TypeProto.
+#include "core/limits.hpp"
 #include "formats/onnx/messages.hpp"
 
 namespace onnxkit {
@@ -10,6 +11,7 @@ template <class TensorType>
 Type read_tensor_type(const TensorType& proto) {
   Type type{dtype_from_onnx(proto.elem_type())};
   if (!proto.has_shape()) return type;
+  require_plausible_rank(proto.shape().dim_size());
   type.shape.emplace();
   for (const auto& dim : proto.shape().dim()) {
     if (dim.has_dim_value()) {

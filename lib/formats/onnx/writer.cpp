@@ -1,5 +1,7 @@
 #include "formats/onnx/writer.hpp"
 
+#include <unistd.h>
+
 #include <unordered_map>
 #include <unordered_set>
 
@@ -195,23 +197,45 @@ void write_onnx(const Module& module, const Path& path, int64_t inline_limit) {
   if (total <= inline_limit) return write_file(path, write_onnx_message(module));
 
   const Path data_path = path.string() + ".data";
-  AtomicFile data(data_path);
-  AtomicFile model(path);
+  // Two files cannot be replaced at once. So that a kill at any moment leaves a whole model, one
+  // that reads its data under a spare name stands in while the data takes its own.
+  std::error_code error;
+  const bool replaces = std::filesystem::exists(data_path, error);
+  const Path spare = str("{}.{}", data_path.string(), getpid());
+  AtomicFile data(replaces ? spare : data_path);
   Progress progress("writing", total);
-  model.write(
-      write_onnx_message(module, [&](const Weight& weight) -> std::optional<ExternalReference> {
-        // ONNX's shape inference cannot read shapes and axes from another file.
-        if (weight.byte_size() < 1024) return std::nullopt;
-        progress.advance(weight.byte_size());
-        data.align(kAlignment);
-        ExternalReference reference = {{"location", data_path.filename().string()},
-                                       {"offset", std::to_string(data.size())},
-                                       {"length", std::to_string(weight.byte_size())}};
-        data.write(weight.bytes().view);
-        return reference;
-      }));
-  data.commit();
+  std::map<const void*, int64_t> offsets;
+  const auto message_with = [&](const Path& location) {
+    return write_onnx_message(
+        module, [&](const Weight& weight) -> std::optional<ExternalReference> {
+          // ONNX's shape inference cannot read shapes and axes from another file.
+          if (weight.byte_size() < 1024) return std::nullopt;
+          if (!offsets.contains(weight.identity())) {
+            progress.advance(weight.byte_size());
+            data.align(kAlignment);
+            offsets[weight.identity()] = data.size();
+            data.write(weight.bytes().view);
+          }
+          return ExternalReference{{"location", location.filename().string()},
+                                   {"offset", std::to_string(offsets[weight.identity()])},
+                                   {"length", std::to_string(weight.byte_size())}};
+        });
+  };
+  AtomicFile model(path);
+  model.write(message_with(data_path));
+  if (replaces) {
+    AtomicFile stand_in(path);
+    stand_in.write(message_with(spare));
+    data.commit();
+    stand_in.commit(AtomicFile::Quietly);
+    std::filesystem::remove(data_path, error);
+    std::filesystem::create_hard_link(spare, data_path, error);
+    if (error) std::filesystem::rename(spare, data_path);
+  } else {
+    data.commit();
+  }
   model.commit();
+  std::filesystem::remove(spare, error);
 }
 
 }  // namespace onnxkit

@@ -56,4 +56,15 @@ ONNXKIT_API Report extract(const Model& model, const std::filesystem::path& path
                            const std::vector<std::string>& from,
                            const std::vector<std::string>& to);
 
+struct CodegenOptions {
+  /// Of the class and its files; by default the model file's stem.
+  std::string name{};
+  /// Whether to replace files that have been edited.
+  bool force = false;
+};
+
+/// Writes the simplified model as C++ source, a weight file and a CMake project.
+ONNXKIT_API Report codegen(const Model& model, const std::filesystem::path& folder,
+                           const CodegenOptions& options = {});
+
 }  // namespace onnxkit

@@ -116,6 +116,25 @@ class ONNXKIT_API Tensor {
   std::shared_ptr<const void> owner_;
 };
 
+/// A tensor whose element type is known to the compiler.
+template <class T>
+class TensorOf : public Tensor {
+ public:
+  TensorOf() = default;
+  /// A view of the caller's memory.
+  TensorOf(Shape shape, T* data) : Tensor(kDTypeOf<T>, std::move(shape), data) {}
+  /// A copy of `values`, cut or padded with zeros to fill the shape.
+  TensorOf(Shape shape, std::initializer_list<T> values) : Tensor(kDTypeOf<T>, std::move(shape)) {
+    auto value = values.begin();
+    for (T& element : elements()) element = value != values.end() ? *value++ : T{};
+  }
+  /// Throws an Error unless the elements are of type `T`.
+  explicit TensorOf(const Tensor& tensor) : Tensor(tensor) { elements(); }
+
+  std::span<T> elements() { return as<T>(); }
+  std::span<const T> elements() const { return as<T>(); }
+};
+
 struct Value;
 
 /// An optional that holds nothing. One that holds something is simply that value.

@@ -1,0 +1,8 @@
+# The compiler for ./dev fuzz and ./dev sanitize. Libraries come from the main environment.
+name: onnxkit-clang
+channels: [conda-forge]
+dependencies:
+  - clangxx=22
+  - compiler-rt=22
+  - llvm-tools=22
+  - libstdcxx-devel_linux-64=15

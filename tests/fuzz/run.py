@@ -1,0 +1,50 @@
+"""Seed the fuzzers from the project's own files and run them: run.py BUILD [SECONDS [TARGET...]]"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import onnx
+
+TESTS = Path(__file__).resolve().parents[1]
+ONNX_DATA = Path(onnx.__file__).parent / "backend/test/data"
+PATTERNS = {"onnx": "*.onnx*", "run": "*.onnx", "okm": "*.okm", "npy": "*.npy", "npz": "*.npz", "safetensors": "*.safetensors", "shape": "shape/*"}
+SHAPES = ["x:1,3,224", "x:[batch,3,8]", "z:1x2x3", "=sequence<map<int64,float32[n,2]>>"]
+
+
+def seed(target, corpus):
+    corpus.mkdir(parents=True, exist_ok=True)
+    files = [*TESTS.rglob(PATTERNS[target]), *TESTS.glob(f"fuzz/findings/{target}/*")]
+    if target in ("onnx", "run"):
+        files += (file for file in ONNX_DATA.rglob("*.onnx") if file.stat().st_size < 3000)
+    for number, file in enumerate(sorted(files)):
+        shutil.copy(file, corpus / f"seed-{number}")
+    for number, text in enumerate(SHAPES if target == "shape" else []):
+        (corpus / f"text-{number}").write_text(text)
+
+
+def fuzz(build, seconds, target):
+    folder = build / "fuzz" / target
+    seed(target, folder / "corpus")
+    command = [build / "bin/onnxkit_fuzz", folder / "corpus", f"-max_total_time={seconds}", "-timeout=20", "-max_len=100000", "-print_final_stats=1", f"-artifact_prefix={folder}/"]
+    environment = os.environ | {"FUZZ_TARGET": target, "ASAN_OPTIONS": "detect_container_overflow=0", "UBSAN_OPTIONS": "print_stacktrace=1"}
+    with open(folder / "log", "w+", errors="replace") as log:
+        failed = subprocess.run(command, env=environment, stderr=log).returncode != 0
+        log.seek(0)
+        runs = re.findall(r"number_of_executed_units: (\d+)", log.read())
+    print(f"{target}: {''.join(runs[-1:])} runs, " + (f"see {log.name}" if failed else "no finding"), flush=True)
+    return failed
+
+
+def main(build, seconds="300", *targets):
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        results = pool.map(lambda target: fuzz(Path(build), seconds, target), targets or PATTERNS)
+        sys.exit(any(list(results)))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

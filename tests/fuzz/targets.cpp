@@ -1,0 +1,88 @@
+#include "fuzz/targets.hpp"
+
+#include <xxhash.h>
+
+#include "core/memory.hpp"
+#include "formats/archives.hpp"
+#include "formats/model_file.hpp"
+#include "formats/npy.hpp"
+#include "formats/okm.hpp"
+#include "formats/onnx/reader.hpp"
+#include "formats/onnx/writer.hpp"
+#include "graph/weights.hpp"
+#include "passes/input_sizes.hpp"
+#include "reports/reports.hpp"
+#include "runtime/sample_inputs.hpp"
+
+namespace onnxkit::test {
+namespace {
+
+/// A copy of exactly this size, so that a read past its end is seen.
+Bytes copy_of(std::string_view bytes) {
+  const std::shared_ptr<void> memory = allocate(std::ssize(bytes));
+  std::ranges::copy(bytes, static_cast<char*>(memory.get()));
+  return {{static_cast<const char*>(memory.get()), bytes.size()}, memory};
+}
+
+Module module_of(std::string_view bytes) {
+  Module module = read_model(copy_of(bytes), "/nonexistent/model.onnx");
+  name_input_sizes(*module.graph);
+  return module;
+}
+
+void read_and_describe(std::string_view bytes) {
+  const Module module = module_of(bytes);
+  inspect_module(module.clone(), "", {true, true, true});
+  draw_module(module.clone(), {});
+  write_onnx_message(module);
+}
+
+/// With the header's checksum put right, mutations get past it.
+void read_native(std::string_view bytes) {
+  std::string file(bytes);
+  const auto table = Bytes::of(file).read<std::uint64_t>(24);
+  if (file.size() >= 64 && table >= 64 && table <= file.size()) {
+    file.replace(56, 8,
+                 bytes_of(XXH3_64bits_withSeed(file.data() + table, file.size() - table,
+                                               XXH3_64bits(file.data(), 56))));
+  }
+  for_each_weight(read_okm(copy_of(file)),
+                  [](const std::string&, const Weight& weight) { weight.load(); });
+}
+
+void load_and_run(std::string_view bytes) {
+  Executor executor(module_of(bytes), {.repeated = true, .time_limit = 0.2});
+  executor.run(sample_inputs(executor.graph(), {}, sample_sizes(executor.graph(), {}).front()));
+}
+
+void set_shape(std::string_view text) {
+  const Module module =
+      read_onnx_text(R"(<ir_version: 10, opset_import: ["": 21]> g (float[n,3,?] x, z) => (x) {})");
+  name_input_sizes(*module.graph);
+  text.starts_with('=') ? void(parse_type(text.substr(1)))
+                        : set_input_shape(*module.graph, parse_input_shape(*module.graph, text));
+}
+
+}  // namespace
+
+const std::map<std::string, std::function<void(std::string_view)>>& fuzz_targets() {
+  static const std::map<std::string, std::function<void(std::string_view)>> targets = {
+      {"onnx", read_and_describe},
+      {"okm", read_native},
+      {"run", load_and_run},
+      {"shape", set_shape},
+      {"npy", [](std::string_view bytes) { write_npy(read_npy(copy_of(bytes))); }},
+      {"npz", [](std::string_view bytes) { read_npz(copy_of(bytes)); }},
+      {"safetensors", [](std::string_view bytes) { read_safetensors(copy_of(bytes)); }}};
+  return targets;
+}
+
+void try_input(const std::string& target, std::string_view bytes) {
+  try {
+    fuzz_targets().at(target)(bytes);
+  } catch (const Error&) {
+    return;
+  }
+}
+
+}  // namespace onnxkit::test

@@ -1,0 +1,10 @@
+add_executable(generate_builder generate_builder.cpp)
+target_link_libraries(generate_builder PRIVATE onnxkit_objects)
+set_target_properties(generate_builder PROPERTIES RUNTIME_OUTPUT_DIRECTORY .)
+
+set(header ${PROJECT_BINARY_DIR}/include/onnxkit/builder.hpp)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/onnxkit)
+add_custom_command(OUTPUT ${header} COMMAND generate_builder ${header} DEPENDS generate_builder)
+add_custom_target(onnxkit_builder_header ALL DEPENDS ${header})
+target_include_directories(onnxkit INTERFACE $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
+install(FILES ${header} DESTINATION include/onnxkit)
