@@ -30,5 +30,6 @@ dependencies:
   - pytest=9
   # Linters
   - clang-tools=22
+  - clang-22  # has the compiler headers that clang-tidy needs
   - ruff=0.16
   - mypy=1.20

@@ -1,4 +1,4 @@
-"""Make an installation self-contained: copy in the conda libraries that it needs, with their licences.
+"""Make an installation self-contained: copy in the libraries that it needs, with their licences.
 
 python tools/bundle.py BUILD_FOLDER PREFIX
 """

@@ -17,6 +17,13 @@ INCLUDE_FOLDERS = [ROOT / "lib", ROOT / "lib/include", ROOT / "tests"]
 INCLUDE = re.compile(r'^#include ["<](.+\.hpp)[">]', re.MULTILINE)
 
 
+# The build's commands are GCC's, which knows other warnings and finds conda's headers by itself.
+EXTRA_FLAGS = [
+    "--extra-arg=-Wno-unknown-warning-option",
+    f"--extra-arg=-idirafter{sys.prefix}/include",
+]
+
+
 def with_headers(source: Path) -> list[Path]:
     """The file and every header of the project that it reaches."""
     found = [source]
@@ -39,7 +46,7 @@ def passes(source: Path, command: str, build: Path, stamps: Path) -> bool:
     stamp = stamps / fingerprint(source, command)
     if stamp.exists():
         return True
-    tidy = ["clang-tidy", "--quiet", "-p", str(build), str(source)]
+    tidy = ["clang-tidy", "--quiet", *EXTRA_FLAGS, "-p", str(build), str(source)]
     done = subprocess.run(tidy, capture_output=True, text=True, check=False)
     if done.returncode:
         print(done.stdout or done.stderr, flush=True)

@@ -39,7 +39,13 @@ def main() -> None:
     seven = images[labels == 7][:1]
     np.save(FOLDER / "seven.npy", seven.numpy())
     torch.onnx.export(
-        model, (seven,), FOLDER / "digits.onnx", dynamo=False, opset_version=17, input_names=["image"], output_names=["probabilities"],
+        model,
+        (seven,),
+        FOLDER / "digits.onnx",
+        dynamo=False,
+        opset_version=17,
+        input_names=["image"],
+        output_names=["probabilities"],
         dynamic_axes={"image": {0: "batch"}, "probabilities": {0: "batch"}},
     )
 

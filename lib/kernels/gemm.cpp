@@ -41,6 +41,9 @@ struct Lookahead {
   const char* next = nullptr;
   const char* end = nullptr;
   int64_t panel_step = 0;
+  /// Steps of a tile for each line: as many as there are tiles to share the block, and so few
+  /// enough not to hold up the loads.
+  int64_t interval = 8;
 };
 
 template <int64_t Rows, int64_t Vectors>
@@ -83,6 +86,14 @@ void multiply_tile(const Gemm& gemm, const Block& block, int64_t row, int64_t co
 #pragma GCC unroll 4
     for (int64_t v = 0; v < Vectors; ++v) sums[r][v] = splat(0);
   }
+  // What the tile adds to and stores into arrives while it multiplies.
+  for (int64_t r = 0; block.is_first && r < Rows; ++r) {
+    for (int64_t at = 0; at < Vectors * kLanes; at += kPanelWidth) {
+      const int64_t offset = (row + r) * gemm.c_step + column + at;
+      __builtin_prefetch(gemm.c + offset);
+      if (gemm.residual != nullptr) __builtin_prefetch(gemm.residual + offset);
+    }
+  }
   const float* b = block.b;
   const int64_t panel_step = block.panel_step;
   const auto add_products = [&](int64_t k) {
@@ -100,18 +111,18 @@ void multiply_tile(const Gemm& gemm, const Block& block, int64_t row, int64_t co
   };
   const int64_t* segment = block.segment;
   const char* next = ahead.next;
+  const int64_t interval = ahead.interval;
   for (int64_t left = block.depth, skip = block.within_segment; left > 0; skip = 0) {
     const int64_t length = std::min(left, block.segment_length - skip);
     int64_t k = *segment++ + skip;
     const int64_t end = k + length;
-    // One line per panel for every eight steps: few enough not to hold up the loads.
-    for (; k + 8 <= end && next < ahead.end; next += kCacheLine) {
+    for (; k + interval <= end && next < ahead.end; next += kCacheLine) {
 #pragma GCC unroll 4
       for (int64_t panel = 0; panel * kPanelWidth < kTileColumns; ++panel) {
         __builtin_prefetch(next + panel * ahead.panel_step, 0, 2);
       }
 #pragma GCC unroll 1
-      for (const int64_t stop = k + 8; k < stop; ++k) add_products(k);
+      for (const int64_t stop = k + interval; k < stop; ++k) add_products(k);
     }
     for (; k < end; ++k) add_products(k);
     left -= length;
@@ -152,9 +163,11 @@ Block block_of(const Gemm& gemm, int64_t column, int64_t first, int64_t depth) {
   return block;
 }
 
-Lookahead lookahead_of(const PanelView& b, int64_t column, int64_t first, int64_t depth) {
-  if (first >= b.depth) return lookahead_of(b, column + kTileColumns, 0, depth);
-  if (column >= b.columns) return {};
+Lookahead lookahead_of(const Gemm& gemm, int64_t column, int64_t first, int64_t depth) {
+  const PanelView& b = gemm.b;
+  if (first >= b.depth) return lookahead_of(gemm, column + kTileColumns, 0, depth);
+  if (column >= b.columns && !gemm.more_follows) return {};
+  column = std::min(column, b.panels() * kPanelWidth);
   const char* start = b.at(column / kPanelWidth, first);
   return {start, start + panel_bytes(b.encoding, std::min(depth, b.depth - first)),
           panel_bytes(b.encoding, b.depth)};
@@ -180,7 +193,8 @@ void multiply_part(const Gemm& gemm, int64_t first_row, int64_t last_row, int64_
     for (int64_t first = 0; first == 0 || first < total; first += depth) {
       const Block block = block_of(gemm, column, first, std::min(depth, total - first));
       Lookahead ahead =
-          tiles > 1 && total > 0 ? lookahead_of(gemm.b, column, first + depth, depth) : Lookahead{};
+          tiles > 1 && total > 0 ? lookahead_of(gemm, column, first + depth, depth) : Lookahead{};
+      ahead.interval = std::min(tiles, ahead.interval);
       for (int64_t tile = 0, row = first_row; tile < tiles; ++tile) {
         const int64_t height = short_height + (tile < tall_tiles ? 1 : 0);
         kTiles[(height - 1) * kTileVectors + (width - 1) / kLanes](gemm, block, row, column, ahead);

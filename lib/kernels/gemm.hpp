@@ -26,6 +26,8 @@ struct Gemm {
   /// made of equally long segments at these offsets from there.
   const int64_t* row_offsets = nullptr;
   std::span<const int64_t> segments{};
+  /// Whether the next product's b lies right after this one's, to be prefetched.
+  bool more_follows = false;
 };
 
 void multiply(const Gemm& gemm, ThreadPool& pool = ThreadPool::serial());

@@ -188,7 +188,9 @@ bool convolve_tiles(const ImageLayer& layer, const PanelView& weights, int64_t f
   pool.run(kPoints, [&](int64_t point) {
     PanelView matrix = weights;
     matrix.data = weights.at(point * weights.panels());
-    multiply({count, v + point * v_step, inputs, matrix, m + point * m_step, outputs});
+    Gemm product{count, v + point * v_step, inputs, matrix, m + point * m_step, outputs};
+    product.more_follows = point + 1 < kPoints;
+    multiply(product);
   });
   std::atomic<bool> finite = true;
   pool.run(count, [&](int64_t i) {

@@ -18,15 +18,19 @@ void infer_broadcast(Inference& in);
 Walker broadcast_walker(const Call& call);
 
 template <class Result, class A, class B, class Formula>
+Launch prepare_pairs(const Call& call, Formula formula) {
+  return [formula, a = call.in(0).as<A>().data(), b = call.in(1).as<B>().data(),
+          y = call.out().as<Result>().data(), walker = broadcast_walker(call)] {
+    walker.walk([&](const Walker::Run& run) {
+      for (int64_t i = 0; i < run.length; ++i)
+        y[run.offset[0] + i] = formula(a[run.at(1, i)], b[run.at(2, i)]);
+    });
+  };
+}
+
+template <class Result, class A, class B, class Formula>
 void map_pairs(const Call& call, const Formula& formula) {
-  const A* a = call.in(0).as<A>().data();
-  const B* b = call.in(1).as<B>().data();
-  Result* y = call.out().as<Result>().data();
-  broadcast_walker(call).walk([&](const Walker::Run& run) {
-    for (int64_t i = 0; i < run.length; ++i) {
-      y[run.offset[0] + i] = formula(a[run.at(1, i)], b[run.at(2, i)]);
-    }
-  });
+  prepare_pairs<Result, A, B>(call, formula)();
 }
 
 /// `make_formula` reads the node's attributes, once, and returns the formula.
@@ -69,13 +73,16 @@ Operator binary(std::string_view name, Formula formula, SizeFormula on_sizes = {
                 if (kIsPredicate) in.set_dtype(0, DType::Bool);
                 infer_broadcast(in);
               },
-          .evaluate =
+          .on_sizes = std::move(on_sizes),
+          .prepare =
               [=](const Call& call) {
+                Launch launch;
                 dispatch_widened<Types>(call.in(0).dtype(), [&]<class T>() {
-                  map_pairs<std::conditional_t<kIsPredicate, bool, T>, T, T>(call, formula);
+                  launch =
+                      prepare_pairs<std::conditional_t<kIsPredicate, bool, T>, T, T>(call, formula);
                 });
-              },
-          .on_sizes = std::move(on_sizes)};
+                return launch;
+              }};
 }
 
 /// A formula on two symbolic sizes.

@@ -23,13 +23,13 @@ void infer_where(Inference& in) {
   infer_broadcast(in);
 }
 
-void evaluate_where(const Call& call) {
+void choose(const Call& call, const Walker& walker) {
   const bool* condition = call.in(0).as<bool>().data();
   dispatch_width(call.out().dtype(), [&]<class T>() {
     const T* a = raw<T>(call.in(1));
     const T* b = raw<T>(call.in(2));
     T* y = raw<T>(call.out());
-    broadcast_walker(call).walk([&](const Walker::Run& run) {
+    walker.walk([&](const Walker::Run& run) {
       for (int64_t i = 0; i < run.length; ++i) {
         y[run.offset[0] + i] = condition[run.at(1, i)] ? a[run.at(2, i)] : b[run.at(3, i)];
       }
@@ -60,8 +60,10 @@ Operators logic_operators() {
        .types = kBool,
        .traits = Elementwise,
        .infer = infer_where,
-       .evaluate = evaluate_where,
-       .on_sizes = choose_size},
+       .on_sizes = choose_size,
+       .prepare = [](const Call& call) -> Launch {
+         return [call, walker = broadcast_walker(call)] { choose(call, walker); };
+       }},
   };
 }
 

@@ -56,7 +56,7 @@ void evaluate_bit_shift(const Call& call) {
 /// Folds any number of inputs, of mixed rank, with `combine`.
 template <class Combine>
 Operator variadic(std::string_view name, TypeSet types, Combine combine,
-                  SizeFormula on_sizes = {}) {
+                  const SizeFormula& on_sizes = {}) {
   const auto evaluate = [=](const Call& call) {
     Tensor& result = call.out();
     broadcast_into(call.in(0), result);
@@ -75,7 +75,7 @@ Operator variadic(std::string_view name, TypeSet types, Combine combine,
           .traits = Widens | Elementwise,
           .infer = infer_same_type_broadcast,
           .evaluate = evaluate,
-          .on_sizes = std::move(on_sizes)};
+          .on_sizes = on_sizes};
 }
 
 SizeFormula fold_sizes(Dim (*combine)(const Dim&, const Dim&)) {

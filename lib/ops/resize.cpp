@@ -2,6 +2,7 @@
 
 #include "ops/axes.hpp"
 #include "ops/choice.hpp"
+#include "ops/copies.hpp"
 #include "ops/families.hpp"
 #include "ops/interpolation.hpp"
 
@@ -90,6 +91,8 @@ void infer_resize(Inference& in) {
   if (interpolation.crops()) {
     require(in.has(kRoi), "tf_crop_and_resize needs a region of interest");
     in.expect_shape(kRoi, {2 * std::ssize(axes)});
+    // Asking for it keeps a plan from preparing the node before the region is known.
+    in.constant(kRoi);
   }
   // Opset 11 could only leave an input out by passing an empty tensor.
   const auto is_given = [&](size_t input) {
@@ -168,32 +171,38 @@ void round_and_saturate(std::span<double> values, DType dtype) {
   for (double& value : values) value = std::clamp(std::nearbyint(value), low, high);
 }
 
-void evaluate_resize(const Call& call) {
+Launch prepare_pass(const Resampling& resampling, int64_t axis, const Tensor& x, Tensor y,
+                    bool picks, ThreadPool& pool) {
+  return [=, &pool, split = split_at(x.shape(), axis)]() mutable {
+    if (picks) return pick_nearest(resampling, split, x, y);
+    dispatch_floats(x.dtype(),
+                    [&]<class T>() { resample(resampling, split, raw<T>(x), raw<T>(y), pool); });
+  };
+}
+
+Launch prepare_resize(const Call& call) {
   require(call.in(0).size() > 0, "an empty tensor cannot be resized to {}", call.out().shape());
   const Interpolation interpolation(call.node);
   const DType dtype = call.out().dtype();
   const DType mixed = is_integer(dtype) ? DType::Float64 : widened(dtype);
-  Tensor x = interpolation.is_nearest() ? call.in(0) : cast(call.in(0), mixed);
-
+  const bool converts = !interpolation.is_nearest() && mixed != dtype;
+  std::vector<Launch> steps;
+  Tensor x = converts ? uninitialized(mixed, call.in(0).shape()) : call.in(0);
+  if (converts) steps.emplace_back([call, x]() mutable { cast_into(call.in(0), x); });
   const auto passes = plan_passes(call, interpolation);
   for (const auto& [axis, resampling] : passes) {
     Shape shape = x.shape();
     shape[axis] = resampling.size();
-    const bool is_final = axis == passes.back().first && x.dtype() == dtype;
-    Tensor y = is_final ? call.out() : uninitialized(x.dtype(), shape);
-    const AxisSplit split = split_at(x.shape(), axis);
-    if (interpolation.is_nearest()) {
-      pick_nearest(resampling, split, x, y);
-    } else {
-      dispatch_floats(mixed, [&, &along = resampling]<class T>() {
-        resample(along, split, raw<T>(std::as_const(x)), raw<T>(y), call.context.engine.pool());
-      });
-    }
-    if (is_final) return;
+    const Tensor y =
+        axis == passes.back().first && !converts ? call.out() : uninitialized(x.dtype(), shape);
+    steps.push_back(prepare_pass(resampling, axis, x, y, interpolation.is_nearest(),
+                                 call.context.engine.pool()));
     x = y;
   }
-  if (is_integer(dtype) && x.dtype() != dtype) round_and_saturate(x.as<double>(), dtype);
-  cast_into(x, call.out());
+  if (converts && is_integer(dtype))
+    steps.emplace_back([x, dtype]() mutable { round_and_saturate(x.as<double>(), dtype); });
+  if (converts || passes.empty()) steps.emplace_back([call, x] { cast_into(x, call.out()); });
+  return in_turn(std::move(steps));
 }
 
 }  // namespace
@@ -203,12 +212,12 @@ Operators resize_operators() {
            .since = 10,
            .inputs = {1, 4},
            .infer = infer_resize,
-           .evaluate = evaluate_resize},
+           .prepare = prepare_resize},
           {.name = "Upsample",
            .since = 7,
            .inputs = {1, 2},
            .infer = infer_resize,
-           .evaluate = evaluate_resize}};
+           .prepare = prepare_resize}};
 }
 
 }  // namespace onnxkit

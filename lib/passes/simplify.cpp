@@ -100,6 +100,8 @@ Simplified simplify(Module& module, const Simplification& options) {
       const int64_t count = passes[i].run(module);
       if (count == 0) continue;
       result.changes[i].second += count;
+      report(Severity::Detail,
+             str("round {}, {}: {}", round + 1, passes[i].name, plural(count, "change")));
       changed = true;
       if (options.after_pass) options.after_pass(passes[i].name);
       // A spliced branch has not been checked, and the other passes rely on valid nodes.

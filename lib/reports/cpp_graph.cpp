@@ -38,6 +38,7 @@ class SourceWriter {
     }
     for (const Edge* edge : graph.results()) last_use_[edge] = nodes.size();
     Frame frame;
+    frame.names.fresh("weights");  // the parameter of build
     for (const Edge* input : graph.inputs) {
       const std::string fallback =
           input->default_value ? ", " + constant(input->name, *input->default_value) : "";

@@ -49,9 +49,9 @@ constexpr std::string_view kSource =
 using onnxkit::Builder, onnxkit::DType, onnxkit::Results, onnxkit::TensorOf;
 using onnxkit::Var, onnxkit::Vars;
 
-@functions@onnxkit::Model @Class@::build(const std::filesystem::path& @weights@) {
+@functions@onnxkit::Model @Class@::build(const std::filesystem::path& weights) {
   Builder g(@opsets@);
-  g.load_weights(@weights@);
+  g.load_weights(weights);
 @statements@  return g.build();
 }
 
@@ -185,8 +185,7 @@ Project project_for(const Module& module, const std::string& name) {
   Words words = {{"name", stem},
                  {"Class", camel_case(stem)},
                  {"opsets", opset_arguments(module.opsets)},
-                 {"statements", source.statements},
-                 {"weights", "weight_file_"}};
+                 {"statements", source.statements}};
   if (!source.functions.empty())
     words["functions"] = str(
         "namespace {{\nnamespace modules {{\n\n{}}}  // namespace modules\n}}  // namespace\n\n",

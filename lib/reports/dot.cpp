@@ -209,7 +209,7 @@ class Picture {
     } else if (options_.expand || centre_ != nullptr) {
       for (const Node* node : nodes) draw(*node);
     } else {
-      draw_with_repeats(nodes);
+      draw_with_repeats(in_wiring_order(nodes));
     }
     for (size_t i = 0; i < graph.outputs.size(); ++i) {
       const Edge& result = *graph.results()[i];

@@ -1,5 +1,6 @@
 #include "reports/repeats.hpp"
 
+#include <ranges>
 #include <unordered_map>
 
 #include "reports/wording.hpp"
@@ -42,6 +43,7 @@ class Finder {
         if (end - first < period ||
             (covered[first] && covered[end + period - 1] && end - first > 4 * period))
           continue;
+        if (!is_chained(first, period)) continue;
         std::fill(covered.begin() + first, covered.begin() + end + period, true);
         found.push_back(
             {best_start(first, (end - first) % period), period, (end - first) / period + 1});
@@ -69,6 +71,16 @@ class Finder {
                               });
   }
 
+  /// Whether the second block reads the first. Blocks that lie side by side are no repetition.
+  bool is_chained(int64_t first, int64_t period) const {
+    const auto is_in_first = [&](const Edge* edge) {
+      return source_of(edge) >= first && source_of(edge) < first + period;
+    };
+    return std::ranges::any_of(
+        std::span(nodes_).subspan(first + period, period),
+        [&](const Node* node) { return std::ranges::any_of(node->inputs(), is_in_first); });
+  }
+
   /// Of the places where the stretch could start, the one that cuts the fewest name scopes.
   int64_t best_start(int64_t first, int64_t slack) const {
     const auto shared_scopes = [&](int64_t at) {
@@ -89,6 +101,35 @@ class Finder {
 };
 
 }  // namespace
+
+std::vector<const Node*> in_wiring_order(const std::vector<const Node*>& nodes) {
+  std::unordered_map<const Node*, bool> waiting;
+  for (const Node* node : nodes) waiting[node] = true;
+  std::vector<const Node*> order;
+  const auto place = [&](const Node* root) {
+    std::vector<const Node*> stack = {root};
+    while (!stack.empty()) {
+      const std::vector<Edge*> inputs = stack.back()->dependencies();
+      const auto open =
+          std::ranges::find_if(inputs, [&](const Edge* edge) { return waiting[edge->producer]; });
+      if (open != inputs.end()) {
+        stack.push_back((*open)->producer);
+        continue;
+      }
+      if (std::exchange(waiting[stack.back()], false)) order.push_back(stack.back());
+      stack.pop_back();
+    }
+  };
+  // What many nodes read, such as a mask, comes before the first block and not within it.
+  for (const Node* node : nodes) {
+    if (node->outputs().empty()) continue;
+    if (std::ranges::count_if(node->output().readers,
+                              [&](const Node* reader) { return waiting[reader]; }) > 2)
+      place(node);
+  }
+  std::ranges::for_each(std::views::reverse(nodes), place);
+  return order;
+}
 
 std::vector<Repeat> find_repeats(const std::vector<const Node*>& nodes) {
   const auto saved = [](const Repeat& repeat) { return repeat.period * (repeat.count - 1); };

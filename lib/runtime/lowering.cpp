@@ -43,6 +43,7 @@ void lower(Graph& graph, bool runs_repeatedly, ThreadPool& pool) {
   Lowering lowering(graph, runs_repeatedly);
   detach_sizes(lowering);
   fuse_attention(lowering);
+  respell(lowering);
   move_channels_last(lowering);
   remove_dead_code(graph);
   apply_rules(graph, chain_rules());
@@ -52,6 +53,7 @@ void lower(Graph& graph, bool runs_repeatedly, ThreadPool& pool) {
   lower_recurrences(lowering);
   lower_rows(lowering);
   fuse_formulas(lowering);
+  drop_idle_transposes(lowering);
   remove_dead_code(graph);
   lowering.finish(pool);
 }

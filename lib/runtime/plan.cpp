@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "core/memory.hpp"
+#include "core/text.hpp"
 #include "kernels/thread_pool.hpp"
 #include "ops/apply.hpp"
 
@@ -40,6 +41,9 @@ Plan::Plan(const Graph& graph, std::span<const Value> inputs, Engine engine, Run
     arena = {allocate(size), size};
   }
   memory_ = arena.memory;
+  report(Severity::Detail,
+         str("planned {} in an arena of {}", plural(std::ssize(schedule.tasks), "step"),
+             in_bytes(schedule.arena_bytes)));
   for (const Edge* input : graph.inputs) inputs_.push_back(value_of(schedule, input));
   for (const Edge* result : graph.results()) outputs_.push_back(value_of(schedule, result));
   for (int64_t i = 0; i < std::ssize(schedule.tasks); ++i) {

@@ -22,7 +22,13 @@ from onnx import numpy_helper
 ROUNDS = 3
 RUNTIMES = ["onnxkit", "openblas", "onnxruntime", "openvino"]
 # The model, what grows tenfold, and along which axis of its inputs.
-GROWTH = [("resnet50", "batch", 0), ("mobilenet_v2", "batch", 0), ("minilm", "batch", 0), ("minilm", "sequence", 1), ("bilstm", "sequence", 1)]
+GROWTH = [
+    ("resnet50", "batch", 0),
+    ("mobilenet_v2", "batch", 0),
+    ("minilm", "batch", 0),
+    ("minilm", "sequence", 1),
+    ("bilstm", "sequence", 1),
+]
 
 
 def load_peer(runtime, model, threads):
@@ -53,7 +59,16 @@ def measure(runtime, model, inputs, threads):
     """Median milliseconds, and the process's peak memory in MiB."""
     command = [sys.executable, __file__, "--peer", runtime, model, inputs, threads]
     if runtime in ("onnxkit", "openblas"):
-        command = [os.environ["ONNXKIT"], "bench", model, "--input", inputs, "--threads", threads, "--json"]
+        command = [
+            os.environ["ONNXKIT"],
+            "bench",
+            model,
+            "--input",
+            inputs,
+            "--threads",
+            threads,
+            "--json",
+        ]
         command += ["--backend", "auto" if runtime == "onnxkit" else runtime]
     child = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE)
     result = json.loads(child.stdout.read())
@@ -63,7 +78,10 @@ def measure(runtime, model, inputs, threads):
 def race(runtimes, folder, feed, threads):
     with tempfile.NamedTemporaryFile(suffix=".npz") as inputs:
         np.savez(inputs.name, **feed)
-        rounds = [[measure(r, folder / "model.onnx", inputs.name, threads) for r in runtimes] for _ in range(ROUNDS)]
+        rounds = [
+            [measure(r, folder / "model.onnx", inputs.name, threads) for r in runtimes]
+            for _ in range(ROUNDS)
+        ]
     return np.median(rounds, axis=0).T
 
 
@@ -73,31 +91,63 @@ def feed_of(folder):
 
 
 def row(*cells, heading=False):
-    print("| " + " | ".join(map(str, cells)) + " |" + heading * ("\n|" + " --- |" * len(cells)), flush=True)
+    print(
+        "| " + " | ".join(map(str, cells)) + " |" + heading * ("\n|" + " --- |" * len(cells)),
+        flush=True,
+    )
 
 
 def compare_speed(folders):
-    row("Model", "Threads", "onnxkit, ms", "÷ OpenBLAS backend", "÷ ONNX Runtime", "÷ OpenVINO", "Peak MiB: onnxkit, ONNX Runtime, OpenVINO", heading=True)
+    row(
+        "Model",
+        "Threads",
+        "onnxkit, ms",
+        "÷ OpenBLAS backend",
+        "÷ ONNX Runtime",
+        "÷ OpenVINO",
+        "Peak MiB: onnxkit, ONNX Runtime, OpenVINO",
+        heading=True,
+    )
     all_ratios = []
     for folder in folders:
         for threads in (1, 2):
             times, memory = race(RUNTIMES, folder, feed_of(folder), threads)
             all_ratios.append(times[0] / times[1:])
             peaks = ", ".join(f"{memory[i]:.0f}" for i in (0, 2, 3))
-            row(folder.name, threads, f"{times[0]:.1f}", *(f"{r:.2f}" for r in all_ratios[-1]), peaks)
+            row(
+                folder.name,
+                threads,
+                f"{times[0]:.1f}",
+                *(f"{r:.2f}" for r in all_ratios[-1]),
+                peaks,
+            )
     row("Geometric mean", "", "", *(f"{r:.2f}" for r in np.exp(np.log(all_ratios).mean(0))), "")
 
 
 def compare_growth(folders):
     print()
-    row("Model", "Ten times the", "onnxkit's time grows", "ONNX Runtime's", "onnxkit ÷ ONNX Runtime", heading=True)
+    row(
+        "Model",
+        "Ten times the",
+        "onnxkit's time grows",
+        "ONNX Runtime's",
+        "onnxkit ÷ ONNX Runtime",
+        heading=True,
+    )
     for folder in folders:
         for _, what, axis in (entry for entry in GROWTH if entry[0] == folder.name):
             # A tenth of the longest sequence that every model takes.
             small = {name: x[:, :50] if axis == 1 else x for name, x in feed_of(folder).items()}
             large = {name: np.repeat(x, 10, axis) for name, x in small.items()}
-            before, after = (race(["onnxkit", "onnxruntime"], folder, feed, 2)[0] for feed in (small, large))
-            row(folder.name, what, *(f"{r:.1f}x" for r in after / before), f"{after[0] / after[1]:.2f}")
+            before, after = (
+                race(["onnxkit", "onnxruntime"], folder, feed, 2)[0] for feed in (small, large)
+            )
+            row(
+                folder.name,
+                what,
+                *(f"{r:.1f}x" for r in after / before),
+                f"{after[0] / after[1]:.2f}",
+            )
 
 
 def main(zoo, peak_program, *names):
@@ -107,7 +157,9 @@ def main(zoo, peak_program, *names):
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     peak = subprocess.check_output([peak_program], text=True).strip()
     print(f"{processor[1] if processor else 'This processor'}, at most {peak} GFLOP/s per core;")
-    print(f"ONNX Runtime {onnxruntime.__version__}, OpenVINO {openvino.__version__.split('-')[0]}.\n")
+    print(
+        f"ONNX Runtime {onnxruntime.__version__}, OpenVINO {openvino.__version__.split('-')[0]}.\n"
+    )
     folders = [Path(zoo, name) for name in names] or sorted(Path(zoo).iterdir())
     compare_speed(folders)
     compare_growth(folders)

@@ -37,7 +37,9 @@ def random(*shape, seed=0):
 
 
 def save_model(text, path="model.onnx", opset=21, **weights):
-    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}, "my": 1]> {text}')
+    model = onnx.parser.parse_model(
+        f'<ir_version: 10, opset_import: ["": {opset}, "my": 1]> {text}'
+    )
     model.graph.initializer.extend(numpy_helper.from_array(v, k) for k, v in weights.items())
     onnx.save(model, path)
     return model

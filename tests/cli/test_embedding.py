@@ -14,9 +14,17 @@ from support import DIGITS, ONNXKIT, ROOT, SEVEN, onnxkit, refusal
 
 REGRESSIONS = ROOT / "tests/cases/regressions"
 BACKEND = Path(onnx.__file__).parent / "backend/test/data"
-CASES = [REGRESSIONS / name for name in (
-    "if_branches_capture_noop_results", "initializer_overridden_by_input", "max_variadic_unknown_dims_broadcast",
-    "names_are_not_c_identifiers", "pad_runtime_pads_and_value", "split_uneven_num_outputs")]
+CASES = [
+    REGRESSIONS / name
+    for name in (
+        "if_branches_capture_noop_results",
+        "initializer_overridden_by_input",
+        "max_variadic_unknown_dims_broadcast",
+        "names_are_not_c_identifiers",
+        "pad_runtime_pads_and_value",
+        "split_uneven_num_outputs",
+    )
+]
 CASES += [BACKEND / "node/test_loop11", BACKEND / "pytorch-converted/test_Conv2d_groups"]
 
 
@@ -50,8 +58,10 @@ def test_the_installation_needs_nothing_else(prefix):
 
 def test_bash_completes_commands_flags_and_choices(prefix):
     def complete(*words):
-        script = f"source {prefix}/share/bash-completion/completions/onnxkit; COMP_WORDS=(onnxkit {' '.join(words)})"
-        script += f'; COMP_CWORD={len(words)}; _onnxkit onnxkit {words[-1]} {("onnxkit", *words)[-2]}; echo "${{COMPREPLY[@]}}"'
+        script = f"""source {prefix}/share/bash-completion/completions/onnxkit
+            COMP_WORDS=(onnxkit {" ".join(words)}) COMP_CWORD={len(words)}
+            _onnxkit onnxkit {words[-1]} {("onnxkit", *words)[-2]}
+            echo ${{COMPREPLY[@]}}"""
         return call("bash", "-c", script).split()
 
     assert complete("ins") == ["inspect"]
@@ -59,7 +69,9 @@ def test_bash_completes_commands_flags_and_choices(prefix):
     assert complete("convert", "--weights", "i") == ["int8", "int4"]
 
 
-@pytest.mark.parametrize(("example", "command"), [("embed", ["build/embed", DIGITS]), ("generated", ["build/classify"])])
+@pytest.mark.parametrize(
+    ("example", "command"), [("embed", ["build/embed", DIGITS]), ("generated", ["build/classify"])]
+)
 def test_the_examples_build_and_run(prefix, example, command):
     build_project(ROOT / "examples" / example, prefix)
     assert call(*command) == "This is a 1\n"
@@ -78,11 +90,15 @@ def test_generated_code_gives_the_expected_outputs(prefix, case):
     for data in case.glob("test_data_set_*"):
         call("build/run", "out", *sorted(data.glob("input_*.pb")))
         for file in data.glob("output_*.pb"):
-            actual, expected = (numpy_helper.to_array(onnx.load_tensor(f)) for f in (f"out/{file.name}", file))
+            actual, expected = (
+                numpy_helper.to_array(onnx.load_tensor(f)) for f in (f"out/{file.name}", file)
+            )
             np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-7, strict=True)
 
 
-@pytest.mark.parametrize(("name", "model"), [("digits", DIGITS), ("branches", CASES[0] / "model.onnx")])
+@pytest.mark.parametrize(
+    ("name", "model"), [("digits", DIGITS), ("branches", CASES[0] / "model.onnx")]
+)
 def test_the_source_is_as_in_the_snapshot(name, model):
     onnxkit("codegen", model, "-o", ".", "--name", name)
     snapshot = ROOT / f"tests/cases/snapshots/{name}.cpp"
@@ -99,6 +115,8 @@ def test_an_edit_changes_the_model_and_is_not_overwritten(prefix):
     assert "has been edited" in refusal("codegen", DIGITS, "-o", "source")
     build_project("source", prefix)
     call("build/run", "out", SEVEN)
-    assert numpy_helper.to_array(onnx.load_tensor("out/output_0.pb")).tolist() == [np.eye(10)[7].tolist()]
+    assert numpy_helper.to_array(onnx.load_tensor("out/output_0.pb")).tolist() == [
+        np.eye(10)[7].tolist()
+    ]
     onnxkit("codegen", DIGITS, "-o", "source", "--force")
     assert "Hardmax" not in file.read_text()

@@ -43,7 +43,10 @@ def test_a_terabyte_is_refused_and_not_folded():
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("g () => (y) <int64[2] s = {4611686018427387904,8}> { y = ConstantOfShape(s) }", "too many"),
+        (
+            "g () => (y) <int64[2] s = {4611686018427387904,8}> { y = ConstantOfShape(s) }",
+            "too many",
+        ),
         (f"g (float[{','.join('1' * 65)}] x) => (x) {{}}", "65 axes"),
     ],
 )
@@ -53,7 +56,10 @@ def test_impossible_sizes_are_refused(text, words):
 
 
 @pytest.mark.parametrize("command", ["inspect", "run", "convert", "dot"])
-@pytest.mark.parametrize(("bodies", "words"), [([[0, 0]], "64 deep"), ([[i + 1] * 2 for i in range(40)] + [[]], "expand to more")])
+@pytest.mark.parametrize(
+    ("bodies", "words"),
+    [([[0, 0]], "64 deep"), ([[i + 1] * 2 for i in range(40)] + [[]], "expand to more")],
+)
 def test_runaway_functions_are_refused(command, bodies, words):
     save_functions(bodies)
     assert words in refusal(command, **TWO_GIGABYTES)
@@ -81,7 +87,10 @@ def test_a_compression_bomb_is_refused():
 
 
 def test_an_endless_loop_times_out_and_is_not_folded():
-    save_model("g () => (y) <bool go = {1}, float x = {1}> { y = Loop(, go, x) <body = b (i, c, v) => (c, v) {}> }")
+    save_model(
+        "g () => (y) <bool go = {1}, float x = {1}> "
+        "{ y = Loop(, go, x) <body = b (i, c, v) => (c, v) {}> }"
+    )
     assert "timed out" in refusal("run", "--timeout", 0.2)
     assert report("simplify", "--no-verify", "-o", "out.onnx")["nodes_after"] == 1
 
@@ -92,7 +101,9 @@ def test_external_data_stays_in_the_folder(location):
     Path("m").mkdir()
     Path("m/link").symlink_to("../secret")
     model = save_model("g () => (y) { y = Neg(w) }", w=np.float32([1]))
-    onnx.external_data_helper.set_external_data(model.graph.initializer[0], location.replace("/etc/hostname", os.path.abspath("secret")))
+    onnx.external_data_helper.set_external_data(
+        model.graph.initializer[0], location.replace("/etc/hostname", os.path.abspath("secret"))
+    )
     model.graph.initializer[0].ClearField("raw_data")
     Path("m/model.onnx").write_bytes(model.SerializeToString())
     assert "outside the model's folder" in refusal("run", "m/model.onnx")
@@ -100,7 +111,10 @@ def test_external_data_stays_in_the_folder(location):
 
 def test_a_long_chain_goes_through_every_command():
     count = 100_000
-    nodes = [helper.make_node(("Neg", "Tanh")[i % 2], [f"t{i}" if i else "x"], [f"t{i + 1}"]) for i in range(count)]
+    nodes = [
+        helper.make_node(("Neg", "Tanh")[i % 2], [f"t{i}" if i else "x"], [f"t{i + 1}"])
+        for i in range(count)
+    ]
     result = helper.make_tensor_value_info(f"t{count}", TensorProto.FLOAT, [])
     onnx.save(helper.make_model(helper.make_graph(nodes, "g", [SCALAR], [result])), "chain.onnx")
     for command in (["inspect"], ["check"], ["dot"], ["simplify", "-o", "out.onnx"], ["convert"]):
@@ -113,7 +127,9 @@ def test_a_long_chain_goes_through_every_command():
 
 def test_a_full_disk_leaves_the_old_output_even_if_it_is_the_input():
     Path("model.onnx").write_bytes(DIGITS.read_bytes())
-    assert "cannot write" in refusal("simplify", "-o", "model.onnx", **capped(resource.RLIMIT_FSIZE, 1000))
+    assert "cannot write" in refusal(
+        "simplify", "-o", "model.onnx", **capped(resource.RLIMIT_FSIZE, 1000)
+    )
     assert os.listdir() == ["model.onnx"]
     assert Path("model.onnx").read_bytes() == DIGITS.read_bytes()
 
@@ -137,7 +153,9 @@ def test_a_closed_pipe_is_quiet_and_a_failed_write_is_not():
     options = {"capture_output": False, "stderr": subprocess.PIPE}
     assert onnxkit("dot", DIGITS, stdout=writer, **options).stderr == ""
     with open("out", "w") as file:
-        assert "standard output" in refusal("dot", DIGITS, stdout=file, **options, **capped(resource.RLIMIT_FSIZE, 0))
+        assert "standard output" in refusal(
+            "dot", DIGITS, stdout=file, **options, **capped(resource.RLIMIT_FSIZE, 0)
+        )
 
 
 def test_the_walk_through_works():
@@ -147,4 +165,8 @@ def test_the_walk_through_works():
     path = f"{Path(ONNXKIT).parent}:{os.environ['PATH']}"
     assert len(script) > 5
     for block in script:
-        subprocess.run(["bash", "-eo", "pipefail", "-c", block.split("```")[0]], env=os.environ | {"PATH": path}, check=True)
+        subprocess.run(
+            ["bash", "-eo", "pipefail", "-c", block.split("```")[0]],
+            env=os.environ | {"PATH": path},
+            check=True,
+        )

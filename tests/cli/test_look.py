@@ -12,10 +12,15 @@ CONV = "g (float[batch,3,8,8] x) => (y) { t = Conv(x, w) y = Relu(t) }"
 
 def save_stack(path="model.onnx", prefix="t", changed=None):
     body = " ".join(
-        f"{prefix}m{i} = MatMul({prefix}{i}, {prefix}w{i}) {prefix}{i + 1} = Tanh({prefix}m{i})" for i in range(6)
+        f"{prefix}m{i} = MatMul({prefix}{i}, {prefix}w{i}) {prefix}{i + 1} = Tanh({prefix}m{i})"
+        for i in range(6)
     )
     weights = {f"{prefix}w{i}": random(4, 4, seed=i) + (i == changed) for i in range(6)}
-    save_model(f"g (float[n,4] x) => (y) {{ {prefix}0 = Neg(x) {body} y = Exp({prefix}6) }}", path, **weights)
+    save_model(
+        f"g (float[n,4] x) => (y) {{ {prefix}0 = Neg(x) {body} y = Exp({prefix}6) }}",
+        path,
+        **weights,
+    )
 
 
 def svg_of(dot):
@@ -38,7 +43,12 @@ def test_inspect_counts_parameters_and_cost():
 
 
 def test_inspect_needs_the_external_data_only_for_weights():
-    onnx.save(save_model(CONV, w=random(50, 3, 3, 3)), "model.onnx", save_as_external_data=True, location="w.bin")
+    onnx.save(
+        save_model(CONV, w=random(50, 3, 3, 3)),
+        "model.onnx",
+        save_as_external_data=True,
+        location="w.bin",
+    )
     assert report("inspect", "--weights")["weights"][0]["max"] == random(50, 3, 3, 3).max()
     Path("w.bin").unlink()
     assert report("inspect")["parameters"] == 1350
@@ -49,7 +59,12 @@ def test_check_lists_every_problem():
     text = "g (float[2] x) => (a, b, c) { a = Add(x, w) b = Relu <alpha=1.0> (x) c = my.Thing(x) }"
     save_model(text, w=np.float32([1, np.nan, 3]))
     found = [(p["severity"], p["message"]) for p in report("check", status=1)["problems"]]
-    expected = [("error", "no attribute 'alpha'"), ("error", "1 NaN"), ("error", "do not broadcast"), ("warning", "my::Thing")]
+    expected = [
+        ("error", "no attribute 'alpha'"),
+        ("error", "1 NaN"),
+        ("error", "do not broadcast"),
+        ("warning", "my::Thing"),
+    ]
     assert len(found) == len(expected)
     for (severity, message), (wanted, words) in zip(found, expected, strict=True):
         assert severity == wanted and words in message
@@ -85,7 +100,9 @@ def test_diff_matches_renamed_nodes_and_finds_the_divergence():
     assert report("diff", "a.onnx", "b.onnx")["same"]
     changes = report("diff", "a.onnx", "c.onnx", status=1)["differences"]
     assert [(change["kind"], change["name"]) for change in changes] == [("weight", "tw3")]
-    assert report("diff", "a.onnx", "c.onnx", "--run", status=1)["first_divergence"]["tensor"] == "um3"
+    assert (
+        report("diff", "a.onnx", "c.onnx", "--run", status=1)["first_divergence"]["tensor"] == "um3"
+    )
 
 
 def test_every_help_has_an_example():

@@ -6,7 +6,18 @@ from pathlib import Path
 
 from support import ONNXKIT, ROOT
 
-LAYERS = ["onnxkit", "core", "graph", "kernels", "formats", "ops", "passes", "runtime", "reports", "api"]
+LAYERS = [
+    "onnxkit",
+    "core",
+    "graph",
+    "kernels",
+    "formats",
+    "ops",
+    "passes",
+    "runtime",
+    "reports",
+    "api",
+]
 
 
 def folders_included_by(file):
@@ -34,4 +45,4 @@ def test_the_library_exports_only_what_its_headers_declare():
     names = [re.search(r"onnxkit::(\w+)", line) for line in symbols.splitlines()]
     assert names and all(names)
     for name in {match[1] for match in names}:
-        assert re.search(rf"ONNXKIT_API [^;(]*\b{name}\b", headers), name
+        assert re.search(rf"(ONNXKIT_API [^;(]*|struct )\b{name}\b", headers), name

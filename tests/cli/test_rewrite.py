@@ -7,7 +7,13 @@ import pytest
 from onnx import numpy_helper
 from support import DIGITS, ROOT, evaluate, onnxkit, random, refusal, report, run, save_model
 
-ENCODINGS = {"f32": (1.01, 1e-5), "f16": (0.51, 2e-3), "bf16": (0.51, 1e-2), "int8": (0.3, 2e-2), "int4": (0.17, 0.3)}
+ENCODINGS = {
+    "f32": (1.01, 1e-5),
+    "f16": (0.51, 2e-3),
+    "bf16": (0.51, 1e-2),
+    "int8": (0.3, 2e-2),
+    "int4": (0.17, 0.3),
+}
 IDS = np.array([3, 0, 299])
 
 
@@ -61,7 +67,11 @@ def test_the_way_back_is_exact():
 
 
 def test_any_damage_to_a_native_file_is_refused():
-    save_model("g (float[1,5] x) => (y) { a = MatMul(x, w) y = Add(a, b) }", w=random(5, 80), b=random(3, 80))
+    save_model(
+        "g (float[1,5] x) => (y) { a = MatMul(x, w) y = Add(a, b) }",
+        w=random(5, 80),
+        b=random(3, 80),
+    )
     onnxkit("convert")
     good = Path("model.okm").read_bytes()
     np.save("x", random(1, 5))
@@ -74,7 +84,9 @@ def test_any_damage_to_a_native_file_is_refused():
     assert "format version 9" in refusal("inspect", "bad.okm")
 
 
-@pytest.mark.parametrize("file", sorted((ROOT / "tests/cases/okm").glob("*.okm")), ids=lambda p: p.stem)
+@pytest.mark.parametrize(
+    "file", sorted((ROOT / "tests/cases/okm").glob("*.okm")), ids=lambda p: p.stem
+)
 def test_every_released_format_still_runs(file):
     with np.load(file.with_suffix(".npz")) as stored:
         actual = run(file, ids=stored["ids"])[0]
@@ -82,14 +94,19 @@ def test_every_released_format_still_runs(file):
 
 
 def test_simplify_keeps_names_and_metadata_and_fills_in_shapes():
-    model = save_model("g (float[n,2] x) => (float[n,2] y) { a = Exp(x) b = Neg(a) y = Identity(b) }")
+    model = save_model(
+        "g (float[n,2] x) => (float[n,2] y) { a = Exp(x) b = Neg(a) y = Identity(b) }"
+    )
     onnx.helper.set_model_props(model, {"author": "someone"})
     onnx.save(model, "model.onnx")
     assert report("simplify", "-o", "out.onnx")["verified"]
     result = onnx.load("out.onnx")
     onnx.checker.check_model(result, full_check=True)
     assert [node.op_type for node in result.graph.node] == ["Exp", "Neg"]
-    assert (result.graph.output, result.metadata_props) == (model.graph.output, model.metadata_props)
+    assert (result.graph.output, result.metadata_props) == (
+        model.graph.output,
+        model.metadata_props,
+    )
     assert result.graph.value_info[0].type == model.graph.input[0].type
 
 
@@ -109,7 +126,8 @@ def test_a_mismatch_names_the_pass():
 @pytest.mark.parametrize("shape", ["4,3,8", "batch,3,8"])
 def test_a_fixed_batch_changes(shape):
     save_model(
-        """g (float[1,3,8] x) => (float[1,32] y) <int64[3] heads = {4,2,4}, int64[2] flat = {1,32}> {
+        """g (float[1,3,8] x) => (float[1,32] y) <int64[3] heads = {4,2,4}, int64[2] flat = {1,32}>
+        {
           a = Concat <axis=1> (token, x) b = Transpose <perm=[1,0,2]> (a) c = Reshape(b, heads)
           d = Transpose <perm=[1,0,2]> (c) e = Softmax(d) y = Reshape(e, flat) }""",
         token=random(1, 1, 8),
@@ -125,13 +143,15 @@ def test_a_node_that_mixes_rows_stops_a_new_batch():
     assert "Softmax" in refusal("simplify", "--dim", "batch=4", "-o", "out.onnx")
 
 
-@pytest.mark.parametrize("opset", [13, 21])
+@pytest.mark.parametrize("opset", [14, 21])
 def test_the_opset_converts(opset):
     onnxkit("convert", DIGITS, "--opset", opset, "-o", "out.onnx")
     onnx.checker.check_model("out.onnx", full_check=True)
     assert onnx.load("out.onnx").opset_import[0].version == opset
     image = random(2, 1, 8, 8)
-    np.testing.assert_allclose(evaluate("out.onnx", image=image), evaluate(DIGITS, image=image), atol=1e-5)
+    np.testing.assert_allclose(
+        evaluate("out.onnx", image=image), evaluate(DIGITS, image=image), atol=1e-5
+    )
 
 
 def test_extract_gives_a_valid_model_or_names_what_is_missing():

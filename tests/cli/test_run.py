@@ -91,7 +91,10 @@ def test_find_nan_passes_a_mask_and_names_the_origin():
     np.save("x", np.float32([1, 1]))
     assert report("run", "-i", "x.npy", "--find-nan")["non_finite"] == []
     np.save("x", np.float32([-1, 1]))
-    assert report("run", "-i", "x.npy", "--find-nan", status=1)["non_finite"][0]["path"] == ["c", "y"]
+    assert report("run", "-i", "x.npy", "--find-nan", status=1)["non_finite"][0]["path"] == [
+        "c",
+        "y",
+    ]
 
 
 def test_bench_times_the_runs_and_profiles_them():
@@ -102,7 +105,8 @@ def test_bench_times_the_runs_and_profiles_them():
 
 
 @pytest.mark.parametrize(
-    "words", [[], ["walk"], ["run", "--threads", "-1"], ["simplify", DIGITS], ["run", "--backend=x"]]
+    "words",
+    [[], ["walk"], ["run", "--threads", "-1"], ["simplify", DIGITS], ["run", "--backend=x"]],
 )
 def test_a_wrong_command_line_exits_with_2(words):
     assert "--help" in onnxkit(*words, status=2).stderr

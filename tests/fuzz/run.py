@@ -12,7 +12,15 @@ import onnx
 
 TESTS = Path(__file__).resolve().parents[1]
 ONNX_DATA = Path(onnx.__file__).parent / "backend/test/data"
-PATTERNS = {"onnx": "*.onnx*", "run": "*.onnx", "okm": "*.okm", "npy": "*.npy", "npz": "*.npz", "safetensors": "*.safetensors", "shape": "shape/*"}
+PATTERNS = {
+    "onnx": "*.onnx*",
+    "run": "*.onnx",
+    "okm": "*.okm",
+    "npy": "*.npy",
+    "npz": "*.npz",
+    "safetensors": "*.safetensors",
+    "shape": "shape/*",
+}
 SHAPES = ["x:1,3,224", "x:[batch,3,8]", "z:1x2x3", "=sequence<map<int64,float32[n,2]>>"]
 
 
@@ -30,13 +38,28 @@ def seed(target, corpus):
 def fuzz(build, seconds, target):
     folder = build / "fuzz" / target
     seed(target, folder / "corpus")
-    command = [build / "bin/onnxkit_fuzz", folder / "corpus", f"-max_total_time={seconds}", "-timeout=20", "-max_len=100000", "-print_final_stats=1", f"-artifact_prefix={folder}/"]
-    environment = os.environ | {"FUZZ_TARGET": target, "ASAN_OPTIONS": "detect_container_overflow=0", "UBSAN_OPTIONS": "print_stacktrace=1"}
+    command = [
+        build / "bin/onnxkit_fuzz",
+        folder / "corpus",
+        f"-max_total_time={seconds}",
+        "-timeout=20",
+        "-max_len=100000",
+        "-print_final_stats=1",
+        f"-artifact_prefix={folder}/",
+    ]
+    environment = os.environ | {
+        "FUZZ_TARGET": target,
+        "ASAN_OPTIONS": "detect_container_overflow=0",
+        "UBSAN_OPTIONS": "print_stacktrace=1",
+    }
     with open(folder / "log", "w+", errors="replace") as log:
         failed = subprocess.run(command, env=environment, stderr=log).returncode != 0
         log.seek(0)
         runs = re.findall(r"number_of_executed_units: (\d+)", log.read())
-    print(f"{target}: {''.join(runs[-1:])} runs, " + (f"see {log.name}" if failed else "no finding"), flush=True)
+    print(
+        f"{target}: {''.join(runs[-1:])} runs, " + (f"see {log.name}" if failed else "no finding"),
+        flush=True,
+    )
     return failed
 
 

@@ -13,7 +13,9 @@ from onnx import numpy_helper
 
 
 def onnxkit(*arguments):
-    done = subprocess.run([os.environ["ONNXKIT"], *map(str, arguments), "--json"], capture_output=True, text=True)
+    done = subprocess.run(
+        [os.environ["ONNXKIT"], *map(str, arguments), "--json"], capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 
@@ -49,7 +51,9 @@ def assert_close(actual, expected, scaled=1e-4):
     for a, e in zip(actual, expected, strict=True):
         if isinstance(e, list):
             assert [sorted(row) for row in a] == [sorted(row) for row in e]
-            a, e = (np.float32([[row[key] for key in sorted(row)] for row in rows]) for rows in (a, e))
+            a, e = (
+                np.float32([[row[key] for key in sorted(row)] for row in rows]) for rows in (a, e)
+            )
         assert (a.dtype, a.shape) == (e.dtype, e.shape)
         if e.dtype.kind == "f":
             np.testing.assert_allclose(a, e, rtol=0, atol=scaled * np.abs(e).max(initial=0))

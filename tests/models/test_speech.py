@@ -5,25 +5,66 @@ import zipfile
 import numpy as np
 import onnx
 from huggingface_hub import hf_hub_download
+
 from peers import assert_agrees, assert_close, onnxkit, ours, theirs
 
-PHONEMES = [1, 0, 20, 0, 59, 0, 24, 0, 120, 0, 27, 0, 100, 0, 3, 0, 35, 0, 120, 0, 62, 0, 24, 0, 17, 0, 2]
+PHONEMES = [
+    1,
+    0,
+    20,
+    0,
+    59,
+    0,
+    24,
+    0,
+    120,
+    0,
+    27,
+    0,
+    100,
+    0,
+    3,
+    0,
+    35,
+    0,
+    120,
+    0,
+    62,
+    0,
+    24,
+    0,
+    17,
+    0,
+    2,
+]
 
 
 def test_piper_without_noise():
-    model = hf_hub_download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
-    feed = {"input": np.int64([PHONEMES]), "input_lengths": np.int64([len(PHONEMES)]), "scales": np.float32([0, 1, 0])}
+    model = hf_hub_download(
+        "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    )
+    feed = {
+        "input": np.int64([PHONEMES]),
+        "input_lengths": np.int64([len(PHONEMES)]),
+        "scales": np.float32([0, 1, 0]),
+    }
     assert_agrees(model, feed, scaled=1e-3)
 
 
 def test_kokoro_up_to_its_source_of_noise(tmp_path):
     model = hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx")
     style = np.random.default_rng(0).normal(0, 0.1, (1, 256)).astype(np.float32)
-    feed = {"input_ids": np.int64([[0, 50, 83, 54, 156, 57, 135, 0]]), "style": style, "speed": np.float32([1])}
+    feed = {
+        "input_ids": np.int64([[0, 50, 83, 54, 156, 57, 135, 0]]),
+        "style": style,
+        "speed": np.float32([1]),
+    }
     # The generator starts from the phase of a spectrum, which is noise wherever that is silent.
     graph = onnx.load(model).graph
     before = {name for node in graph.node if "/generator/" not in node.name for name in node.output}
-    cut = sorted({name for node in graph.node if "/generator/" in node.name for name in node.input} & before)
+    cut = sorted(
+        {name for node in graph.node if "/generator/" in node.name for name in node.input} & before
+    )
     assert cut
     onnxkit("extract", model, *(f"--to={name}" for name in cut), "-o", tmp_path / "front.onnx")
     assert_agrees(tmp_path / "front.onnx", feed, scaled=1e-3)
@@ -34,9 +75,21 @@ def test_kokoro_up_to_its_source_of_noise(tmp_path):
 
 
 def test_silero_vad(tmp_path):
-    download = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "silero-vad", "-d", tmp_path]
+    download = [
+        sys.executable,
+        "-m",
+        "pip",
+        "download",
+        "--quiet",
+        "--no-deps",
+        "silero-vad",
+        "-d",
+        tmp_path,
+    ]
     subprocess.run(download, check=True)
-    model = zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extract("silero_vad/data/silero_vad.onnx", tmp_path)
+    model = zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extract(
+        "silero_vad/data/silero_vad.onnx", tmp_path
+    )
     for rate, samples in ((16000, 576), (8000, 288)):
         sound = np.sin(np.arange(samples, dtype=np.float32)[None] ** 1.2 / 20)
         feed = {"input": sound, "state": np.zeros((2, 1, 128), np.float32), "sr": np.array(rate)}

@@ -4,8 +4,9 @@ import torch
 import transformers
 from huggingface_hub import hf_hub_download
 from onnxruntime.quantization import quantize_dynamic
-from peers import assert_agrees, onnxkit, ours, theirs
 from tokenizers import Tokenizer
+
+from peers import assert_agrees, onnxkit, ours, theirs
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 SENTENCES = [
@@ -33,7 +34,10 @@ def feed():
 def lowest_cosine(model, original, feed):
     """Between the sentence embeddings, which are the means of the tokens' states."""
     expected = theirs(original, feed)
-    both = [(y[0] * feed["attention_mask"][..., None]).sum(1) for y in (ours(model, feed, expected), expected)]
+    both = [
+        (y[0] * feed["attention_mask"][..., None]).sum(1)
+        for y in (ours(model, feed, expected), expected)
+    ]
     a, b = (y / np.linalg.norm(y, axis=1, keepdims=True) for y in both)
     return (a * b).sum(1).min()
 
@@ -70,22 +74,36 @@ def test_quantised_minilm(minilm, feed, tmp_path):
 class CachedDecoder(torch.nn.Module):
     def __init__(self):
         super().__init__()
-        self.model = transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2", attn_implementation="eager")
+        self.model = transformers.AutoModelForCausalLM.from_pretrained(
+            "distilbert/distilgpt2", attn_implementation="eager"
+        )
 
     def forward(self, ids, past):
         cache = transformers.DynamicCache()
         for number, layer in enumerate(past):
             cache.update(layer[0], layer[1], number)
         result = self.model(input_ids=ids, past_key_values=cache)
-        layers = [torch.stack([layer.keys, layer.values]) for layer in result.past_key_values.layers]
+        layers = [
+            torch.stack([layer.keys, layer.values]) for layer in result.past_key_values.layers
+        ]
         return result.logits, torch.stack(layers)
 
 
 def test_distilgpt2_with_a_cache_that_starts_empty(tmp_path):
     model, dynamic = tmp_path / "gpt2.onnx", torch.export.Dim.DYNAMIC
     example = (torch.ones(1, 3, dtype=torch.int64), torch.zeros(6, 2, 1, 12, 5, 64))
-    torch.onnx.export(CachedDecoder().eval(), example, model, dynamic_shapes=({1: dynamic}, {4: dynamic}), input_names=["ids", "past"], dynamo=True)
-    feed = {"ids": np.int64([[464, 3139, 286, 4881, 318]]), "past": np.zeros((6, 2, 1, 12, 0, 64), np.float32)}
+    torch.onnx.export(
+        CachedDecoder().eval(),
+        example,
+        model,
+        dynamic_shapes=({1: dynamic}, {4: dynamic}),
+        input_names=["ids", "past"],
+        dynamo=True,
+    )
+    feed = {
+        "ids": np.int64([[464, 3139, 286, 4881, 318]]),
+        "past": np.zeros((6, 2, 1, 12, 0, 64), np.float32),
+    }
     for _ in range(2):
         assert_agrees(model, feed)
         logits, past = theirs(model, feed)

@@ -8,9 +8,9 @@
 using onnxkit::Builder, onnxkit::DType, onnxkit::Results, onnxkit::TensorOf;
 using onnxkit::Var, onnxkit::Vars;
 
-onnxkit::Model Branches::build(const std::filesystem::path& weight_file_) {
+onnxkit::Model Branches::build(const std::filesystem::path& weights) {
   Builder g(16);
-  g.load_weights(weight_file_);
+  g.load_weights(weights);
   const Var pick = g.input("pick", "bool[]");
   const Var x = g.input("x", "float32[N]");
   const Var neg = g.Neg(x);  // float32[N]

@@ -8,9 +8,9 @@
 using onnxkit::Builder, onnxkit::DType, onnxkit::Results, onnxkit::TensorOf;
 using onnxkit::Var, onnxkit::Vars;
 
-onnxkit::Model Digits::build(const std::filesystem::path& weight_file_) {
+onnxkit::Model Digits::build(const std::filesystem::path& weights) {
   Builder g(17);
-  g.load_weights(weight_file_);
+  g.load_weights(weights);
   const Var image = g.input("image", "float32[batch,1,8,8]");
   const Var conv1 = g.Conv(image, g.weight("conv1.weight"), g.weight("conv1.bias"),
       {.pads = {1, 1, 1, 1}});  // float32[batch,16,8,8]

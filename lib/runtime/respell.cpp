@@ -1,0 +1,93 @@
+// Operators that have no kernel of their own, spelled with those that do.
+#include <cmath>
+
+#include "core/cast.hpp"
+#include "core/strided.hpp"
+#include "ops/axes.hpp"
+#include "ops/layout.hpp"
+#include "runtime/lowering.hpp"
+
+namespace onnxkit {
+namespace {
+
+Edge* batch_norm_as_formula(const Match& m) {
+  const Node& node = m.root();
+  Edge& x = *node.input(0);
+  if (!is_float32(x) || rank_of(x) < 2 || rank_of(*node.input(1)) != 1 ||
+      node.outputs().size() > 1 || node.flag("training_mode"))
+    return nullptr;
+  const auto parameter = [&](size_t input) {
+    return to_vector<double>(node.input(input)->constant->load());
+  };
+  std::vector<double> scale = parameter(1);
+  const std::vector<double> variance = parameter(4);
+  for (size_t i = 0; i < scale.size(); ++i)
+    scale[i] /= std::sqrt(variance[i] + node.real("epsilon", 1e-5F));
+  Shape shape(rank_of(x) - 1, 1);
+  shape[0] = std::ssize(scale);
+  const auto by_channel = [&](const std::vector<double>& values) {
+    return m.constant(cast(tensor_of(shape, values), DType::Float32), "channels");
+  };
+  return m.build(
+      "Add", {m.build("Mul", {m.build("Sub", {&x, by_channel(parameter(3))}), by_channel(scale)}),
+              by_channel(parameter(2))});
+}
+
+/// Where padding counts, every window has the same weights.
+Edge* padded_average_as_convolution(const Match& m) {
+  const Node& node = m.root();
+  Edge& x = *node.input(0);
+  if (!is_float32(x) || rank_of(x) < 3 || !(*x.type.shape)[1].is_number() ||
+      !node.flag("count_include_pad") || node.flag("ceil_mode") ||
+      std::ranges::none_of(node.integers("pads"), std::identity{}))
+    return nullptr;
+  Shape shape = node.integers("kernel_shape");
+  const auto taps = static_cast<float>(element_count(shape));
+  shape.insert(shape.begin(), {(*x.type.shape)[1].number(), 1});
+  if (shape[0] == 0) return nullptr;
+  Tensor filters(DType::Float32, shape);
+  std::ranges::fill(filters.as<float>(), 1 / taps);
+  Attributes attributes = node.attributes;
+  attributes.set({"group", shape[0]});
+  return m.build("Conv", {&x, m.constant(filters, "filters")}, attributes);
+}
+
+Edge* softmax_along_the_last_axis(const Match& m) {
+  Edge& x = *m.root().input(0);
+  if (!is_float32(x) || rank_of(x) < 2 || m.root().opset < 13) return nullptr;
+  Ints order = all_axes(rank_of(x));
+  std::swap(order[normal_axis(m.root().integer("axis", -1), rank_of(x))], order.back());
+  if (std::ranges::is_sorted(order)) return nullptr;
+  return m.build("Transpose", {m.build("Softmax", {m.build("Transpose", {&x}, {{"perm", order}})})},
+                 {{"perm", order}});
+}
+
+/// A Transpose that moves only axes of size 1 moves no element.
+Edge* transpose_as_view(const Match& m) {
+  Edge& x = *m.root().input(0);
+  if (rank_of(x) < 0) return nullptr;
+  const Ints order = permutation_of(m.root(), rank_of(x));
+  Ints moved = order;
+  std::erase_if(moved, [&](int64_t axis) { return (*x.type.shape)[axis] == 1; });
+  if (!std::ranges::is_sorted(moved)) return nullptr;
+  return &add_kernel(m.root(), "Reshape", {&x}, {.traits = View, .infer = [order](Inference& in) {
+                                                   in.set_shape(0, permuted(in.shape(0), order));
+                                                 }});
+}
+
+}  // namespace
+
+void respell(Lowering& lowering) {
+  const auto constant = Pattern::constant;
+  apply_rules(lowering.top,
+              {{{"BatchNormalization", {Pattern(), constant(), constant(), constant(), constant()}},
+                batch_norm_as_formula},
+               {{"AveragePool", {}}, padded_average_as_convolution},
+               {{"Softmax", {}}, softmax_along_the_last_axis}});
+}
+
+void drop_idle_transposes(Lowering& lowering) {
+  apply_rules(lowering.top, {{{"Transpose", {}}, transpose_as_view}});
+}
+
+}  // namespace onnxkit
