@@ -91,28 +91,36 @@ class Rebatcher {
     m.root().set_input(1, m.integers(*target, "shape"));
   }
 
-  /// The batch goes to the axis of the result that has as many elements in front of it.
+  /// The batch goes to the axis of `to` that has as many elements in front of it: one of its own if
+  /// there is such, and otherwise the one that it is merged with.
+  int64_t new_axis(const Shape& from, int64_t axis, const Shape& to) const {
+    const AxisSplit split = split_at(from, axis);
+    int64_t before = 0;
+    std::optional<int64_t> after;
+    for (int64_t i = 0, outer = 1; i < std::ssize(to); outer *= to[i++]) {
+      if (outer < split.outer) {
+        before = i;
+      } else if (to[i] == old_size_ && outer * old_size_ <= split.outer * split.size) {
+        return i;
+      } else if (outer == split.outer && !after) {
+        after = i;
+      }
+    }
+    if (!after || *after == 0 || split.size > 1) return after.value_or(before);
+    // A batch of 1 between two axes could join either. The features, which come last, and an axis
+    // that is carried over unchanged are the less likely.
+    const bool is_carried = axis + 1 < std::ssize(from) && to[*after] == from[axis + 1];
+    return is_carried || *after + 1 == std::ssize(to) ? before : *after;
+  }
+
   void reshape(const Match& m, int64_t axis) const {
     Dims before = *m.root().input(0)->type.shape;
     for (Dim& size : before) size = size.substituted({{name_, old_size_}});
     auto target = m.result().type.static_shape();
     const auto from = to_numbers(before);
     if (!target || !from || m.root().input(1) == nullptr || !m.root().input(1)->constant) return;
-    const AxisSplit split = split_at(*from, axis);
-    std::optional<int64_t> own;
-    int64_t merged = 0;
-    for (int64_t i = 0, outer = 1; i < std::ssize(*target); outer *= (*target)[i++]) {
-      const bool within = outer >= split.outer && outer * old_size_ <= split.outer * split.size;
-      if (!own && within && (*target)[i] == old_size_) own = i;
-      // An axis that only follows the batch, unchanged, leaves it to the one in front.
-      const bool follows = i > 0 && split.size == 1 && axis + 1 < std::ssize(*from) &&
-                           (*target)[i] == (*from)[axis + 1];
-      if (outer < split.outer ||
-          (outer == split.outer && (*target)[merged] * (i > 0 ? 1 : 0) <= outer && !follows &&
-           (*target)[i] > 1))
-        merged = i;
-    }
-    target->at(own.value_or(merged)) = -1;
+    if (target->empty()) return;
+    (*target)[new_axis(*from, axis, *target)] = -1;
     m.root().set_input(1, m.integers(*target, "shape"));
     m.root().attributes.erase("allowzero");
   }

@@ -6,7 +6,6 @@ dependencies:
   - pytest=9
   - numpy
   - onnx=1.22
-  - onnxscript
   - pytorch-cpu
   - torchvision
   - timm
@@ -16,4 +15,4 @@ dependencies:
   - skl2onnx
   - pip
   # Their makers' own builds are the newest, and the ones that people compare with.
-  - pip: [onnxruntime, openvino]
+  - pip: [onnxruntime, onnxscript, openvino]

@@ -30,7 +30,10 @@ def input_flags(feed, folder):
 def read_output(path, like):
     if isinstance(like, list):
         maps = onnx.SequenceProto.FromString(path.read_bytes()).map_values
-        return [numpy_helper.to_dict(item) for item in maps]
+        rows = map(numpy_helper.to_dict, maps)
+        return [
+            {k.decode() if isinstance(k, bytes) else k: v for k, v in row.items()} for row in rows
+        ]
     return numpy_helper.to_array(onnx.load_tensor(path))
 
 

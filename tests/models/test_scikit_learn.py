@@ -24,7 +24,7 @@ CLASSIFIERS = [
     ensemble.GradientBoostingClassifier(n_estimators=9),
     svm.SVC(),
     svm.SVC(kernel="poly", probability=True, random_state=0),
-    svm.LinearSVC(),
+    linear_model.SGDClassifier(loss="log_loss", random_state=0),
 ]
 REGRESSORS = [
     linear_model.Ridge(),

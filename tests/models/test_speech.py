@@ -3,7 +3,6 @@ import sys
 import zipfile
 
 import numpy as np
-import onnx
 from huggingface_hub import hf_hub_download
 
 from peers import assert_agrees, assert_close, onnxkit, ours, theirs
@@ -59,19 +58,22 @@ def test_kokoro_up_to_its_source_of_noise(tmp_path):
         "style": style,
         "speed": np.float32([1]),
     }
-    # The generator starts from the phase of a spectrum, which is noise wherever that is silent.
-    graph = onnx.load(model).graph
-    before = {name for node in graph.node if "/generator/" not in node.name for name in node.output}
-    cut = sorted(
-        {name for node in graph.node if "/generator/" in node.name for name in node.input} & before
+    # The generator takes the phase of a spectrum, which is noise wherever that is silent. So the
+    # graph is compared up to that spectrum, and from ONNX Runtime's phase on.
+    spectrum, phase = (
+        f"/decoder/decoder/generator/{name}_output_0" for name in ("STFT", "Concat_3")
     )
-    assert cut
-    onnxkit("extract", model, *(f"--to={name}" for name in cut), "-o", tmp_path / "front.onnx")
-    assert_agrees(tmp_path / "front.onnx", feed, scaled=1e-3)
-    expected = theirs(model, feed)
-    actual = ours(model, feed, expected)
-    assert actual[0].shape == expected[0].shape
-    assert abs(actual[0].std() / expected[0].std() - 1) < 0.05
+    front, source, back = (tmp_path / f"{name}.onnx" for name in ("front", "source", "back"))
+    decoded = "/decoder/decoder/decode.3/Div_4_output_0"
+    onnxkit("extract", model, "--to", decoded, "-o", front)
+    assert_agrees(front, feed, scaled=1e-3)
+    onnxkit("extract", model, "--to", spectrum, "--to", phase, "-o", source)
+    expected = theirs(source, feed)
+    assert_close(ours(source, feed, expected)[:1], expected[:1], scaled=1e-2)
+    onnxkit("extract", model, "--from", "style", "--from", decoded, "--from", phase, "-o", back)
+    assert_agrees(
+        back, {"style": style, decoded: theirs(front, feed)[0], phase: expected[1]}, scaled=1e-3
+    )
 
 
 def test_silero_vad(tmp_path):
