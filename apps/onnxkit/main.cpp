@@ -14,9 +14,8 @@ void handle_signals() {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGBUS, [](int) {
-    static constexpr char kMessage[] =
-        "error: a file was cut short while it was being read\n";  // NOLINT(modernize-avoid-c-arrays)
-    [[maybe_unused]] const auto written = write(STDERR_FILENO, kMessage, sizeof(kMessage) - 1);
+    constexpr std::string_view kMessage = "error: a file was cut short while it was being read\n";
+    [[maybe_unused]] const auto written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
     _exit(1);
   });
 }

@@ -186,7 +186,7 @@ void Verifier::conclude(std::string& text, Json::Object& fields) const {
     text += "Unverified.\n";
   } else {
     text +=
-        losses_.empty() ? str("Verified {}.\n", on) : str("Error {}:\n{}", on, table.text("  "));
+        losses_.empty() ? str("Verified {}.\n", on) : str("Accuracy {}:\n{}", on, table.text("  "));
   }
   fields.emplace_back("verified", !cases_.empty());
   if (!losses_.empty()) fields.emplace_back("errors", errors);

@@ -18,8 +18,15 @@ std::optional<std::string> mismatches(const std::vector<T>& actual, const std::v
     if (!agree(actual[i], expected[i]) && count++ == 0) first = i;
   }
   if (count == 0) return std::nullopt;
+  const auto show = [](const T& value) {
+    if constexpr (std::is_floating_point_v<T>) {
+      return str("{:.8g}", value);
+    } else {
+      return str("{}", value);
+    }
+  };
   return printable(str("{} of {} values differ; at position {}, {} should be {}", count,
-                       actual.size(), first, actual[first], expected[first]));
+                       actual.size(), first, show(actual[first]), show(expected[first])));
 }
 
 std::vector<double> real_parts(Tensor tensor) {

@@ -35,7 +35,7 @@ constexpr auto kDefinitions = std::to_array<Definition>({
 
 std::vector<GateActivation> gate_activations(const Node& node, const Strings& defaults,
                                              int64_t directions) {
-  Strings names = node.attributes.get<Strings>("activations", {});
+  auto names = node.attributes.get<Strings>("activations", {});
   if (names.empty()) {
     for (int64_t i = 0; i < directions; ++i)
       names.insert(names.end(), defaults.begin(), defaults.end());

@@ -97,6 +97,7 @@ void Inference::set_shape(size_t output, Dims shape) {
   if (output < outputs.size()) outputs[output].type.shape = std::move(shape);
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): overrides consume the inputs.
 std::vector<Value> Context::run(const Graph& /*subgraph*/, std::vector<Value> /*inputs*/) {
   fail("a subgraph cannot run here");
 }

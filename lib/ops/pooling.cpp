@@ -1,5 +1,6 @@
 #include <cmath>
 #include <numeric>
+#include <ranges>
 
 #include "core/strided.hpp"
 #include "ops/axes.hpp"
@@ -28,9 +29,9 @@ Window pool_window(const Call& call) {
 
 int64_t column_major(int64_t position, const Window& window) {
   int64_t result = 0;
-  for (auto axis = window.axes.rbegin(); axis != window.axes.rend(); ++axis) {
-    result = result * axis->input + position % axis->input;
-    position /= axis->input;
+  for (const WindowAxis& axis : std::views::reverse(window.axes)) {
+    result = result * axis.input + position % axis.input;
+    position /= axis.input;
   }
   return result;
 }

@@ -85,7 +85,7 @@ void infer_quantise(Inference& in) {
 
 void evaluate_quantise(const Call& call) {
   Tensor values = cast(call.in(0), DType::Float32).clone();
-  float* x = raw<float>(values);
+  auto* x = raw<float>(values);
   const Floats scales = to_vector<float>(call.in(1));
   for_each_scaled(call, [&](int64_t at, int64_t group) { x[at] /= scales[group]; });
   // The division has the scale's precision unless another is asked for.

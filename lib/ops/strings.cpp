@@ -1,6 +1,7 @@
-#include <locale.h>
 #include <re2/re2.h>
-#include <wctype.h>
+
+#include <clocale>
+#include <cwctype>
 
 #include "core/cast.hpp"
 #include "core/text.hpp"

@@ -16,8 +16,8 @@ struct Affine {
 };
 
 Numbers per_channel(const Edge* edge, int64_t channels, double fallback) {
-  if (edge == nullptr) return Numbers(channels, fallback);
-  const Numbers values = to_vector<double>(edge->constant->load());
+  const Numbers values =
+      edge != nullptr ? to_vector<double>(edge->constant->load()) : Numbers{fallback};
   return values.size() == 1 ? Numbers(channels, values[0]) : values;
 }
 

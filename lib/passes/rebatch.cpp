@@ -83,7 +83,7 @@ class Rebatcher {
     m.root().set_input(input, edge);
   }
 
-  void expand(const Match& m, int64_t axis) const {
+  static void expand(const Match& m, int64_t axis) {
     auto target = integers_of(m.root(), 1);
     const int64_t at = target ? axis + std::ssize(*target) - rank_of(*m.root().input(0)) : -1;
     if (at < 0 || (*target)[at] == 1) return;

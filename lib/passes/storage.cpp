@@ -67,14 +67,16 @@ Encoding encoding_for(const Edge& edge, Encoding wanted, int64_t depth) {
 }
 
 void for_each_matrix(Module& module, FunctionRef<void(Edge&)> visit) {
+  std::vector<Edge*> matrices;
   for_each_graph(*module.graph, [&](Graph& graph) {
-    for (size_t i = 0, count = graph.edges().size(); i < count; ++i) {
-      Edge& edge = graph.edges()[i];
+    for (Edge& edge : graph.edges()) {
       if (edge.is_initializer() && !edge.readers.empty() && is_float32(edge) &&
           rank_of(edge) >= 2 && edge.constant->size() > 0)
-        visit(edge);
+        matrices.push_back(&edge);
     }
   });
+  // A visit may add edges.
+  for (Edge* edge : matrices) visit(*edge);
 }
 
 /// Symmetric codes, with a scale for each block along `axis`, or else for each position on it.
@@ -106,7 +108,7 @@ struct Quantiser {
 
   Tensor scales() const {
     Tensor result(DType::Float32, scale_shape());
-    float* scale = raw<float>(result);
+    auto* scale = raw<float>(result);
     const float top = dtype == DType::Int8 ? 127 : 7;
     for_each(weight.load(), [&](int64_t, float x, int64_t group) {
       scale[group] = std::max({scale[group], std::abs(x) / top, 1e-30F});

@@ -38,7 +38,7 @@ class Finder {
     std::vector<bool> covered(size);
     for (int64_t period = 1; period <= std::min(kLongestBlock, size / 2); ++period) {
       for (int64_t first = 0, end = 0; first + period < size; first = end + 1) {
-        for (end = first; end + period < size && recurs(end, period);) ++end;
+        for (end = first; end + period < size && recurs(first, end, period);) ++end;
         // Within a stretch of a shorter period, a longer one says nothing new.
         if (end - first < period ||
             (covered[first] && covered[end + period - 1] && end - first > 4 * period))
@@ -60,14 +60,13 @@ class Finder {
 
   /// Whether the node a period later is alike, and reads the same tensors or their successors. What
   /// the first block reads from before may come from anywhere.
-  bool recurs(int64_t position, int64_t period) const {
+  bool recurs(int64_t first, int64_t position, int64_t period) const {
     if (signatures_[position] != signatures_[position + period]) return false;
     return std::ranges::equal(nodes_[position]->inputs(), nodes_[position + period]->inputs(),
                               [&](const Edge* a, const Edge* b) {
                                 const int64_t early = source_of(a);
                                 const int64_t late = source_of(b);
-                                return a == b || late == early + period || late < 0 || early < 0 ||
-                                       signatures_[early] != signatures_[late];
+                                return a == b || late == early + period || early < first;
                               });
   }
 

@@ -1,4 +1,5 @@
 // Element-wise float32 nodes, each joined with the formulas that only it reads.
+#include <ranges>
 #include <unordered_map>
 
 #include "core/text.hpp"
@@ -108,8 +109,8 @@ void fuse_formulas(Lowering& lowering) {
     order.push_back(&node.output());
   });
   // Last to first, so that the edges that an expression reads are still the ones in the graph.
-  for (auto result = order.rbegin(); result != order.rend(); ++result) {
-    if (open.contains(*result)) emit(open.at(*result));
+  for (const Edge* result : std::views::reverse(order)) {
+    if (open.contains(result)) emit(open.at(result));
   }
 }
 

@@ -5,4 +5,4 @@ dependencies:
   - clangxx=22
   - compiler-rt=22
   - llvm-tools=22
-  - libstdcxx-devel_linux-64=15
+  - gxx=15  # has the standard library

@@ -83,8 +83,8 @@ TEST(Operators, RefuseWhatIsOutOfRangeAndNameTheNode) {
            {R"(y = Einsum <equation="ijk->i"> (x))", "does not fit the shape"},
            {R"(y = Pad <mode="up"> (x, far))", "must be one of"},
            {"s = SequenceEmpty() y = SequenceAt(s, zero)", "position 0 is out of range"}}) {
-    EXPECT_THAT([&] { constant_result(constants, body); },
-                testing::AllOf(is_refused(why), is_refused("node that makes 'y'")));
+    const auto run = [&, &text = body] { constant_result(constants, text); };
+    EXPECT_THAT(run, testing::AllOf(is_refused(why), is_refused("node that makes 'y'")));
   }
 }
 

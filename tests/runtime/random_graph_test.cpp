@@ -41,16 +41,16 @@ class RandomGraph {
   int64_t pick(size_t count) { return static_cast<int64_t>(random_() % count); }
 
   Edge* add(const std::string& op, const std::vector<Edge*>& inputs,
-            const Attributes& attributes = {}) {
+            const Attributes& attributes = {}) const {
     Node& node = module_.graph->add_node(op, 21, inputs);
     node.attributes = attributes;
     node.add_output(str("t{}", module_.graph->nodes().size()));
     infer_node(node);
     return &node.output();
   }
-  Edge* constant(const Tensor& value) { return &module_.graph->add_initializer("c", value); }
+  Edge* constant(const Tensor& value) const { return &module_.graph->add_initializer("c", value); }
   Edge* weight(const Shape& shape) { return constant(random_floats(shape, random_())); }
-  Edge* integers(const Ints& values) { return constant(vector_of(values)); }
+  Edge* integers(const Ints& values) const { return constant(vector_of(values)); }
 
   Edge* grow(Edge& x) {
     const Dims shape = *x.type.shape;

@@ -12,7 +12,7 @@
 namespace onnxkit::test {
 namespace {
 
-MATCHER_P2(Agrees, expected, tolerance, "agrees with " + testing::PrintToString(expected)) {
+MATCHER_P2(agrees, expected, tolerance, "agrees with " + testing::PrintToString(expected)) {
   const auto why = difference(arg, expected, tolerance);
   *result_listener << why.value_or("");
   return !why;
@@ -68,7 +68,7 @@ Tensor random_floats(Shape shape, unsigned seed) {
 }
 
 testing::Matcher<const Value&> agrees_with(const Value& expected, Tolerance tolerance) {
-  return Agrees(expected, tolerance);
+  return agrees(expected, tolerance);
 }
 
 }  // namespace onnxkit::test

@@ -22,7 +22,8 @@ struct Route {
   std::uint64_t field;
   Message to;
 };
-constexpr std::array<Route, 8> kRoutes = {{
+constexpr std::array<Route, 9> kRoutes = {{
+    {Message::Function, 11, Message::Attribute},
     {Message::Model, 7, Message::Graph},
     {Message::Model, 25, Message::Function},
     {Message::Graph, 1, Message::Node},
@@ -57,9 +58,29 @@ std::string external_entry(const std::string& key, size_t value) {
   return delimited(kExternalData, delimited(1, key) + delimited(2, std::to_string(value)));
 }
 
-class Stripper {
+/// A message in pieces, some of which are weights that have yet to be read.
+struct Pieces {
+  std::vector<std::variant<std::string, const Weight*>> items;
+  int64_t size = 0;
+
+  void add(std::string_view bytes) {
+    if (items.empty() || items.back().index() != 0) items.emplace_back(std::string());
+    std::get<std::string>(items.back()) += bytes;
+    size += std::ssize(bytes);
+  }
+  void add(const Weight* weight) {
+    items.emplace_back(weight);
+    size += weight->byte_size();
+  }
+  void add(std::uint64_t field, const Pieces& inner) {
+    add(varint(field << 3 | Delimited) + varint(inner.size));
+    for (const auto& item : inner.items) std::visit([&](const auto& piece) { add(piece); }, item);
+  }
+};
+
+class Splicer {
  public:
-  explicit Stripper(std::string_view file) : file_(file) {}
+  explicit Splicer(std::string_view file) : file_(file) {}
 
   std::string strip(std::string_view rest, Message message, int depth) const {
     require(depth < kMaxMessageDepth, "its graphs are nested too deeply");
@@ -83,6 +104,27 @@ class Stripper {
     }
     // Last, so that it overrides a data_location that the file spells out.
     if (is_view) result += varint(kDataLocation << 3 | Varint) + varint(1);
+    return result;
+  }
+
+  Pieces fill(std::string_view rest, Message message, std::span<const Weight> weights) const {
+    Pieces result;
+    while (!rest.empty()) {
+      const char* start = rest.data();
+      const std::uint64_t tag = take_varint(rest);
+      const std::string_view content = take_content(rest, tag);
+      const auto inner = destination(message, tag >> 3);
+      if (inner && (tag & 7) == Delimited) {
+        result.add(tag >> 3, fill(content, *inner, weights));
+      } else if (message == Message::Tensor && tag >> 3 == kExternalData) {
+        Pieces data;
+        data.add(
+            &weights[std::stoul(std::string(content.substr(content.find_first_of("0123456789"))))]);
+        result.add(kRawData, data);
+      } else if (message != Message::Tensor || tag >> 3 != kDataLocation) {
+        result.add({start, rest.data()});
+      }
+    }
     return result;
   }
 
@@ -138,7 +180,15 @@ class Stripper {
 }  // namespace
 
 std::string without_weights(std::string_view model) {
-  return Stripper(model).strip(model, Message::Model, 0);
+  return Splicer(model).strip(model, Message::Model, 0);
+}
+
+void write_with_weights(std::string_view model, std::span<const Weight> weights,
+                        FunctionRef<void(std::string_view)> write) {
+  const Pieces pieces = Splicer(model).fill(model, Message::Model, weights);
+  require(std::in_range<int>(pieces.size), "the model is too large for protobuf");
+  for (const auto& item : pieces.items)
+    item.index() == 0 ? write(std::get<0>(item)) : write(std::get<1>(item)->bytes().view);
 }
 
 }  // namespace onnxkit

@@ -8,6 +8,7 @@
 #include "core/memory.hpp"
 #include "core/progress.hpp"
 #include "formats/onnx/messages.hpp"
+#include "formats/onnx/wire.hpp"
 #include "graph/weights.hpp"
 
 namespace onnxkit {
@@ -160,6 +161,21 @@ int64_t ir_version_for(const Module& module) {
   return std::max<int64_t>(module.ir_version, has_inner_weights ? 4 : 3);
 }
 
+void write_inline(const Module& module, const Path& path, int64_t total) {
+  std::vector<Weight> weights;
+  const std::string message = write_onnx_message(module, [&](const Weight& weight) {
+    weights.push_back(weight);
+    return ExternalReference{{"", std::to_string(weights.size() - 1)}};
+  });
+  AtomicFile file(path);
+  Progress progress("writing", total);
+  write_with_weights(message, weights, [&](std::string_view bytes) {
+    file.write(bytes);
+    progress.advance(std::ssize(bytes));
+  });
+  file.commit();
+}
+
 }  // namespace
 
 std::string write_onnx_message(const Module& module, const WeightSink& sink) {
@@ -194,7 +210,7 @@ std::string write_onnx_message(const Module& module, const WeightSink& sink) {
 
 void write_onnx(const Module& module, const Path& path, int64_t inline_limit) {
   const int64_t total = weight_bytes(module);
-  if (total <= inline_limit) return write_file(path, write_onnx_message(module));
+  if (total <= inline_limit) return write_inline(module, path, total);
 
   const Path data_path = path.string() + ".data";
   // Two files cannot be replaced at once. So that a kill at any moment leaves a whole model, one

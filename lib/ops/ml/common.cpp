@@ -11,7 +11,7 @@ namespace {
 
 /// The normal distribution's quantile, by bisection.
 double probit(double p) {
-  if (!(p > 0 && p < 1)) return p == 0 || p == 1 ? (2 * p - 1) * HUGE_VAL : NAN;
+  if (std::isnan(p) || p <= 0 || p >= 1) return p == 0 || p == 1 ? (2 * p - 1) * HUGE_VAL : NAN;
   double low = -40;
   double high = 40;
   for (int i = 0; i < 60; ++i)

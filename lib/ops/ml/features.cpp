@@ -89,7 +89,7 @@ void infer_one_hot(Inference& in) {
 
 void evaluate_one_hot(const Call& call) {
   std::ranges::fill(call.out().as<float>(), 0);
-  float* row = raw<float>(call.out());
+  auto* row = raw<float>(call.out());
   for (const int64_t position : positions_among(categories(call.node), call.in(0))) {
     require(position >= 0 || call.node.flag("zeros", true), "its input has an unknown category");
     if (position >= 0) row[position] = 1;

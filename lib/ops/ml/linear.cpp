@@ -139,9 +139,10 @@ void evaluate_svm_classifier(const Call& call) {
   const size_t pairs = classes * (classes - 1) / 2;
   Ints starts = {0};
   for (const int64_t count : counts) starts.push_back(checked_add(starts.back(), count));
-  const std::array lists = {numbers_of(call.node, "coefficients"), numbers_of(call.node, "rho"),
-                            numbers_of(call.node, "prob_a"), numbers_of(call.node, "prob_b")};
-  const auto& [coefficients, rho, slopes, shifts] = lists;
+  const Numbers coefficients = numbers_of(call.node, "coefficients");
+  const Numbers rho = numbers_of(call.node, "rho");
+  const Numbers slopes = numbers_of(call.node, "prob_a");
+  const Numbers shifts = numbers_of(call.node, "prob_b");
   require(classes > 1 && std::cmp_equal(classes, class_labels(call.node).size()) &&
               std::ranges::is_sorted(starts) &&
               coefficients.size() / (classes - 1) == static_cast<size_t>(starts.back()) &&
@@ -153,7 +154,7 @@ void evaluate_svm_classifier(const Call& call) {
     const Numbers kernels = vectors.kernels(x);
     const auto part = [&](size_t own, size_t row) {
       return dot(Row(kernels).subspan(starts[own], counts[own]),
-                 lists[0].data() + row * kernels.size() + starts[own]);
+                 coefficients.data() + row * kernels.size() + starts[own]);
     };
     Numbers votes(classes);
     std::vector<Numbers> wins(classes, Numbers(classes));

@@ -166,9 +166,11 @@ class Forest {
     const Numbers members = numbers_of(node_, "membership_values");
     for (size_t i = 0, next = 0; i < count; ++i) {
       nodes_[i].test = static_cast<TreeNode::Test>(index_below(modes[i], TreeNode::Leaf));
-      while (nodes_[i].test == TreeNode::Member && next < members.size() &&
-             !std::isnan(members[next++]))
-        nodes_[i].members.push_back(members[next - 1]);
+      while (nodes_[i].test == TreeNode::Member && next < members.size()) {
+        const double member = members[next++];
+        if (std::isnan(member)) break;
+        nodes_[i].members.push_back(member);
+      }
     }
     for (const double root : numbers_of(node_, "tree_roots"))
       roots_.push_back(index_below(root, count));
