@@ -14,13 +14,21 @@ Report inspect(const Model& model, const InspectOptions& options) {
 }
 
 Report check(const Path& path, const InputSizes& sizes) {
+  std::vector<Error> flaws;
   std::optional<Model> model;
   try {
-    model = Model::load(path);
+    model = load_model(path, &flaws);
   } catch (const Error& error) {
-    return report_problems({{true, error.what(), error.hint()}});
+    flaws.push_back(error);
   }
-  return report_problems(problems_of(model->with_sizes(sizes).state().module.clone()));
+  std::vector<Problem> problems;
+  for (const Error& flaw : flaws)
+    problems.push_back(
+        {true, flaw.what(), flaw.hint().empty() ? "export the model again" : flaw.hint()});
+  if (model)
+    std::ranges::copy(problems_of(model->with_sizes(sizes).state().module.clone()),
+                      std::back_inserter(problems));
+  return report_problems(problems);
 }
 
 Report list_operators() { return operator_report(); }

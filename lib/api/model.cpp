@@ -37,13 +37,16 @@ bool changes_fixed_batch(const InputShape& request) {
 
 }  // namespace
 
-Model Model::load(const Path& path) {
+Model Model::load(const Path& path) { return load_model(path, nullptr); }
+
+Model load_model(const Path& path, std::vector<Error>* flaws) {
   return with_context([&] { return file_label(path); },
                       [&] {
                         const Bytes file = read_file(path);
-                        State state{read_model(file, path), path, file.size(), is_okm(file.view)};
+                        Model::State state{read_model(file, path, flaws), path, file.size(),
+                                           is_okm(file.view)};
                         name_input_sizes(*state.module.graph);
-                        return Model(std::make_shared<const State>(std::move(state)));
+                        return Model(std::make_shared<const Model::State>(std::move(state)));
                       });
 }
 

@@ -20,6 +20,9 @@ struct Model::State {
   bool is_checked = is_native;
 };
 
+/// Model::load, with `flaws` as for `read_onnx`.
+Model load_model(const Path& path, std::vector<Error>* flaws);
+
 /// A copy to work on. Refuses a node that does not fit ONNX's definition of its operator.
 Module checked_module(const Model& model);
 

@@ -53,14 +53,14 @@ void refuse_tensor(std::string_view content) {
 
 }  // namespace
 
-Module read_model(const Bytes& file, const Path& path) {
+Module read_model(const Bytes& file, const Path& path, std::vector<Error>* flaws) {
   const Bytes content = file.view.starts_with("\x1F\x8B") ? gunzip(file) : file;
   if (is_okm(content.view)) return read_okm(content);
   refuse_lookalike(content.view, "an ONNX model");
   if (looks_like_text(content.view)) return read_onnx_as_text(content, path);
   try {
     return with_hint("the file is not valid ONNX; export the model again",
-                     [&] { return read_onnx(content, path); });
+                     [&] { return read_onnx(content, path, flaws); });
   } catch (const Error&) {
     if (content.size() < int64_t{256} << 20) refuse_tensor(content.view);
     throw;

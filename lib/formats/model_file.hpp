@@ -6,7 +6,8 @@
 namespace onnxkit {
 
 /// Reads a model in any form, recognised by its content: .okm, or ONNX as binary, protobuf text,
-/// JSON or ONNX text, gzip-compressed or not. Refuses anything else by what it is.
-Module read_model(const Bytes& file, const Path& path);
+/// JSON or ONNX text, gzip-compressed or not. Refuses anything else by what it is. `flaws` is as
+/// for `read_onnx`.
+Module read_model(const Bytes& file, const Path& path, std::vector<Error>* flaws = nullptr);
 
 }  // namespace onnxkit

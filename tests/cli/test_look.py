@@ -56,10 +56,13 @@ def test_inspect_needs_the_external_data_only_for_weights():
 
 
 def test_check_lists_every_problem():
-    text = "g (float[2] x) => (a, b, c) { a = Add(x, w) b = Relu <alpha=1.0> (x) c = my.Thing(x) }"
+    text = """g (float[2] x) => (a, b, c, lost) {
+        a = Add(x, w) b = Relu <alpha=1.0> (x) c = my.Thing(x, absent) }"""
     save_model(text, w=np.float32([1, np.nan, 3]))
     found = [(p["severity"], p["message"]) for p in report("check", status=1)["problems"]]
     expected = [
+        ("error", "nothing produces its input 'absent'"),
+        ("error", "nothing produces the output 'lost'"),
         ("error", "no attribute 'alpha'"),
         ("error", "1 NaN"),
         ("error", "do not broadcast"),

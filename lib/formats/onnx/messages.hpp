@@ -24,7 +24,8 @@ void write_attribute(const Attribute& attribute, onnx::AttributeProto& proto,
 
 std::shared_ptr<Function> read_function(onnx::FunctionProto& proto, const Opsets& inherited,
                                         const WeightSource& source);
-Module read_module(onnx::ModelProto& proto, const WeightSource& source);
+Module read_module(onnx::ModelProto& proto, const WeightSource& source,
+                   std::vector<Error>* flaws = nullptr);
 
 /// Starts a message from its extras.
 inline void restore(const Extras& extras, google::protobuf::MessageLite& proto) {

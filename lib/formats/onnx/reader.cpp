@@ -37,8 +37,8 @@ Declaration read_declaration(onnx::ValueInfoProto& proto) {
 class GraphReader {
  public:
   GraphReader(Graph& graph, Opsets& opsets, const WeightSource& source,
-              const GraphReader* outer = nullptr)
-      : graph_(graph), opsets_(opsets), source_(source), outer_(outer) {}
+              std::vector<Error>* flaws = nullptr, const GraphReader* outer = nullptr)
+      : graph_(graph), opsets_(opsets), source_(source), flaws_(flaws), outer_(outer) {}
 
   void read(onnx::GraphProto& proto) {
     for (auto& input : *proto.mutable_input()) {
@@ -73,10 +73,15 @@ class GraphReader {
   }
 
  private:
+  void complain(const std::string& message) const {
+    if (flaws_ == nullptr) throw Error(message);
+    flaws_->emplace_back(message);
+  }
+
   Edge& define(const std::string& name) {
     Edge& edge = graph_.add_edge(name);
     if (!name.empty() && !names_.emplace(name, &edge).second) {
-      fail("the tensor {} is defined twice", quote(name));
+      complain(str("the tensor {} is defined twice", quote(name)));
     }
     return edge;
   }
@@ -88,23 +93,27 @@ class GraphReader {
 
   Edge& result(const std::string& name) const {
     Edge* edge = find(name);
-    if (edge == nullptr) fail("nothing produces the output {}", quote(name));
-    return *edge;
+    if (edge == nullptr) complain(str("nothing produces the output {}", quote(name)));
+    return edge != nullptr ? *edge : graph_.add_edge(name);
   }
 
   template <class Proto>
   void read_initializer(Proto& proto, onnx::TensorProto& named) {
     const std::string name = named.name();
-    const Weight weight = with_context([&] { return "weight " + quote(name); },
-                                       [&] { return read_weight(proto, source_); });
+    std::optional<Weight> weight;
+    try {
+      weight = read_weight(proto, source_);
+    } catch (const Error& error) {
+      complain(str("weight {}: {}", quote(name), std::string(error.what())));
+    }
     const auto input = names_.find(name);
     const bool is_default =
         input != names_.end() && !input->second->constant && !input->second->default_value;
     Edge& edge = is_default ? *input->second : define(name);
     if (is_default) {
       edge.default_value = weight;
-    } else {
-      static_cast<Fact&>(edge) = Fact::of(weight);
+    } else if (weight) {
+      static_cast<Fact&>(edge) = Fact::of(*weight);
     }
     named.clear_name();
     edge.extras = named.SerializeAsString();
@@ -136,7 +145,12 @@ class GraphReader {
   void read_node(onnx::NodeProto& proto, Node& node) {
     for (const std::string& name : proto.input()) {
       Edge* edge = find(name);
-      if (edge == nullptr && !name.empty()) fail("nothing produces its input {}", quote(name));
+      if (edge == nullptr && !name.empty()) {
+        // A refusal gets the node's name on its way up.
+        complain(str("{}nothing produces its input {}",
+                     flaws_ != nullptr ? describe(node) + ": " : "", quote(name)));
+        edge = &define(name);
+      }
       node.set_input(node.inputs().size(), edge);
     }
     for (auto& attribute : *proto.mutable_attribute()) {
@@ -159,7 +173,7 @@ class GraphReader {
     if (!proto.has_g()) return node.attributes.set(read_attribute(proto, source_));
     Subgraph& inner =
         node.subgraphs.emplace_back(Subgraph{proto.name(), std::make_unique<Graph>()});
-    GraphReader(*inner.graph, opsets_, source_, this).read(*proto.mutable_g());
+    GraphReader(*inner.graph, opsets_, source_, flaws_, this).read(*proto.mutable_g());
     // No caller can override a subgraph's defaults.
     freeze_defaults(*inner.graph);
     proto.clear_g();
@@ -178,6 +192,7 @@ class GraphReader {
   Graph& graph_;
   Opsets& opsets_;
   const WeightSource& source_;
+  std::vector<Error>* flaws_;
   const GraphReader* outer_;
   std::unordered_map<std::string, Edge*> names_;
 };
@@ -203,7 +218,7 @@ std::shared_ptr<Function> read_function(onnx::FunctionProto& proto, const Opsets
   return function;
 }
 
-Module read_module(onnx::ModelProto& proto, const WeightSource& source) {
+Module read_module(onnx::ModelProto& proto, const WeightSource& source, std::vector<Error>* flaws) {
   require(proto.has_graph(), "the model has no graph");
   Module module{proto.ir_version(), proto.producer_name(), proto.producer_version(),
                 read_opsets(proto.opset_import())};
@@ -211,7 +226,7 @@ Module read_module(onnx::ModelProto& proto, const WeightSource& source) {
     module.metadata.emplace_back(entry.key(), entry.value());
   }
   module.graph = std::make_unique<Graph>();
-  GraphReader(*module.graph, module.opsets, source).read(*proto.mutable_graph());
+  GraphReader(*module.graph, module.opsets, source, flaws).read(*proto.mutable_graph());
   // These versions had to list every weight as an input.
   if (module.ir_version > 0 && module.ir_version < 4) freeze_defaults(*module.graph);
   for (auto& function : *proto.mutable_functions()) {
@@ -226,16 +241,17 @@ Module read_module(onnx::ModelProto& proto, const WeightSource& source) {
   return module;
 }
 
-Module read_onnx_message(std::string_view message, const WeightSource& source) {
+Module read_onnx_message(std::string_view message, const WeightSource& source,
+                         std::vector<Error>* flaws) {
   onnx::ModelProto proto;
   require(message.size() <= std::numeric_limits<int>::max() &&
               proto.ParseFromArray(message.data(), static_cast<int>(message.size())),
           "it is not an ONNX model, or is damaged");
-  return read_module(proto, source);
+  return read_module(proto, source, flaws);
 }
 
-Module read_onnx(const Bytes& file, const Path& path) {
-  return read_onnx_message(without_weights(file.view), weights_beside(file, path));
+Module read_onnx(const Bytes& file, const Path& path, std::vector<Error>* flaws) {
+  return read_onnx_message(without_weights(file.view), weights_beside(file, path), flaws);
 }
 
 }  // namespace onnxkit

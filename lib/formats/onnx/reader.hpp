@@ -6,11 +6,14 @@
 namespace onnxkit {
 
 /// Reads an ONNX file whose external data is beside its `path`. Weights stay views of the files.
-/// Refuses a graph that reads an undefined name, defines one twice or has a cycle.
-Module read_onnx(const Bytes& file, const Path& path);
+/// Refuses a graph that has a cycle. An undefined name, one that is defined twice or a weight that
+/// cannot be read is refused too, or is added to `flaws` if that is given; the module is then only
+/// fit to be checked.
+Module read_onnx(const Bytes& file, const Path& path, std::vector<Error>* flaws = nullptr);
 
 /// The same for a serialised ModelProto whose external weights `source` finds.
-Module read_onnx_message(std::string_view message, const WeightSource& source);
+Module read_onnx_message(std::string_view message, const WeightSource& source,
+                         std::vector<Error>* flaws = nullptr);
 
 /// The same for a file of text: protobuf's own form, JSON or ONNX's syntax.
 Module read_onnx_as_text(const Bytes& file, const Path& path);
