@@ -41,7 +41,7 @@ void multiply_plainly(const Product<T>& p, ThreadPool& pool) {
 
 void pack_and_multiply(const Product<float>& p, ThreadPool& pool) {
   thread_local Scratch for_a;
-  thread_local Scratch for_b;
+
   MatrixView<float> a = p.a;
   if (a.column_step != 1) {
     float* by_rows = for_a.floats(p.m * p.k);
@@ -51,6 +51,7 @@ void pack_and_multiply(const Product<float>& p, ThreadPool& pool) {
   // Bands of b are packed one at a time, so that the copy stays in the cache.
   const int64_t band = round_up((1 << 17) / p.k + 1, 64);
   pool.run(ceil_div(p.n, band), [&](int64_t index) {
+    thread_local Scratch for_b;
     const int64_t first = index * band;
     const int64_t width = std::min(band, p.n - first);
     const PanelView b = pack_into({&p.b(0, first), p.b.row_step, p.b.column_step}, p.k, width,

@@ -42,7 +42,7 @@ double common_scale(AspectPolicy policy, const Shape& input, const Ints& sizes) 
 }
 
 int64_t whole_size(double size) {
-  require(size < 0x1p62, "the size {} is too large", size);
+  require(size >= 0 && size < 0x1p62, "the size {} is out of range", size);
   return static_cast<int64_t>(size);
 }
 

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import onnx
+from variants import variants_of
 
 TESTS = Path(__file__).resolve().parents[1]
 ONNX_DATA = Path(onnx.__file__).parent / "backend/test/data"
@@ -31,6 +32,9 @@ def seed(target, corpus):
         files += (file for file in ONNX_DATA.rglob("*.onnx") if file.stat().st_size < 3000)
     for number, file in enumerate(sorted(files)):
         shutil.copy(file, corpus / f"seed-{number}")
+    for case in ONNX_DATA.glob("node/*") if target == "run" else []:
+        for number, model in enumerate(variants_of(case, 4)):
+            (corpus / f"{case.name}-{number}").write_bytes(model)
     for number, text in enumerate(SHAPES if target == "shape" else []):
         (corpus / f"text-{number}").write_text(text)
 
