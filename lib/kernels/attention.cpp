@@ -59,15 +59,18 @@ void attend_rows(const Attention& a, int64_t batch, int64_t head, int64_t first,
   const PanelView values = pack_into({a.v.at(batch, head / a.group), a.v.steps[2], a.v.steps[3]},
                                      a.keys, a.value_depth, memory + key_floats);
   float* scores = memory + key_floats + value_floats;
+  // A scale alone needs no pass of its own.
+  const bool adjusts = a.keep.data != nullptr || a.bias.data != nullptr || a.scale <= 0;
   std::array<float, kQueriesAtOnce> totals;
   for (; first < last; first += kQueriesAtOnce) {
     const int64_t rows = std::min(kQueriesAtOnce, last - first);
     multiply({rows, a.q.at(batch, head, first), a.q.steps[2], keys, scores, step});
     for (int64_t row = 0; row < rows; ++row) {
       float* line = scores + row * step;
-      HWY_DYNAMIC_DISPATCH(adjust_scores)(a, a.keep.at(batch, head, first + row),
-                                          a.bias.at(batch, head, first + row), line);
-      totals[row] = exponentiate_row(line, line, a.keys);
+      if (adjusts)
+        HWY_DYNAMIC_DISPATCH(adjust_scores)(a, a.keep.at(batch, head, first + row),
+                                            a.bias.at(batch, head, first + row), line);
+      totals[row] = exponentiate_row(line, line, a.keys, adjusts ? 1 : a.scale);
       if (a.keys == 0 || (a.zeroes_nan && std::isnan(totals[row]))) {
         std::fill_n(line, a.keys, 0.0F);
         totals[row] = 1;

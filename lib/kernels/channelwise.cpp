@@ -1,5 +1,6 @@
 #include "kernels/channelwise.hpp"
 
+#include "kernels/scratch.hpp"
 #include "kernels/simd.hpp"
 
 #ifndef ONNXKIT_CHANNELWISE_ONCE
@@ -140,20 +141,19 @@ void mix_windows(Mix kind, const ImageLayer& layer, const float* weights, int64_
   mix_span<Mix::Weighted>(layer, weights, first, last);
 }
 
-void average_columns(AxisSplit split, const float* x, float* y, int64_t width) {
+void sum_rows(const float* x, int64_t rows, int64_t width, float factor, float* y) {
   // Summing in bands keeps the precision of a long sum, and reads memory nearly in order.
-  constexpr int64_t kBand = 64;
-  const Vector share = splat(1 / static_cast<float>(split.size));
+  constexpr int64_t kBand = 32;
   std::fill_n(y, width, 0.0F);
-  for (int64_t first = 0; first < split.size; first += kBand) {
+  for (int64_t first = 0; first < rows; first += kBand) {
     for_each_vector(width, [&](int64_t i, int64_t count) {
       Vector even = splat(0);
       Vector odd = splat(0);
-      for (int64_t row = first; row < std::min(first + kBand, split.size); ++row) {
-        even = even + load(x + row * split.inner + i, count);
+      for (int64_t row = first; row < std::min(first + kBand, rows); ++row) {
+        even = even + load(x + row * width + i, count);
         std::swap(even, odd);
       }
-      store(hn::MulAdd(even + odd, share, load(y + i, count)), y + i, count);
+      store(hn::MulAdd(even + odd, splat(factor), load(y + i, count)), y + i, count);
     });
   }
 }
@@ -168,7 +168,7 @@ namespace onnxkit {
 namespace {
 
 HWY_EXPORT(mix_windows);
-HWY_EXPORT(average_columns);
+HWY_EXPORT(sum_rows);
 
 void mix(Mix kind, const ImageLayer& layer, const float* weights, ThreadPool& pool) {
   pool.split(layer.batch * layer.window.output_size(),
@@ -190,16 +190,23 @@ void average_pool(const ImageLayer& layer, ThreadPool& pool) {
 }
 
 void average_rows(AxisSplit split, const float* x, float* y, ThreadPool& pool) {
-  constexpr int64_t kWidth = 128;
-  const int64_t parts = ceil_div(split.inner, kWidth);
-  pool.split(split.outer * parts, split.size * kWidth, [&](int64_t first, int64_t last) {
-    for (int64_t i = first; i < last; ++i) {
-      const int64_t column = i % parts * kWidth;
-      HWY_DYNAMIC_DISPATCH(average_columns)(
-          split, x + i / parts * split.size * split.inner + column,
-          y + i / parts * split.inner + column, std::min(kWidth, split.inner - column));
-    }
-  });
+  thread_local Scratch scratch;
+  // Threads share the rows, since each has just written its own share of them.
+  const int64_t parts =
+      split.outer < pool.size() && split.size * split.inner >= 1 << 14 ? pool.size() : 1;
+  float* sums = parts > 1 ? scratch.floats(split.outer * parts * split.inner) : y;
+  pool.split(
+      split.outer * parts, split.size * split.inner / parts, [&](int64_t first, int64_t last) {
+        for (int64_t i = first; i < last; ++i) {
+          const int64_t row = split.size * i / parts;
+          HWY_DYNAMIC_DISPATCH(sum_rows)(x + row * split.inner, split.size * (i + 1) / parts - row,
+                                         split.inner, 1 / static_cast<float>(split.size),
+                                         sums + i * split.inner);
+        }
+      });
+  for (int64_t i = 0; parts > 1 && i < split.outer; ++i)
+    HWY_DYNAMIC_DISPATCH(sum_rows)(sums + i * parts * split.inner, parts, split.inner, 1,
+                                   y + i * split.inner);
 }
 
 }  // namespace onnxkit

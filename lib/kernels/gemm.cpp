@@ -116,15 +116,21 @@ void multiply_tile(const Gemm& gemm, const Block& block, int64_t row, int64_t co
     const int64_t length = std::min(left, block.segment_length - skip);
     int64_t k = *segment++ + skip;
     const int64_t end = k + length;
-    for (; k + interval <= end && next < ahead.end; next += kCacheLine) {
+    while (k < end) {
+      int64_t stop = end;
+      if (next < ahead.end) {
 #pragma GCC unroll 4
-      for (int64_t panel = 0; panel * kPanelWidth < kTileColumns; ++panel) {
-        __builtin_prefetch(next + panel * ahead.panel_step, 0, 2);
+        for (int64_t panel = 0; panel * kPanelWidth < kTileColumns; ++panel)
+          __builtin_prefetch(next + panel * ahead.panel_step, 0, 2);
+        next += kCacheLine;
+        stop = std::min(end, k + interval);
       }
-#pragma GCC unroll 1
-      for (const int64_t stop = k + interval; k < stop; ++k) add_products(k);
+      do {
+        add_products(k);
+        // Keeps the one index, which the compiler would trade for a pointer per row to advance.
+        __asm__("" : "+r"(k));
+      } while (++k < stop);
     }
-    for (; k < end; ++k) add_products(k);
     left -= length;
   }
   ahead.next = next;
@@ -235,7 +241,10 @@ void multiply(const Gemm& gemm, ThreadPool& pool) {
   const int64_t threads =
       std::clamp<int64_t>(gemm.rows * depth * columns / kSmallestShare, 1, pool.size());
   if (threads > 1 && down < 4 * threads) {
-    const bool by_columns = !small_b && (units % threads == 0 || units >= 4 * threads);
+    // Sharing out the rows keeps each thread on the activations that it wrote itself. Sharing out
+    // the columns halves what each reads of b, which pays only if b is much the larger.
+    const bool by_columns = depth * columns > 2 * gemm.rows * (depth + columns) &&
+                            (units % threads == 0 || units >= 4 * threads);
     if (by_columns || gemm.rows < 12 * threads) {
       across = units;
     } else {

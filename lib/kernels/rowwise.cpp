@@ -32,7 +32,8 @@ float sum(const float* x, int64_t length) {
   return sum_of(x, length, [](Vector v) { return v; });
 }
 
-float exponentiate(const float* x, float* y, int64_t length) {
+float exponentiate(const float* x, float* y, int64_t length, float factor) {
+  const Vector to_base_2 = splat(factor * std::numbers::log2e_v<float>);
   const Vector lowest = splat(-kInfinity);
   const auto padded = [&](int64_t i, int64_t count) {
     return count < kLanes ? hn::LoadNOr(lowest, kFloat, x + i, count) : load(x + i);
@@ -46,7 +47,7 @@ float exponentiate(const float* x, float* y, int64_t length) {
   const Vector largest = hn::MaxOfLanes(kFloat, hn::Max(even, odd));
   Vector total = splat(0);
   for_each_vector(length, [&](int64_t i, int64_t count) {
-    const Vector power = exp_of_negative(padded(i, count) - largest);
+    const Vector power = fast_exp2((padded(i, count) - largest) * to_base_2);
     total = total + power;
     store(power, y + i, count);
   });
@@ -87,8 +88,8 @@ HWY_EXPORT(scale);
 HWY_EXPORT(sum);
 HWY_EXPORT(normalise);
 
-float exponentiate_row(const float* x, float* y, int64_t length) {
-  return HWY_DYNAMIC_DISPATCH(exponentiate)(x, y, length);
+float exponentiate_row(const float* x, float* y, int64_t length, float factor) {
+  return HWY_DYNAMIC_DISPATCH(exponentiate)(x, y, length, factor);
 }
 
 void scale_row(float* y, int64_t length, float factor) {

@@ -5,8 +5,8 @@
 
 namespace onnxkit {
 
-/// y = exp(x - max(x)), which is the softmax times the sum that it returns.
-float exponentiate_row(const float* x, float* y, int64_t length);
+/// y = exp(factor (x - max(x))) for a positive factor: the softmax times the sum that it returns.
+float exponentiate_row(const float* x, float* y, int64_t length, float factor = 1);
 
 void scale_row(float* y, int64_t length, float factor);
 

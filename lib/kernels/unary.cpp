@@ -33,13 +33,13 @@ void apply_unary(Unary unary, const float* from, float* to, int64_t length, int6
     case Unary::Tanh:
       return map([](Vector x) { return tanh(x); });
     case Unary::Silu:
-      return map([](Vector x) { return x * sigmoid(x); });
+      return map([](Vector x) { return gated(x, x); });
     case Unary::Gelu:
       return map([](Vector x) { return gelu(x); });
     case Unary::GeluTanh:
       // (1 + tanh u) / 2 is the sigmoid of 2u, and u is sqrt(2 / pi) (x + 0.044715 x^3).
       return map(
-          [](Vector x) { return x * sigmoid(x * polynomial(x * x, 1.59576912F, 0.0713548163F)); });
+          [](Vector x) { return gated(x, x * polynomial(x * x, 1.59576912F, 0.0713548163F)); });
     case Unary::HardSigmoid:
       return map([=](Vector x) { return clamp(polynomial(x, beta, alpha), 0, 1); });
     case Unary::HardSwish:

@@ -79,8 +79,8 @@ HWY_INLINE Vector exp2_near_zero(Vector x) {
                     0.00132647269F);
 }
 
-/// 2^x for x <= 0. Results too small for a normal float are 0.
-HWY_INLINE Vector exp2_of_negative(Vector x) {
+/// 2^x for x <= 128. Results too small for a normal float are 0.
+HWY_INLINE Vector fast_exp2(Vector x) {
   // Adding 1.5 * 2^23 rounds to a whole number, and leaves it with its bias in the low bits.
   const Vector magic = splat(0x1.8p23F + 127);
   x = at_least(x, splat(-127));
@@ -90,7 +90,7 @@ HWY_INLINE Vector exp2_of_negative(Vector x) {
 }
 
 HWY_INLINE Vector exp_of_negative(Vector x) {
-  return exp2_of_negative(x * splat(std::numbers::log2e_v<float>));
+  return fast_exp2(x * splat(std::numbers::log2e_v<float>));
 }
 
 HWY_INLINE Vector exp(Vector x) {
@@ -103,10 +103,13 @@ HWY_INLINE Vector exp(Vector x) {
   return hn::MulByFloorPow2(exp2_near_zero(rest * log2e), whole);
 }
 
-HWY_INLINE Vector sigmoid(Vector x) {
-  const Vector small = exp_of_negative(hn::Neg(hn::Abs(x)));
-  return hn::IfNegativeThenElse(x, small, splat(1)) / (splat(1) + small);
+/// factor * sigmoid(x)
+HWY_INLINE Vector gated(Vector factor, Vector x) {
+  return factor /
+         (splat(1) + fast_exp2(at_most(x * splat(-std::numbers::log2e_v<float>), splat(128))));
 }
+
+HWY_INLINE Vector sigmoid(Vector x) { return gated(splat(1), x); }
 
 HWY_INLINE Vector tanh(Vector x) {
   const Vector square = x * x;
@@ -119,9 +122,8 @@ HWY_INLINE Vector tanh(Vector x) {
 
 /// The normal distribution's mass beyond x >= 0, to 1e-7, from a fit to its logarithm.
 HWY_INLINE Vector normal_tail(Vector x) {
-  return exp2_of_negative(polynomial(x, -1.0F, -1.15111137F, -0.459140323F, -0.0527343105F,
-                                     0.00743800174F, -4.35755633e-4F, -6.15833451e-5F,
-                                     1.36700945e-5F, -7.71335381e-7F));
+  return fast_exp2(polynomial(x, -1.0F, -1.15111137F, -0.459140323F, -0.0527343105F, 0.00743800174F,
+                              -4.35755633e-4F, -6.15833451e-5F, 1.36700945e-5F, -7.71335381e-7F));
 }
 
 HWY_INLINE Vector gelu(Vector x) {
