@@ -30,12 +30,13 @@ bool is_depthwise(const Node& conv) {
 
 namespace {
 
+/// Marks each Transpose back. A model's own may have the same order, and lead away from the images.
+constexpr const char* kBack = "back";
+
 /// The channels-last edge from which this one is transposed, or null.
 Edge* twin_of(const Edge* edge) {
   const Node* transpose = made_by(edge, "Transpose");
-  const bool fits = transpose != nullptr && rank_of(*edge) >= 3 &&
-                    transpose->integers("perm") == to_channels_first(rank_of(*edge));
-  return fits ? transpose->input(0) : nullptr;
+  return transpose != nullptr && transpose->attributes.has(kBack) ? transpose->input(0) : nullptr;
 }
 
 Edge* with_channels_last(const Match& m, Edge* edge, int64_t rank) {
@@ -64,7 +65,8 @@ void convert(Node& node, size_t count, FunctionRef<void(Node&)> adapt) {
   for (Edge* output : node.outputs()) {
     Edge& result = twin.add_output(output->name);
     result.type = {output->type.dtype, permuted(*output->type.shape, to_channels_last(rank))};
-    replace_uses(*output, *m.build("Transpose", {&result}, {{"perm", to_channels_first(rank)}}));
+    replace_uses(*output, *m.build("Transpose", {&result},
+                                   {{"perm", to_channels_first(rank)}, {kBack, int64_t{1}}}));
   }
   node.graph().erase(node);
 }

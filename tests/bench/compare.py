@@ -20,6 +20,11 @@ import onnx
 from onnx import numpy_helper
 
 ROUNDS = 3
+RUNS = 7
+# A process's peak memory starts at its parent's, so a small one stands in between.
+LAUNCHER = """import os, sys
+child = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ)
+print(os.wait4(child, 0)[2].ru_maxrss)"""
 RUNTIMES = ["onnxkit", "openblas", "onnxruntime", "openvino"]
 # The model, what grows tenfold, and along which axis of its inputs.
 GROWTH = [
@@ -46,9 +51,9 @@ def load_peer(runtime, model, threads):
 
 
 def time_peer(runtime, model, inputs, threads):
-    """What `onnxkit bench` does: two runs to warm up, then at least five and at least a second."""
+    """What `onnxkit bench` does: two runs to warm up, and then the timed ones."""
     run, feed, times = load_peer(runtime, model, int(threads)), dict(np.load(inputs)), []
-    while len(times) < 7 or sum(times[2:]) < 1000:
+    for _ in range(2 + RUNS):
         start = time.perf_counter()
         run(feed)
         times.append(1e3 * (time.perf_counter() - start))
@@ -69,10 +74,10 @@ def measure(runtime, model, inputs, threads):
             threads,
             "--json",
         ]
-        command += ["--backend", "auto" if runtime == "onnxkit" else runtime]
-    child = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE)
-    result = json.loads(child.stdout.read())
-    return result["median_ms"], os.wait4(child.pid, 0)[2].ru_maxrss / 1024
+        command += ["--runs", RUNS, "--backend", "auto" if runtime == "onnxkit" else runtime]
+    launch = [sys.executable, "-S", "-c", LAUNCHER, *map(str, command)]
+    *_, result, kibibytes = subprocess.check_output(launch, text=True).splitlines()
+    return json.loads(result)["median_ms"], int(kibibytes) / 1024
 
 
 def race(runtimes, folder, feed, threads):

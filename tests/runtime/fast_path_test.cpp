@@ -96,6 +96,13 @@ TEST_P(FastPath, ChannelsStayLastBetweenConvolutions) {
             "Transpose Conv PRelu Concat Resize Pad Conv Transpose");
 }
 
+TEST_P(FastPath, AModelsOwnTransposeEndsTheChannelsLastStretch) {
+  EXPECT_EQ(check(R"(g (float[1,4,6] x, float[4,4,1] w, float[6,4] p, float[4,4] v) => (y) {
+        a = Conv(x, w) b = Transpose <perm=[0,2,1]> (a) c = Add(b, p) d = MatMul(c, v) y = Add(c, d) })",
+                  1),
+            "Transpose Conv Add MatMul");
+}
+
 TEST_P(FastPath, AttentionReadsHeadsInPlace) {
   const std::string model = R"(g (float[b,n,72] x, bool[n,n] keep, float[b,1,1,n] bias) => (y)
       <int64[5] heads = {0,0,3,2,12}, int64[3] flat = {0,0,24}, int64 i0 = {0}, int64 i1 = {1}, int64 i2 = {2}, float scale = {3}, float low = {-1e9}> {
