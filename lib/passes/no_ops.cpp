@@ -1,4 +1,5 @@
 // Nodes that give back an input.
+#include "core/cast.hpp"
 #include "ops/layout.hpp"
 #include "passes/rewrites.hpp"
 
@@ -55,6 +56,18 @@ Edge* without_empty_parts(const Match& m) {
   });
   if (parts.empty() || parts.size() == m.root().inputs().size()) return nullptr;
   return m.build("Concat", parts, m.root().attributes);
+}
+
+bool is_zeros(const Edge* edge) {
+  // Exporters cut each layer's state out of one tensor of zeros.
+  static const std::set<std::string_view> movers = {"Slice",   "Gather",  "Split",    "Expand",
+                                                    "Reshape", "Squeeze", "Unsqueeze"};
+  while (edge != nullptr && edge->producer != nullptr && movers.contains(edge->producer->op))
+    edge = edge->producer->input(0);
+  const Node* filler = made_by(edge, "ConstantOfShape");
+  if (filler == nullptr) return is_all(edge, 0);
+  const auto value = filler->attributes.get<Weight>("value", scalar_of(0.0F));
+  return to_scalar<double>(value.load()) == 0;
 }
 
 Rules make_rules() {
@@ -117,6 +130,21 @@ Rules make_rules() {
 }
 
 }  // namespace
+
+int64_t drop_zero_states(Graph& graph) {
+  int64_t count = 0;
+  for_each_graph(graph, [&](Graph& inner) {
+    for (Node& node : inner.nodes()) {
+      if (node.op != "LSTM" && node.op != "GRU" && node.op != "RNN") continue;
+      for (const size_t state : {5, 6}) {
+        if (!is_zeros(node.input(state))) continue;
+        node.set_input(state, nullptr);
+        ++count;
+      }
+    }
+  });
+  return count;
+}
 
 const Rules& no_op_rules() {
   static const Rules rules = make_rules();

@@ -15,6 +15,7 @@ const Rules& layer_rules();
 const Rules& compound_rules();
 
 /// These return the number of changes.
+int64_t drop_zero_states(Graph& graph);
 int64_t merge_duplicates(Graph& graph);
 int64_t fold_shape_arithmetic(Graph& graph);
 int64_t take_constant_branches(Graph& graph);

@@ -25,7 +25,10 @@ std::vector<Pass> passes_for(Simplification::Purpose purpose) {
          return fold_constants(module, running ? Growth::Allowed : Growth::Never);
        }},
       {"branches", [](Module& module) { return take_constant_branches(*module.graph); }},
-      {"no-ops", sweep(no_op_rules())},
+      {"no-ops",
+       [](Module& module) {
+         return drop_zero_states(*module.graph) + apply_rules(*module.graph, no_op_rules());
+       }},
       {"shapes", [](Module& module) { return fold_shape_arithmetic(*module.graph); }},
       {"chains", sweep(chain_rules())},
       {"layers", sweep(layer_rules())},

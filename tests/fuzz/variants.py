@@ -1,4 +1,4 @@
-"""Well-formed models with odd attributes, shapes and values, which mutating bytes rarely reaches."""
+"""Well-formed models with odd attributes, shapes and values, which byte mutations rarely reach."""
 
 import random
 
@@ -38,7 +38,7 @@ def change_attribute(node, choose):
 
 
 def variants_of(case, count):
-    """A backend test with its inputs as weights; the first stays an input in every other variant."""
+    """A backend test with its inputs as weights, but for the first in every other variant."""
     original = onnx.load(case / "model.onnx")
     graph = original.graph
     if len(graph.node) != 1 or not all(i.type.HasField("tensor_type") for i in graph.input):

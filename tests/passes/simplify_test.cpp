@@ -88,6 +88,10 @@ INSTANTIATE_TEST_SUITE_P(
         Case{"gemm",
              "g (float[n,4] x, float[4,3] w, float[3] b) => (y) { a = MatMul(x, w) y = Add(b, a) }",
              "Gemm"},
+        Case{"zero_state",
+             "g (float[n,1,2] x, float[1,9,2] w, float[1,9,3] r) => (y) <int64[3] s = {1,1,3}> { z "
+             "= ConstantOfShape(s) y = GRU <hidden_size=3> (x, w, r, , , z) }",
+             "GRU"},
         Case{"gelu", kGelu, "Gelu"},
         Case{"gelu_before_its_opset", kGelu, "Div Erf Add Mul Mul", 1, 17},
         Case{"inner_value_is_an_output",
