@@ -29,6 +29,8 @@ class Finder {
     for (const Node* node : nodes) {
       positions_[node] = std::ssize(signatures_);
       signatures_.push_back(signature_of(*node));
+      Ints& sources = sources_.emplace_back();
+      for (const Edge* input : node->inputs()) sources.push_back(source_of(input));
     }
   }
 
@@ -62,11 +64,9 @@ class Finder {
   /// the first block reads from before may come from anywhere.
   bool recurs(int64_t first, int64_t position, int64_t period) const {
     if (signatures_[position] != signatures_[position + period]) return false;
-    return std::ranges::equal(nodes_[position]->inputs(), nodes_[position + period]->inputs(),
-                              [&](const Edge* a, const Edge* b) {
-                                const int64_t early = source_of(a);
-                                const int64_t late = source_of(b);
-                                return a == b || late == early + period || early < first;
+    return std::ranges::equal(sources_[position], sources_[position + period],
+                              [&](int64_t early, int64_t late) {
+                                return late == early || late == early + period || early < first;
                               });
   }
 
@@ -97,6 +97,8 @@ class Finder {
   std::vector<Strings> scopes_;
   std::unordered_map<const Node*, int64_t> positions_;
   std::vector<size_t> signatures_;
+  /// For each node, the positions of those that it reads.
+  std::vector<Ints> sources_;
 };
 
 }  // namespace
