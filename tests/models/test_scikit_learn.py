@@ -1,13 +1,12 @@
 import numpy as np
 import onnx
 import pytest
+from peers import assert_agrees
 from skl2onnx import to_onnx
 from sklearn import datasets, ensemble, linear_model, neighbors, preprocessing, svm
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-
-from peers import assert_agrees
 
 X, CLASSES = datasets.load_iris(return_X_y=True)
 X = np.column_stack([X, np.arange(len(X)) % 3]).astype(np.float32)

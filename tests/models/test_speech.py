@@ -4,7 +4,6 @@ import zipfile
 
 import numpy as np
 from huggingface_hub import hf_hub_download
-
 from peers import assert_agrees, assert_close, onnxkit, ours, theirs
 
 PHONEMES = [

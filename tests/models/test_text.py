@@ -4,9 +4,8 @@ import torch
 import transformers
 from huggingface_hub import hf_hub_download
 from onnxruntime.quantization import quantize_dynamic
-from tokenizers import Tokenizer
-
 from peers import assert_agrees, onnxkit, ours, theirs
+from tokenizers import Tokenizer
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 SENTENCES = [

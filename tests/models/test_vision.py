@@ -4,7 +4,6 @@ import timm
 import torch
 import torchvision
 import transformers
-
 from peers import assert_agrees, assert_close, onnxkit, theirs
 
 IMAGES = np.random.default_rng(0).standard_normal((4, 3, 224, 224), dtype=np.float32)
