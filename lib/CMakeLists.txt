@@ -19,6 +19,10 @@ set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS $<$<CON
 file(GLOB_RECURSE operator_sources CONFIGURE_DEPENDS ops/*.cpp)
 set_source_files_properties(${operator_sources} PROPERTIES COMPILE_OPTIONS -fwrapv)
 
+# Under ThreadSanitizer, protobuf's headers lay messages out otherwise than its library does.
+file(GLOB protobuf_sources CONFIGURE_DEPENDS formats/onnx/*.cpp)
+set_source_files_properties(${protobuf_sources} PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
+
 # The tests link these objects, to reach what the shared library hides.
 add_library(onnxkit_objects OBJECT ${sources})
 target_include_directories(onnxkit_objects PUBLIC . include)

@@ -15,6 +15,10 @@ target_link_libraries(onnxkit_tests PRIVATE onnxkit_objects GTest::gmock rapidch
 set_source_files_properties(support/paths.cpp PROPERTIES COMPILE_DEFINITIONS
   "SOURCE_FOLDER=\"${PROJECT_SOURCE_DIR}\";ONNX_TEST_DATA=\"${onnx_test_data}\"")
 
+if(CMAKE_CXX_FLAGS MATCHES -fsanitize)
+  set_source_files_properties(support/allocations.cpp PROPERTIES COMPILE_DEFINITIONS ONNXKIT_SANITIZED)
+endif()
+
 # A process per test would spend its time starting up, so the tests run in a few shards.
 set(shards 4)
 foreach(shard RANGE 1 ${shards})

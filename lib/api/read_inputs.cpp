@@ -121,7 +121,7 @@ class Binder {
     return input != nullptr;
   }
 
-  void bind_by_position(const Source& source) {
+  const Edge& bind_by_position(const Source& source) {
     const auto next = std::ranges::find_if(graph_.inputs, [&](const Edge* input) {
       return !input->default_value && !is_bound(*input);
     });
@@ -129,9 +129,7 @@ class Binder {
       throw Error(str("no input is left for {}", source.label),
                   "to override a default, write NAME=FILE");
     bind(**next, only_value(source, **next), source);
-    if (std::ranges::count_if(graph_.inputs,
-                              [](const Edge* input) { return !input->default_value; }) > 1)
-      note("{} goes to input {}", source.label, quote((*next)->name));
+    return **next;
   }
 
  private:
@@ -173,17 +171,30 @@ class Binder {
   const Graph& graph_;
 };
 
-}  // namespace
-
-std::vector<NamedValue> read_inputs(const Model& model, const std::vector<std::string>& files) {
-  Binder binder(*model.state().module.graph);
+std::vector<NamedValue> bind_files(const Graph& graph, const Strings& files, bool notes_positions) {
+  Binder binder(graph);
   std::vector<Source> unnamed;
   for (const std::string& argument : files) {
     Source source = binder.open(argument);
     if (!binder.bind_by_name(source)) unnamed.push_back(std::move(source));
   }
-  for (const Source& source : unnamed) binder.bind_by_position(source);
+  for (const Source& source : unnamed) {
+    const Edge& input = binder.bind_by_position(source);
+    if (notes_positions) note("{} goes to input {}", source.label, quote(input.name));
+  }
   return binder.values;
+}
+
+}  // namespace
+
+std::vector<NamedValue> read_inputs(const Model& model, const std::vector<std::string>& files) {
+  const Graph& graph = *model.state().module.graph;
+  const auto is_required = [](const Edge* input) { return !input->default_value; };
+  return bind_files(graph, files, std::ranges::count_if(graph.inputs, is_required) > 1);
+}
+
+std::vector<NamedValue> read_numbered_inputs(const Model& model, const Strings& files) {
+  return bind_files(*model.state().module.graph, files, false);
 }
 
 }  // namespace onnxkit

@@ -5,7 +5,6 @@
 #include "core/text.hpp"
 #include "formats/onnx/values.hpp"
 #include "onnxkit/analyse.hpp"
-#include "onnxkit/files.hpp"
 #include "reports/json.hpp"
 
 namespace onnxkit {
@@ -51,7 +50,7 @@ void run_case(const Path& folder, Tolerance tolerance, const SessionOptions& opt
         [&] { return data.filename().string(); },
         [&] {
           const std::vector<NamedValue> outputs =
-              session.run(read_inputs(model, numbered(data, "input")));
+              session.run(read_numbered_inputs(model, numbered(data, "input")));
           const Strings expected = numbered(data, "output");
           require(expected.size() == outputs.size(), "the model gives {}, but {} are expected",
                   plural(std::ssize(outputs), "output"), expected.size());

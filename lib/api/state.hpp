@@ -23,6 +23,9 @@ struct Model::State {
 /// Model::load, with `flaws` as for `read_onnx`.
 Model load_model(const Path& path, std::vector<Error>* flaws);
 
+/// The public `read_inputs`, without its note of where each unnamed file goes.
+std::vector<NamedValue> read_numbered_inputs(const Model& model, const Strings& files);
+
 /// A copy to work on. Refuses a node that does not fit ONNX's definition of its operator.
 Module checked_module(const Model& model);
 

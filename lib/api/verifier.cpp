@@ -39,6 +39,7 @@ bool says_something(const Value& value) {
 }
 
 Sizes fixed_sizes(const Module& module, const VerifyOptions& options) {
+  if (options.dims.empty()) return {};
   Module sized = module.clone();
   for (const auto& [name, size] : options.dims) set_named_size(*sized.graph, name, size);
   Sizes sizes;

@@ -1,6 +1,6 @@
 #include "graph/copy.hpp"
 
-#include <unordered_map>
+#include "graph/edge_table.hpp"
 
 namespace onnxkit {
 namespace {
@@ -30,20 +30,26 @@ class Copier {
                             const Node* before) {
     require(arguments.size() <= body.inputs.size(), "it takes {} inputs, but has {}",
             body.inputs.size(), arguments.size());
-    for (size_t i = 0; i < body.inputs.size(); ++i) {
-      twins_[body.inputs[i]] = i < arguments.size() ? arguments[i] : nullptr;
-    }
+    twins_.emplace_back(body);
+    for (size_t i = 0; i < body.inputs.size(); ++i)
+      twins_.back()[*body.inputs[i]] = i < arguments.size() ? arguments[i] : nullptr;
     for (const Edge& edge : body.edges()) {
-      if (edge.is_initializer()) copy(edge, into);
+      if (edge.is_initializer()) twins_.back()[edge] = &copy(edge, into);
     }
     for (const Node& node : body.nodes()) copy(node, into, before);
-    return twins_of(body.results());
+    std::vector<Edge*> results = twins_of(body.results());
+    twins_.pop_back();
+    return results;
   }
 
  private:
+  /// An edge that has not been copied, such as one from outside, stays itself.
   std::vector<Edge*> twins_of(std::vector<Edge*> edges) const {
     for (Edge*& edge : edges) {
-      if (const auto twin = twins_.find(edge); twin != twins_.end()) edge = twin->second;
+      if (edge == nullptr) continue;
+      const auto table =
+          std::ranges::find_if(twins_, [&](const auto& twins) { return twins.covers(*edge); });
+      if (table != twins_.end()) edge = (*table)[*edge].value_or(edge);
     }
     return edges;
   }
@@ -58,7 +64,7 @@ class Copier {
     twin.default_value = edge.default_value;
     twin.declared = edge.declared;
     twin.extras = edge.extras;
-    twins_[&edge] = &twin;
+
     return twin;
   }
 
@@ -71,7 +77,8 @@ class Copier {
     for (const Subgraph& inner : node.subgraphs) {
       twin.subgraphs.push_back({inner.name, copy(*inner.graph), inner.extras});
     }
-    for (const Edge* output : node.outputs()) twin.add_output(copy(*output, into));
+    for (const Edge* output : node.outputs())
+      twins_.back()[*output] = &twin.add_output(copy(*output, into));
   }
 
   void copy(const Attribute& attribute, Node& into) const {
@@ -90,7 +97,8 @@ class Copier {
   const Function* function_ = nullptr;
   const Node* call_ = nullptr;
   std::string prefix_;
-  std::unordered_map<const Edge*, Edge*> twins_;
+  /// For each graph that is being copied, outermost first.
+  std::vector<EdgeTable<std::optional<Edge*>>> twins_;
 };
 
 }  // namespace

@@ -69,6 +69,7 @@ Edge& Graph::add_edge(std::string edge_name) {
   Edge& edge = edges_.emplace_back();
   edge.name = std::move(edge_name);
   edge.graph = this;
+  edge.index = edges_.size() - 1;
   return edge;
 }
 

@@ -39,6 +39,8 @@ struct Edge : Fact {
   /// Empty for an output that its node leaves out.
   std::string name;
   Graph* graph = nullptr;
+  /// Its place among the graph's edges.
+  size_t index = 0;
   Node* producer = nullptr;
   /// One entry per use. A graph's outputs count, as uses by its sink.
   std::list<Node*> readers;

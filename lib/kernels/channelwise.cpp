@@ -7,7 +7,7 @@
 #define ONNXKIT_CHANNELWISE_ONCE
 namespace onnxkit {
 namespace {
-enum class Mix : std::uint8_t { Weighted, Max, Mean };
+enum class Mix : std::uint8_t { Weighted, Grouped, Max, Mean };
 }  // namespace
 }  // namespace onnxkit
 #endif
@@ -42,7 +42,7 @@ struct Stretch {
   const float* weights;
   const float* bias;
   float* y;
-  int64_t channels, rows, columns;
+  int64_t channels, group, rows, columns;
   int64_t row_step, column_step, pixel_step, weight_row_step;
   Unary bounds;
 };
@@ -80,11 +80,54 @@ HWY_INLINE void mix_vectors(const Stretch& s, int64_t channel, int64_t count) {
   }
 }
 
+/// Each sum stays in the lane of its input, and moves to the lane of its output at the end.
+template <int64_t Pixels>
+HWY_INLINE void mix_groups(const Stretch& s, int64_t channel, int64_t count) {
+  constexpr int64_t kTurns = kLanes == 16 ? 4 : 2;
+  float* y = s.y + channel;
+  for (int64_t turn = 0; turn < s.group; turn += kTurns) {
+    // A group may be wider than a vector.
+    const int64_t source = channel ^ (turn & -kLanes);
+    std::array<Vector, Pixels * kTurns> sums;
+    sums.fill(splat(0));
+    for (int64_t row = 0; row < s.rows; ++row) {
+      for (int64_t column = 0; column < s.columns; ++column) {
+        const float* x = s.x + row * s.row_step + column * s.column_step + source;
+        const float* weights =
+            s.weights + row * s.weight_row_step + (column * s.group + turn) * s.channels + source;
+#pragma GCC unroll 16
+        for (int64_t i = 0; i < Pixels * kTurns; ++i) {
+          sums[i] = hn::MulAdd(load(x + i / kTurns * s.pixel_step, count),
+                               load(weights + i % kTurns * s.channels, count), sums[i]);
+        }
+      }
+    }
+#pragma GCC unroll 4
+    for (int64_t pixel = 0; pixel < Pixels; ++pixel, y += s.channels) {
+      const float* before = turn > 0 ? y : s.bias != nullptr ? s.bias + channel : nullptr;
+      Vector total = before != nullptr ? load(before, count) : splat(0);
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < kTurns; ++i) {
+        const auto partners = hn::Iota(kInteger, 0) ^ hn::Set(kInteger, (turn + i) % kLanes);
+        total = total + hn::TableLookupLanes(sums[pixel * kTurns + i],
+                                             hn::IndicesFromVec(kFloat, partners));
+      }
+      const bool is_last = turn + kTurns == s.group;
+      store(is_last ? clamp(total, s.bounds.alpha, s.bounds.beta) : total, y, count);
+    }
+    y -= Pixels * s.channels;
+  }
+}
+
 /// Eight sums at a time hide the latency of each.
 template <Mix Kind, int64_t Pixels>
 HWY_NOINLINE void mix_pixels(const Stretch& given) {
   constexpr int64_t kVectors = 8 / Pixels;
   const Stretch s = given;
+  if constexpr (Kind == Mix::Grouped) {
+    return for_each_vector(s.channels,
+                           [&](int64_t i, int64_t count) { mix_groups<Pixels>(s, i, count); });
+  }
   int64_t channel = 0;
   for (; channel + kVectors * kLanes <= s.channels; channel += kVectors * kLanes)
     mix_vectors<Kind, Pixels, kVectors>(s, channel, kLanes);
@@ -94,16 +137,18 @@ HWY_NOINLINE void mix_pixels(const Stretch& given) {
 }
 
 template <Mix Kind>
-void mix_span(const ImageLayer& layer, const float* weights, int64_t first, int64_t last) {
+void mix_span(const ImageLayer& layer, const Tensor* weights, int64_t first, int64_t last) {
   const WindowAxis& across = layer.window.axes.back();
   const WindowAxis down = layer.window.axes.size() == 2 ? layer.window.axes[0] : WindowAxis{};
   const int64_t channels = layer.input_channels;
+  const int64_t group = weights != nullptr ? weights->shape()[1] : 1;
   Stretch s{.bias = layer.bias,
             .channels = channels,
+            .group = group,
             .row_step = down.dilation * across.input * channels,
             .column_step = across.dilation * channels,
             .pixel_step = across.stride * channels,
-            .weight_row_step = across.kernel * channels,
+            .weight_row_step = across.kernel * group * channels,
             .bounds = layer.activation.clamping()};
   for (int64_t row = first / across.output; row * across.output < last; ++row) {
     const Taps rows = Taps::at(down, row % down.output);
@@ -123,7 +168,8 @@ void mix_span(const ImageLayer& layer, const float* weights, int64_t first, int6
           (s.rows > 0 ? (input_row * across.input + across.source(pixel, columns.first)) * channels
                       : 0);
       if (weights != nullptr && s.rows > 0)
-        s.weights = weights + (rows.first * across.kernel + columns.first) * channels;
+        s.weights =
+            raw<float>(*weights) + (rows.first * across.kernel + columns.first) * group * channels;
       s.y = layer.y + (row * across.output + pixel) * channels;
       const int64_t count = has_whole(4) ? 4 : 1;
       count == 4 ? mix_pixels<Kind, 4>(s) : mix_pixels<Kind, 1>(s);
@@ -133,11 +179,12 @@ void mix_span(const ImageLayer& layer, const float* weights, int64_t first, int6
   }
 }
 
-void mix_windows(Mix kind, const ImageLayer& layer, const float* weights, int64_t first,
+void mix_windows(Mix kind, const ImageLayer& layer, const Tensor* weights, int64_t first,
                  int64_t last) {
   if (kind == Mix::Max) return mix_span<Mix::Max>(layer, weights, first, last);
   if (kind == Mix::Mean) return mix_span<Mix::Mean>(layer, weights, first, last);
   const FlushDenormals flush;
+  if (kind == Mix::Grouped) return mix_span<Mix::Grouped>(layer, weights, first, last);
   mix_span<Mix::Weighted>(layer, weights, first, last);
 }
 
@@ -170,7 +217,7 @@ namespace {
 HWY_EXPORT(mix_windows);
 HWY_EXPORT(sum_rows);
 
-void mix(Mix kind, const ImageLayer& layer, const float* weights, ThreadPool& pool) {
+void mix(Mix kind, const ImageLayer& layer, const Tensor* weights, ThreadPool& pool) {
   pool.split(layer.batch * layer.window.output_size(),
              layer.input_channels * layer.window.taps() / 4, [&](int64_t first, int64_t last) {
                HWY_DYNAMIC_DISPATCH(mix_windows)(kind, layer, weights, first, last);
@@ -179,8 +226,24 @@ void mix(Mix kind, const ImageLayer& layer, const float* weights, ThreadPool& po
 
 }  // namespace
 
-void depthwise_convolution(const ImageLayer& layer, const float* weights, ThreadPool& pool) {
-  mix(Mix::Weighted, layer, weights, pool);
+Tensor depthwise_weights(const Tensor& filters) {
+  const int64_t channels = filters.shape()[0];
+  const int64_t group = filters.shape()[1];
+  const int64_t taps = filters.size() / (channels * group);
+  Tensor weights(DType::Float32, {taps, group, channels});
+  const float* from = raw<float>(filters);
+  auto* to = raw<float>(weights);
+  for (int64_t tap = 0; tap < taps; ++tap) {
+    for (int64_t turn = 0; turn < group; ++turn) {
+      for (int64_t c = 0; c < channels; ++c)
+        *to++ = from[((c ^ turn) * group + c % group) * taps + tap];
+    }
+  }
+  return weights;
+}
+
+void depthwise_convolution(const ImageLayer& layer, const Tensor& weights, ThreadPool& pool) {
+  mix(weights.shape()[1] == 1 ? Mix::Weighted : Mix::Grouped, layer, &weights, pool);
 }
 
 void max_pool(const ImageLayer& layer, ThreadPool& pool) { mix(Mix::Max, layer, nullptr, pool); }
@@ -189,7 +252,7 @@ void average_pool(const ImageLayer& layer, ThreadPool& pool) {
   mix(Mix::Mean, layer, nullptr, pool);
 }
 
-void average_rows(AxisSplit split, const float* x, float* y, ThreadPool& pool) {
+void add_rows(AxisSplit split, float factor, const float* x, float* y, ThreadPool& pool) {
   thread_local Scratch scratch;
   // Threads share the rows, since each has just written its own share of them.
   const int64_t parts =
@@ -200,8 +263,7 @@ void average_rows(AxisSplit split, const float* x, float* y, ThreadPool& pool) {
         for (int64_t i = first; i < last; ++i) {
           const int64_t row = split.size * i / parts;
           HWY_DYNAMIC_DISPATCH(sum_rows)(x + row * split.inner, split.size * (i + 1) / parts - row,
-                                         split.inner, 1 / static_cast<float>(split.size),
-                                         sums + i * split.inner);
+                                         split.inner, factor, sums + i * split.inner);
         }
       });
   for (int64_t i = 0; parts > 1 && i < split.outer; ++i)

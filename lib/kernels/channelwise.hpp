@@ -1,20 +1,28 @@
-// Channels-last float32 layers in which channels do not mix. Windows have one or two axes, and
-// there is no residual.
+// Channels-last float32 layers in which channels do not mix, or only with their neighbours. Windows
+// have one or two axes, and there is no residual.
 #pragma once
 
 #include "kernels/convolution.hpp"
 
 namespace onnxkit {
 
-/// `weights` has one row of channels per tap.
-void depthwise_convolution(const ImageLayer& layer, const float* weights, ThreadPool& pool);
+/// Whether `depthwise_convolution` takes groups that have this many inputs, and as many filters.
+constexpr bool is_narrow_group(int64_t size) {
+  return size == 1 || size == 4 || size == 8 || size == 16;
+}
+
+/// The filters as [taps, size of a group, channels], where [tap, r, c] leads from channel c to
+/// channel c ^ r. So each lane of a vector works for its own group, and none is idle.
+Tensor depthwise_weights(const Tensor& filters);
+
+void depthwise_convolution(const ImageLayer& layer, const Tensor& weights, ThreadPool& pool);
 
 void max_pool(const ImageLayer& layer, ThreadPool& pool);
 
 /// Padding does not count towards the mean.
 void average_pool(const ImageLayer& layer, ThreadPool& pool);
 
-/// The mean over the middle axis.
-void average_rows(AxisSplit split, const float* x, float* y, ThreadPool& pool);
+/// The sum over the middle axis, times `factor`.
+void add_rows(AxisSplit split, float factor, const float* x, float* y, ThreadPool& pool);
 
 }  // namespace onnxkit

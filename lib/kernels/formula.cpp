@@ -55,6 +55,8 @@ void combine(const Instruction& instruction, const float* const* data, const int
       return map([](Vector u, Vector v) { return larger(u, v); });
     case Instruction::Min:
       return map([](Vector u, Vector v) { return smaller(u, v); });
+    case Instruction::PRelu:
+      return map([](Vector u, Vector v) { return hn::IfThenElse(u < splat(0), u * v, u); });
     case Instruction::Apply:
       break;
   }

@@ -11,7 +11,7 @@ namespace onnxkit {
 
 /// Operands are numbered with the inputs first, and then each instruction's result.
 struct Instruction {
-  enum Operation : std::uint8_t { Apply, Add, Sub, Mul, Div, Max, Min };
+  enum Operation : std::uint8_t { Apply, Add, Sub, Mul, Div, Max, Min, PRelu };
 
   Operation operation;
   size_t a;

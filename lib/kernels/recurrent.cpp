@@ -62,6 +62,18 @@ void multiply_to_and_fro(const Gemm& whole, bool backwards, ThreadPool& pool) {
   }
 }
 
+void advance(Recurrence::Kind kind, int64_t size, const float* from_input, const float* from_state,
+             float* hidden, float* cell) {
+  switch (kind) {
+    case Recurrence::Simple:
+      return Unary{Unary::Tanh}.apply(from_state, hidden, size);
+    case Recurrence::Lstm:
+      return HWY_DYNAMIC_DISPATCH(advance_lstm)(size, from_state, hidden, cell);
+    case Recurrence::Gru:
+      return HWY_DYNAMIC_DISPATCH(advance_gru)(size, from_input, from_state, hidden);
+  }
+}
+
 void run_direction(const Recurrence& r, int64_t direction, ThreadPool& pool) {
   thread_local Scratch scratch;
   const RecurrentWeights& weights = (*r.directions)[direction];
@@ -83,21 +95,20 @@ void run_direction(const Recurrence& r, int64_t direction, ThreadPool& pool) {
   for (int64_t i = 0; i < r.steps; ++i) {
     const int64_t t = weights.backwards ? r.steps - 1 - i : i;
     const float* from_input = projected + t * r.batch * width;
-    const bool lstm = r.kind == Recurrence::Lstm;
-    multiply_to_and_fro({r.batch, hidden, size, weights.state, from_state, width,
-                         lstm ? nullptr : weights.state_bias.data(), lstm ? from_input : nullptr},
-                        i % 2 == 1 && (pool.size() == 1 || r.directions->size() == 2), pool);
+    const bool is_gru = r.kind == Recurrence::Gru;
+    multiply_to_and_fro(
+        {r.batch, hidden, size, weights.state, from_state, width,
+         is_gru ? weights.state_bias.data() : nullptr, is_gru ? nullptr : from_input},
+        i % 2 == 1 && (pool.size() == 1 || r.directions->size() == 2), pool);
     for (int64_t b = 0; b < r.batch; ++b) {
-      if (lstm) {
-        HWY_DYNAMIC_DISPATCH(advance_lstm)(size, from_state + b * width, hidden + b * size,
-                                           cell + b * size);
-      } else {
-        HWY_DYNAMIC_DISPATCH(advance_gru)(size, from_input + b * width, from_state + b * width,
-                                          hidden + b * size);
-      }
+      const bool is_present = r.lengths == nullptr || t < r.lengths[b];
+      if (is_present)
+        advance(r.kind, size, from_input + b * width, from_state + b * width, hidden + b * size,
+                cell + b * size);
+      if (r.y == nullptr) continue;
+      float* y = r.y + (t * std::ssize(*r.directions) + direction) * states + b * size;
+      is_present ? std::copy_n(hidden + b * size, size, y) : std::fill_n(y, size, 0.0F);
     }
-    if (r.y != nullptr)
-      std::copy_n(hidden, states, r.y + (t * std::ssize(*r.directions) + direction) * states);
   }
   if (r.final_hidden != nullptr) std::copy_n(hidden, states, r.final_hidden + direction * states);
   if (r.final_cell != nullptr) std::copy_n(cell, states, r.final_cell + direction * states);

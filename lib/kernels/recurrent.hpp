@@ -1,4 +1,4 @@
-// LSTM and GRU in float32, with their default activations.
+// RNN, LSTM and GRU in float32, with their default activations.
 #pragma once
 
 #include <vector>
@@ -11,7 +11,7 @@ namespace onnxkit {
 /// The weights of one direction, with the gates in ONNX's order.
 struct RecurrentWeights {
   Panels input, state;
-  /// An LSTM's two biases are summed in the first.
+  /// Except in a GRU, the two biases are summed in the first.
   std::vector<float> input_bias, state_bias;
   bool backwards;
 };
@@ -20,12 +20,14 @@ struct RecurrentWeights {
 /// null output is not wanted.
 struct Recurrence {
   /// The GRU applies its reset gate after the linear step, as PyTorch does.
-  enum Kind : std::uint8_t { Lstm, Gru };
+  enum Kind : std::uint8_t { Simple, Lstm, Gru };
 
   Kind kind;
   int64_t steps, batch;
   const std::vector<RecurrentWeights>* directions;
   const float* x;
+  /// One per row of the batch; null if all have every step.
+  const std::int32_t* lengths;
   const float* initial_hidden;
   const float* initial_cell;
   float* y;

@@ -32,22 +32,36 @@ float sum(const float* x, int64_t length) {
   return sum_of(x, length, [](Vector v) { return v; });
 }
 
-float exponentiate(const float* x, float* y, int64_t length, float factor) {
-  const Vector to_base_2 = splat(factor * std::numbers::log2e_v<float>);
-  const Vector lowest = splat(-kInfinity);
-  const auto padded = [&](int64_t i, int64_t count) {
-    return count < kLanes ? hn::LoadNOr(lowest, kFloat, x + i, count) : load(x + i);
-  };
-  Vector even = lowest;
-  Vector odd = lowest;
+/// Lanes past the end hold minus infinity.
+HWY_INLINE Vector load_scores(const float* x, int64_t count) {
+  return count < kLanes ? hn::LoadNOr(splat(-kInfinity), kFloat, x, count) : load(x);
+}
+
+HWY_INLINE Vector largest_of(const float* x, int64_t length) {
+  Vector even = splat(-kInfinity);
+  Vector odd = even;
   for_each_vector(length, [&](int64_t i, int64_t count) {
-    even = hn::Max(even, padded(i, count));
+    even = hn::Max(even, load_scores(x + i, count));
     std::swap(even, odd);
   });
-  const Vector largest = hn::MaxOfLanes(kFloat, hn::Max(even, odd));
+  return hn::MaxOfLanes(kFloat, hn::Max(even, odd));
+}
+
+void log_softmax(const float* x, float* y, int64_t length) {
+  const Vector largest = largest_of(x, length);
+  const Vector offset =
+      splat(std::log(sum_of(x, length, [=](Vector v) { return exp_of_negative(v - largest); })));
+  for_each_vector(length, [&](int64_t i, int64_t count) {
+    store(load(x + i, count) - largest - offset, y + i, count);
+  });
+}
+
+float exponentiate(const float* x, float* y, int64_t length, float factor) {
+  const Vector to_base_2 = splat(factor * std::numbers::log2e_v<float>);
+  const Vector largest = largest_of(x, length);
   Vector total = splat(0);
   for_each_vector(length, [&](int64_t i, int64_t count) {
-    const Vector power = fast_exp2((padded(i, count) - largest) * to_base_2);
+    const Vector power = fast_exp2((load_scores(x + i, count) - largest) * to_base_2);
     total = total + power;
     store(power, y + i, count);
   });
@@ -84,12 +98,17 @@ HWY_AFTER_NAMESPACE();
 namespace onnxkit {
 
 HWY_EXPORT(exponentiate);
+HWY_EXPORT(log_softmax);
 HWY_EXPORT(scale);
 HWY_EXPORT(sum);
 HWY_EXPORT(normalise);
 
 float exponentiate_row(const float* x, float* y, int64_t length, float factor) {
   return HWY_DYNAMIC_DISPATCH(exponentiate)(x, y, length, factor);
+}
+
+void log_softmax_row(const float* x, float* y, int64_t length) {
+  HWY_DYNAMIC_DISPATCH(log_softmax)(x, y, length);
 }
 
 void scale_row(float* y, int64_t length, float factor) {

@@ -8,6 +8,8 @@ namespace onnxkit {
 /// y = exp(factor (x - max(x))) for a positive factor: the softmax times the sum that it returns.
 float exponentiate_row(const float* x, float* y, int64_t length, float factor = 1);
 
+void log_softmax_row(const float* x, float* y, int64_t length);
+
 void scale_row(float* y, int64_t length, float factor);
 
 float sum_row(const float* x, int64_t length);

@@ -3,6 +3,8 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/unary.cpp"
 #include <hwy/foreach_target.h>
+// Only after that.
+#include <hwy/contrib/math/math-inl.h>
 
 #include "kernels/vector-inl.hpp"
 
@@ -18,6 +20,33 @@ HWY_INLINE void map_rows(const float* x, float* y, int64_t length, int64_t rows,
       store(function(load(x + i, count)), y + i, count);
     });
   }
+}
+
+HWY_INLINE Vector elu(Vector x, float alpha) {
+  const Vector below = splat(alpha) * hn::Expm1(kFloat, clamp(x, -30, 0));
+  return hn::IfThenElse(x < splat(0), below, x);
+}
+
+HWY_INLINE Vector softplus(Vector x) {
+  return at_least(x, splat(0)) + hn::Log1p(kFloat, exp(hn::Neg(hn::Abs(x))));
+}
+
+/// The tanh of softplus is n / (n + 2), with n = e^x (e^x + 2).
+HWY_INLINE Vector mish(Vector x) {
+  const Vector power = exp(at_most(x, splat(20)));
+  const Vector n = power * (power + splat(2));
+  return x * (n / (n + splat(2)));
+}
+
+/// Highway's sine and cosine lose precision as the angle grows, and so take only small ones.
+template <bool IsSine>
+HWY_INLINE Vector wave(Vector x) {
+  if (hn::AllTrue(kFloat, hn::Abs(x) < splat(1000)))
+    return IsSine ? hn::Sin(kFloat, x) : hn::Cos(kFloat, x);
+  std::array<float, kLanes> lanes;
+  store(x, lanes.data());
+  for (float& lane : lanes) lane = IsSine ? std::sin(lane) : std::cos(lane);
+  return load(lanes.data());
 }
 
 void apply_unary(Unary unary, const float* from, float* to, int64_t length, int64_t rows,
@@ -46,6 +75,16 @@ void apply_unary(Unary unary, const float* from, float* to, int64_t length, int6
       return map([](Vector x) { return x * clamp((x + splat(3)) * splat(1.0F / 6), 0, 1); });
     case Unary::LeakyRelu:
       return map([=](Vector x) { return hn::IfThenElse(x < splat(0), x * splat(alpha), x); });
+    case Unary::Elu:
+      return map([=](Vector x) { return splat(beta) * elu(x, alpha); });
+    case Unary::Softplus:
+      return map([](Vector x) { return softplus(x); });
+    case Unary::Mish:
+      return map([](Vector x) { return mish(x); });
+    case Unary::Sin:
+      return map([](Vector x) { return wave<true>(x); });
+    case Unary::Cos:
+      return map([](Vector x) { return wave<false>(x); });
     case Unary::Exp:
       return map([](Vector x) { return exp(x); });
     case Unary::Erf:

@@ -20,6 +20,12 @@ struct Unary {
     HardSigmoid,
     HardSwish,
     LeakyRelu,
+    /// beta times ONNX's Elu, which makes it Selu.
+    Elu,
+    Softplus,
+    Mish,
+    Sin,
+    Cos,
     Exp,
     Erf,
     Sqrt,

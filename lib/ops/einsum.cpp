@@ -1,5 +1,6 @@
 // Einsum as a chain of batched matrix products, and Det.
 #include <cmath>
+#include <ranges>
 
 #include "core/cast.hpp"
 #include "core/strided.hpp"
@@ -75,6 +76,14 @@ struct Equation {
     return shape;
   }
   int64_t count_of(const Labels& labels) const { return product(shape_of(labels)).number(); }
+
+  /// The labels that are still needed once the operands up to `last` have been multiplied.
+  Labels needed_after(size_t last) const {
+    Labels needed = output;
+    for (const Labels& later : inputs | std::views::drop(last + 1))
+      needed.insert(needed.end(), later.begin(), later.end());
+    return needed;
+  }
 };
 
 struct Operand {
@@ -146,20 +155,23 @@ void evaluate_einsum(const Call& call) {
   Operand result{call.in(0), equation.inputs[0]};
   // A lone operand is summed by a product with 1.
   for (size_t i = 1; i < std::max<size_t>(shapes.size(), 2); ++i) {
-    Labels kept = equation.output;
-    for (size_t later = i + 1; later < shapes.size(); ++later)
-      kept = joined(kept, equation.inputs[later], {});
     const Operand next = i < shapes.size() ? Operand{call.in(i), equation.inputs[i]}
                                            : Operand{cast(scalar_of(1.0F), call.in(0).dtype()), {}};
-    result = contract(result, next, kept, equation, call.context.engine);
+    result = contract(result, next, equation.needed_after(i), equation, call.context.engine);
   }
   cast_into(result.arranged(equation.output, equation), call.out());
 }
 
 Dim einsum_macs(const Inference& in) {
-  if (in.input_count() != 2) return in.input_count() == 1 ? 0 : Dim::unknown();
-  Dim total = 1;
-  for (const auto& entry : equation_of(in).sizes) total = total * entry.second;
+  const Equation equation = equation_of(in);
+  std::set<int64_t> held(equation.inputs[0].begin(), equation.inputs[0].end());
+  Dim total = 0;
+  for (size_t i = 1; i < equation.inputs.size(); ++i) {
+    held.insert(equation.inputs[i].begin(), equation.inputs[i].end());
+    total = total + product(equation.shape_of({held.begin(), held.end()}));
+    const Labels needed = equation.needed_after(i);
+    std::erase_if(held, [&](int64_t label) { return !has(needed, label); });
+  }
   return total;
 }
 

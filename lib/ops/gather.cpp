@@ -1,5 +1,6 @@
 // Operators that pick elements by a tensor of indices.
 #include "core/strided.hpp"
+#include "kernels/thread_pool.hpp"
 #include "ops/axes.hpp"
 #include "ops/families.hpp"
 
@@ -18,17 +19,38 @@ void infer_gather(Inference& in) {
   in.set_shape(0, shape);
 }
 
+/// Calls `visit(x, indices, y)` with pointers of the right types.
+template <class Visit>
+void with_elements(const Call& call, const Visit& visit) {
+  dispatch_width(call.in(0).dtype(), [&]<class T>() {
+    const auto with = [&](const auto* indices) {
+      visit(raw<T>(call.in(0)), indices, raw<T>(call.out()));
+    };
+    call.in(1).dtype() == DType::Int32 ? with(raw<std::int32_t>(call.in(1)))
+                                       : with(raw<int64_t>(call.in(1)));
+  });
+}
+
 void evaluate_gather(const Call& call) {
-  const Tensor& x = call.in(0);
-  const AxisSplit split = split_at(x.shape(), axis_of(call.node, x.rank()));
-  dispatch_width(x.dtype(), [&]<class T>() {
-    T* y = raw<T>(call.out());
-    for (int64_t block = 0; block < split.outer; ++block) {
-      for (int64_t i = 0; i < call.in(1).size(); ++i) {
-        const int64_t position = index_at(call.in(1), i, split.size);
-        y = std::copy_n(raw<T>(x) + (block * split.size + position) * split.inner, split.inner, y);
+  const AxisSplit split = split_at(call.in(0).shape(), axis_of(call.node, call.in(0).rank()));
+  const int64_t count = call.in(1).size();
+  with_elements(call, [&](const auto* x, const auto* indices, auto* y) {
+    const auto pick = [=](int64_t first, int64_t last) {
+      for (int64_t block = first / count; block * count < last; ++block) {
+        const auto* from = x + block * split.size * split.inner;
+        auto* to = y + block * count * split.inner;
+        const int64_t end = std::min(count, last - block * count);
+        for (int64_t i = std::max<int64_t>(first - block * count, 0); i < end; ++i) {
+          const int64_t position = normal_index(indices[i], split.size);
+          if (split.inner == 1) {
+            to[i] = from[position];
+          } else {
+            std::copy_n(from + position * split.inner, split.inner, to + i * split.inner);
+          }
+        }
       }
-    }
+    };
+    call.context.engine.pool().split(split.outer * count, split.inner, pick);
   });
 }
 
@@ -43,22 +65,22 @@ void infer_gather_elements(Inference& in) {
   require(fits, "indices of shape {} do not fit data of shape {}", in.shape(1), in.shape(0));
 }
 
-void evaluate_gather_elements(const Call& call) {
+Launch prepare_gather_elements(const Call& call) {
   const Tensor& x = call.in(0);
   const Shape& shape = call.out().shape();
   const int64_t axis = axis_of(call.node, x.rank());
-
+  const int64_t size = x.shape()[axis];
   Strides strides = dense_strides(x.shape());
   const int64_t axis_stride = std::exchange(strides[axis], 0);
-  dispatch_width(x.dtype(), [&]<class T>() {
-    T* y = raw<T>(call.out());
-    Walker(shape, {dense_strides(shape), strides}).walk([&](const Walker::Run& run) {
-      for (int64_t i = 0; i < run.length; ++i) {
-        y[run.at(0, i)] = raw<T>(
-            x)[run.at(1, i) + index_at(call.in(1), run.at(0, i), x.shape()[axis]) * axis_stride];
-      }
+  const Walker walker(shape, {dense_strides(shape), strides});
+  return [=] {
+    with_elements(call, [&](const auto* from, const auto* indices, auto* y) {
+      walker.walk([=](Walker::Run run) {
+        for (int64_t i = 0, at = run.offset[0]; i < run.length; ++i, ++at)
+          y[at] = from[run.at(1, i) + normal_index(indices[at], size) * axis_stride];
+      });
     });
-  });
+  };
 }
 
 }  // namespace
@@ -74,7 +96,7 @@ Operators gather_operators() {
        .inputs = {2},
        .data_inputs = 1,
        .infer = infer_gather_elements,
-       .evaluate = evaluate_gather_elements},
+       .prepare = prepare_gather_elements},
   };
 }
 

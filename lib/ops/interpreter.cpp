@@ -1,5 +1,6 @@
 #include "ops/interpreter.hpp"
 
+#include "graph/edge_table.hpp"
 #include "ops/apply.hpp"
 #include "ops/run_state.hpp"
 #include "ops/table.hpp"
@@ -20,16 +21,19 @@ std::vector<Value> Scope::execute(const Graph& graph, std::vector<Value> inputs)
   require(inputs.size() == graph.inputs.size(), "the graph takes {} inputs, but gets {}",
           graph.inputs.size(), inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) bind(*graph.inputs[i], std::move(inputs[i]));
-  std::unordered_map<const Edge*, const Node*> last_reader;
-  for (const Node& node : graph.nodes()) {
-    for (const Edge* edge : node.dependencies()) last_reader[edge] = &node;
-  }
-  for (const Edge* edge : graph.results()) last_reader[edge] = nullptr;
+  EdgeTable<const Node*> last_reader(graph);
+  const auto read_by = [&](const Node* reader, const std::vector<Edge*>& edges) {
+    for (const Edge* edge : edges) {
+      if (last_reader.covers(*edge)) last_reader[*edge] = reader;
+    }
+  };
+  for (const Node& node : graph.nodes()) read_by(&node, node.dependencies());
+  read_by(nullptr, graph.results());
   for (const Node& node : graph.nodes()) {
     state->check_deadline();
     with_context([&] { return describe(node); }, [&] { execute(node); });
     for (const Edge* edge : node.dependencies()) {
-      if (last_reader[edge] == &node) release(*edge);
+      if (last_reader.covers(*edge) && last_reader[*edge] == &node) release(*edge);
     }
   }
   return values_of(graph.results());

@@ -29,9 +29,11 @@ void choose(const Call& call, const Walker& walker) {
     const T* a = raw<T>(call.in(1));
     const T* b = raw<T>(call.in(2));
     T* y = raw<T>(call.out());
-    walker.walk([&](const Walker::Run& run) {
+    walker.walk([=](Walker::Run run) {
       for (int64_t i = 0; i < run.length; ++i) {
-        y[run.offset[0] + i] = condition[run.at(1, i)] ? a[run.at(2, i)] : b[run.at(3, i)];
+        // A lookup, since a branch on a mask is hard to predict.
+        const std::array choices = {b + run.at(3, i), a + run.at(2, i)};
+        y[run.offset[0] + i] = *choices[condition[run.at(1, i)] ? 1 : 0];
       }
     });
   });

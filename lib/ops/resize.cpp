@@ -99,6 +99,10 @@ void infer_resize(Inference& in) {
     return in.has(input) && product(in.shape(input)) != 0;
   };
   const bool by_scales = is_given(scales_input(in.node)) || stated_scales(in.node);
+  // One of the two may yet turn out to be empty.
+  if (by_scales && is_given(kSizes) && in.has(scales_input(in.node)) &&
+      !(in.type(scales_input(in.node)).static_shape() && in.type(kSizes).static_shape()))
+    return;
   require(by_scales != is_given(kSizes), "it needs either scales or sizes");
 
   Dims shape = in.shape(0);

@@ -49,7 +49,8 @@ Item* twin_of(std::unordered_multimap<size_t, Item*>& seen, size_t hash, Item& i
 
 int64_t merge_weights(Graph& graph) {
   int64_t count = 0;
-  std::unordered_multimap<size_t, Edge*> seen;
+  std::unordered_multimap<size_t, Edge*> seen(
+      std::ranges::count_if(graph.edges(), &Edge::is_initializer));
   for (Edge& edge : graph.edges()) {
     if (!edge.is_initializer() || edge.readers.empty() || !is_cheap(*edge.constant)) continue;
     const auto same = [](const Edge& a, const Edge& b) {
@@ -68,6 +69,10 @@ int64_t merge_nodes(Graph& graph) {
   std::unordered_multimap<size_t, Node*> seen;
   for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
     Node& node = *next++;
+    const auto is_its_own = [](const Edge* edge) {
+      return edge != nullptr && edge->readers.size() == 1;
+    };
+    if (std::ranges::any_of(node.inputs(), is_its_own)) continue;
     const Operator* op = find_operator(node);
     // Each reader of a quantised tensor may have a DequantizeLinear of its own on purpose.
     if (op == nullptr || op->is(Random) || !node.subgraphs.empty() || node.implementation ||

@@ -52,11 +52,6 @@ bool is_near(const Edge& edge, std::optional<double> wanted) {
   return std::abs(*value - *wanted) <= (exact ? 0 : slack * std::abs(*wanted));
 }
 
-bool is_unused(const Node& node) {
-  return std::ranges::all_of(node.outputs(),
-                             [](const Edge* edge) { return edge->readers.empty(); });
-}
-
 }  // namespace
 
 Edge* Match::bound(const Pattern& pattern) const {

@@ -8,7 +8,9 @@ namespace onnxkit {
 
 void check_schemas(const Module& module) {
   for_each_node(*module.graph, [&](const Node& node) {
-    if (module.function_of(node) != nullptr) return;
+    // ONNX Runtime's optimiser writes this one into models from before it was standard.
+    const bool came_early = node.op == "LayerNormalization" && node.opset < 17;
+    if (came_early || module.function_of(node) != nullptr) return;
     with_context([&] { return describe(node); }, [&] { check_against_schema(node); });
   });
 }

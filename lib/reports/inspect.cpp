@@ -1,7 +1,7 @@
 #include <cmath>
-#include <unordered_map>
 
 #include "core/text.hpp"
+#include "graph/edge_table.hpp"
 #include "graph/edit.hpp"
 #include "graph/weights.hpp"
 #include "kernels/pack.hpp"
@@ -21,25 +21,25 @@ std::string domain_label(const std::string& domain) { return domain.empty() ? "a
 
 /// The most memory that the tensors between nodes take at once, if the graph runs as written.
 std::optional<int64_t> peak_activation_bytes(const Graph& graph) {
-  std::unordered_map<const Edge*, int64_t> waiting;
+  EdgeTable<int64_t> waiting(graph);
   for (const Node& node : graph.nodes()) {
-    for (const Edge* edge : node.dependencies()) ++waiting[edge];
+    for (const Edge* edge : node.dependencies()) ++waiting[*edge];
   }
-  for (const Edge* edge : graph.results()) ++waiting[edge];
-  std::unordered_map<const Edge*, int64_t> sizes;
+  for (const Edge* edge : graph.results()) ++waiting[*edge];
+  EdgeTable<int64_t> sizes(graph);
   int64_t live = 0;
   const auto add = [&](const Edge* edge) {
     const auto shape = edge->type.static_shape();
     if (shape && !edge->constant && !edge->default_value)
-      live = checked_add(live, sizes[edge] = stored_size(edge->type.dtype, *shape));
-    return shape.has_value() || waiting[edge] == 0;
+      live = checked_add(live, sizes[*edge] = stored_size(edge->type.dtype, *shape));
+    return shape.has_value() || waiting[*edge] == 0;
   };
   if (!std::ranges::all_of(graph.inputs, add)) return std::nullopt;
   int64_t peak = live;
   for (const Node& node : graph.nodes()) {
     if (!std::ranges::all_of(node.outputs(), add)) return std::nullopt;
     peak = std::max(peak, live);
-    for (const Edge* edge : node.dependencies()) live -= --waiting[edge] == 0 ? sizes[edge] : 0;
+    for (const Edge* edge : node.dependencies()) live -= --waiting[*edge] == 0 ? sizes[*edge] : 0;
   }
   return peak;
 }

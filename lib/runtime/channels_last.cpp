@@ -22,12 +22,6 @@ Ints to_channels_first(int64_t rank) {
   return order;
 }
 
-bool is_depthwise(const Node& conv) {
-  const Shape& filters = conv.input(1)->constant->shape();
-  return filters[1] == 1 && filters[0] == conv.integer("group", 1) && filters[0] > 1 &&
-         filters.size() <= 4;
-}
-
 namespace {
 
 /// Marks each Transpose back. A model's own may have the same order, and lead away from the images.
@@ -78,12 +72,14 @@ bool has_kernel(const Node& node) {
     return node.input(1)->is_initializer() && node.input(1)->constant->size() > 0 &&
            (node.op == "Conv" || node.integer("group", 1) == 1);
   }
-  if (node.op == "GlobalAveragePool") return twin_of(x) != nullptr;
+  if (node.op == "GlobalAveragePool" || node.op == "InstanceNormalization")
+    return twin_of(x) != nullptr;
+  if (node.op == "GroupNormalization") return node.opset >= 21;
   if (node.op != "MaxPool" && node.op != "AveragePool") return false;
   const bool counts_padding = node.flag("count_include_pad") &&
                               (std::ranges::any_of(node.integers("pads"), std::identity{}) ||
                                node.text("auto_pad", "").starts_with("SAME"));
-  return rank_of(*x) <= 4 && node.outputs().size() == 1 && !counts_padding;
+  return rank_of(*x) <= 5 && node.outputs().size() == 1 && !counts_padding;
 }
 
 bool averages_space(const Node& node) {

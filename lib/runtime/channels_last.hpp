@@ -5,14 +5,11 @@
 
 namespace onnxkit {
 
-/// Marks the name of a convolution or pooling node whose input and output have the channels last.
+/// Marks the name of a node whose input and output have the channels last.
 inline constexpr std::string_view kChannelsLast = "channels_last::";
 
 /// The order of axes that moves the second to the end, and the one that moves it back.
 Ints to_channels_last(int64_t rank);
 Ints to_channels_first(int64_t rank);
-
-/// Whether a Conv has one filter per channel, and sees only that channel.
-bool is_depthwise(const Node& conv);
 
 }  // namespace onnxkit

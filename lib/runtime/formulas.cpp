@@ -60,9 +60,9 @@ struct Expression {
 
 std::optional<Expression::Step> step_of(const Node& node) {
   static const std::map<std::string_view, Instruction::Operation> binaries = {
-      {"Add", Instruction::Add}, {"Sum", Instruction::Add}, {"Sub", Instruction::Sub},
-      {"Mul", Instruction::Mul}, {"Div", Instruction::Div}, {"Max", Instruction::Max},
-      {"Min", Instruction::Min}};
+      {"Add", Instruction::Add}, {"Sum", Instruction::Add},    {"Sub", Instruction::Sub},
+      {"Mul", Instruction::Mul}, {"Div", Instruction::Div},    {"Max", Instruction::Max},
+      {"Min", Instruction::Min}, {"PRelu", Instruction::PRelu}};
   if (const auto unary = unary_of(node))
     return {{{Instruction::Apply, 0, 0, *unary}, {node.input(0)}, &node.output()}};
   const auto binary = binaries.find(node.op);

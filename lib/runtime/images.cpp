@@ -2,6 +2,7 @@
 #include <mutex>
 
 #include "kernels/channelwise.hpp"
+#include "kernels/group_norm.hpp"
 #include "kernels/transposed_convolution.hpp"
 #include "kernels/winograd.hpp"
 #include "ops/convolution.hpp"
@@ -43,13 +44,18 @@ ImageLayer layer_of(const Call& call, Window window, Unary activation = {}) {
 
 using Bind = std::function<Launch(const ImageLayer&, ThreadPool&)>;
 
+/// Whether a Conv keeps the number of channels, and its groups are too narrow for a product.
+bool is_depthwise(const Node& conv) {
+  const Shape& filters = conv.input(1)->constant->shape();
+  const int64_t groups = conv.integer("group", 1);
+  return groups > 1 && is_narrow_group(filters[1]) && filters[0] == groups * filters[1] &&
+         filters.size() <= 4;
+}
+
 Bind depthwise(Lowering& lowering, const Weight& weight) {
-  const auto by_tap = lowering.later([=] {
-    const int64_t channels = weight.shape()[0];
-    return transposed(weight.load().reshaped({channels, weight.size() / channels}), {1, 0});
-  });
+  const auto weights = lowering.later([=] { return depthwise_weights(weight.load()); });
   return [=](const ImageLayer& layer, ThreadPool& pool) -> Launch {
-    return [=, &pool] { depthwise_convolution(layer, raw<float>(*by_tap), pool); };
+    return [=, &pool] { depthwise_convolution(layer, *weights, pool); };
   };
 }
 
@@ -125,10 +131,31 @@ void lower_convolution(Lowering& lowering, Node& node) {
     return product(transposes ? in.shape(0) : *in.outputs[0].type.shape) *
            (element_count(filters) / filters[0]);
   };
-  tail.replace(
-      node, add_kernel(*tail.end, !transposes && is_depthwise(node) ? "Conv (depthwise)" : node.op,
-                       {node.input(0), tail.bias, tail.residual},
-                       {.infer = infer_with(shape_of), .macs = macs, .prepare = prepare}));
+  const bool is_lone_channel = !transposes && is_depthwise(node) && filters[1] == 1;
+  tail.replace(node, add_kernel(*tail.end, is_lone_channel ? "Conv (depthwise)" : node.op,
+                                {node.input(0), tail.bias, tail.residual},
+                                {.infer = infer_with(shape_of), .macs = macs, .prepare = prepare}));
+}
+
+using Pooling = void (*)(const ImageLayer&, ThreadPool&);
+
+/// Pools each plane of a volume, and then across the planes, whose pixels count as channels.
+Launch pool_volume(Pooling pool_with, const ImageLayer& volume, ThreadPool& pool) {
+  const std::vector<WindowAxis>& axes = volume.window.axes;
+  ImageLayer within = volume;
+  within.batch *= axes[0].input;
+  within.window = {{axes[1], axes[2]}};
+  ImageLayer across = volume;
+  across.window = {{axes[0]}};
+  across.output_channels = across.input_channels *= within.window.output_size();
+  if (within.window.taps() == 1 && axes[1].stride == 1 && axes[2].stride == 1)
+    return [=, &pool] { pool_with(across, pool); };
+  Tensor planes = uninitialized(DType::Float32, {within.batch, across.input_channels});
+  across.x = within.y = raw<float>(planes);
+  return [pool_with, within, across, kept = std::move(planes), &pool] {
+    pool_with(within, pool);
+    pool_with(across, pool);
+  };
 }
 
 void lower_pool(Node& node) {
@@ -143,9 +170,10 @@ void lower_pool(Node& node) {
       [=, pool_with = node.op == "MaxPool" ? max_pool : average_pool](const Call& call) -> Launch {
     const Window window = window_of(*settings, spatial_sizes(call.in(0)), kernel);
     require(window.always_meets_input(), "a window lies wholly in the padding");
-    return [pool_with, layer = layer_of(call, window), &pool = call.context.engine.pool()] {
-      pool_with(layer, pool);
-    };
+    const ImageLayer layer = layer_of(call, window);
+    ThreadPool& pool = call.context.engine.pool();
+    if (kernel.size() == 3) return pool_volume(pool_with, layer, pool);
+    return [=, &pool] { pool_with(layer, pool); };
   };
   replace_node(node, add_kernel(node, node.op, {node.input(0)},
                                 {.infer = infer_with(shape_of), .prepare = prepare}));
@@ -157,12 +185,35 @@ void lower_global_pool(Node& node) {
     return x;
   };
   const auto evaluate = [](const Call& call) {
-    const Tensor& x = call.in(0);
-    average_rows(split_at(x.shape(), 1, x.rank() - 1), raw<float>(x), raw<float>(call.out()),
-                 call.context.engine.pool());
+    const AxisSplit split = split_at(call.in(0).shape(), 1, call.in(0).rank() - 1);
+    add_rows(split, 1 / static_cast<float>(split.size), raw<float>(call.in(0)),
+             raw<float>(call.out()), call.context.engine.pool());
   };
   replace_node(node, add_kernel(node, node.op, {node.input(0)},
                                 {.infer = infer_with(shape_of), .evaluate = evaluate}));
+}
+
+void lower_group_norm(Node& node) {
+  const Tail tail = Tail::after(node, node.input(2), false);
+  const auto infer = [groups = node.integer("num_groups", 1)](Inference& in) {
+    const Dim channels = in.shape(0).back();
+    require(!differ(floor_mod(channels, groups), 0), "{} channels do not form {} groups", channels,
+            groups);
+    in.expect_shape(1, {channels});
+    in.expect_shape(2, {channels});
+    in.set_shape(0, in.shape(0));
+  };
+  const auto evaluate = [settings = attributes_of(node),
+                         activation = tail.activation](const Call& call) {
+    const Tensor& x = call.in(0);
+    normalise_groups(
+        {split_at(x.shape(), 1, x.rank() - 1), settings->integer("num_groups", x.shape().back()),
+         raw<float>(x), raw<float>(call.out()), raw<float>(call.in(1)), raw<float>(call.in(2)),
+         settings->real("epsilon", 1e-5F), activation},
+        call.context.engine.pool());
+  };
+  tail.replace(
+      node, add_kernel(*tail.end, node.op, node.inputs(), {.infer = infer, .evaluate = evaluate}));
 }
 
 }  // namespace
@@ -172,6 +223,7 @@ void lower_images(Lowering& lowering) {
     if (!node.op.starts_with(kChannelsLast)) return;
     node.op.erase(0, kChannelsLast.size());
     if (node.op.starts_with("Conv")) return lower_convolution(lowering, node);
+    if (node.op.ends_with("Normalization")) return lower_group_norm(node);
     node.op == "GlobalAveragePool" ? lower_global_pool(node) : lower_pool(node);
   });
 }

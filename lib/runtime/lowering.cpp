@@ -48,6 +48,7 @@ void lower(Graph& graph, bool runs_repeatedly, ThreadPool& pool) {
   remove_dead_code(graph);
   apply_rules(graph, chain_rules());
   merge_duplicates(graph);
+  collapse_rearrangements(lowering);
   lower_images(lowering);
   lower_products(lowering);
   lower_recurrences(lowering);

@@ -54,6 +54,7 @@ inline const float* floats_or_null(const Call& call, size_t input) {
 /// Cuts shape arithmetic loose from the tensors that it measures, which frees those for fusion.
 void detach_sizes(Lowering& lowering);
 void respell(Lowering& lowering);
+void collapse_rearrangements(Lowering& lowering);
 void drop_idle_transposes(Lowering& lowering);
 void fuse_attention(Lowering& lowering);
 /// Puts the channels last around convolutions and pooling, and as far between them as it can.

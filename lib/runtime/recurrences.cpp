@@ -8,16 +8,35 @@ namespace {
 
 enum Input : std::uint8_t { X, W, R, B, Lengths, InitialHidden, InitialCell, Peepholes };
 
+bool has_default_activations(const Node& node) {
+  const Strings usual = node.op == "RNN"   ? Strings{"Tanh"}
+                        : node.op == "GRU" ? Strings{"Sigmoid", "Tanh"}
+                                           : Strings{"Sigmoid", "Tanh", "Tanh"};
+  Strings expected = usual;
+  if (node.text("direction", "") == "bidirectional")
+    expected.insert(expected.end(), usual.begin(), usual.end());
+  return node.attributes.get("activations", expected) == expected;
+}
+
+const std::int32_t* checked_lengths(const Call& call) {
+  if (!call.has(Lengths)) return nullptr;
+  const int64_t steps = call.in(X).shape()[0];
+  for (const int64_t length : call.in(Lengths).as<std::int32_t>()) {
+    require(length >= 0 && length <= steps, "the sequence length {} is not within 0 to {}", length,
+            steps);
+  }
+  return raw<std::int32_t>(call.in(Lengths));
+}
+
 bool has_kernel(const Node& node) {
-  const bool known = (node.op == "LSTM" && !node.flag("input_forget")) ||
+  const bool known = node.op == "RNN" || (node.op == "LSTM" && !node.flag("input_forget")) ||
                      (node.op == "GRU" && node.flag("linear_before_reset"));
   const auto is_fixed = [&](Input input) {
     return node.input(input) == nullptr || node.input(input)->is_initializer();
   };
   return known && is_float32(*node.input(X)) && is_fixed(W) && is_fixed(R) && is_fixed(B) &&
-         node.input(R)->constant->size() > 0 && node.input(Lengths) == nullptr &&
-         node.input(Peepholes) == nullptr && !node.flag("layout") &&
-         !node.attributes.has("activations") && !node.attributes.has("clip");
+         node.input(R)->constant->size() > 0 && node.input(Peepholes) == nullptr &&
+         !node.flag("layout") && has_default_activations(node) && !node.attributes.has("clip");
 }
 
 std::vector<Panels> by_direction(const Weight& weight) {
@@ -61,12 +80,14 @@ std::vector<RecurrentWeights> pack_weights(const Weight& input, const Weight& st
 }
 
 void lower_recurrence(Lowering& lowering, Node& node) {
-  const auto kind = node.op == "LSTM" ? Recurrence::Lstm : Recurrence::Gru;
+  const auto kind = node.op == "RNN"   ? Recurrence::Simple
+                    : node.op == "GRU" ? Recurrence::Gru
+                                       : Recurrence::Lstm;
   const auto weights =
       lowering.later([w = *node.input(W)->constant, r = *node.input(R)->constant,
                       b = node.input(B) != nullptr ? node.input(B)->constant : std::nullopt, kind,
                       reverses = node.text("direction", "") == "reverse"] {
-        return pack_weights(w, r, b, kind == Recurrence::Lstm, reverses);
+        return pack_weights(w, r, b, kind != Recurrence::Gru, reverses);
       });
   Operator kernel = *find_operator(node);
   const std::array<Fact, 2> matrices = {Fact{node.input(W)->type}, Fact{node.input(R)->type}};
@@ -78,6 +99,7 @@ void lower_recurrence(Lowering& lowering, Node& node) {
     return Inference(in.node, facts, nullptr);
   };
   kernel.inputs.least = 1;
+  kernel.traits = {};  // The lengths stay int32.
   kernel.infer = [restored, rule = kernel.infer](Inference& in) {
     Inference whole = restored(in);
     rule(whole);
@@ -87,7 +109,7 @@ void lower_recurrence(Lowering& lowering, Node& node) {
   kernel.evaluate = [=](const Call& call) {
     const auto output = [&](size_t i) { return call.wants(i) ? raw<float>(call.out(i)) : nullptr; };
     recur({kind, call.in(X).shape()[0], call.in(X).shape()[1], weights.get(),
-           raw<float>(call.in(X)), floats_or_null(call, InitialHidden),
+           raw<float>(call.in(X)), checked_lengths(call), floats_or_null(call, InitialHidden),
            floats_or_null(call, InitialCell), output(0), output(1), output(2)},
           call.context.engine.pool());
   };

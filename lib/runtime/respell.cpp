@@ -2,9 +2,8 @@
 #include <cmath>
 
 #include "core/cast.hpp"
-#include "core/strided.hpp"
+#include "graph/module.hpp"
 #include "ops/axes.hpp"
-#include "ops/layout.hpp"
 #include "runtime/lowering.hpp"
 
 namespace onnxkit {
@@ -58,21 +57,39 @@ Edge* softmax_along_the_last_axis(const Match& m) {
   Ints order = all_axes(rank_of(x));
   std::swap(order[normal_axis(m.root().integer("axis", -1), rank_of(x))], order.back());
   if (std::ranges::is_sorted(order)) return nullptr;
-  return m.build("Transpose", {m.build("Softmax", {m.build("Transpose", {&x}, {{"perm", order}})})},
+  return m.build("Transpose",
+                 {m.build(m.root().op, {m.build("Transpose", {&x}, {{"perm", order}})})},
                  {{"perm", order}});
 }
 
-/// A Transpose that moves only axes of size 1 moves no element.
-Edge* transpose_as_view(const Match& m) {
-  Edge& x = *m.root().input(0);
-  if (rank_of(x) < 0) return nullptr;
-  const Ints order = permutation_of(m.root(), rank_of(x));
-  Ints moved = order;
-  std::erase_if(moved, [&](int64_t axis) { return (*x.type.shape)[axis] == 1; });
-  if (!std::ranges::is_sorted(moved)) return nullptr;
-  return &add_kernel(m.root(), "Reshape", {&x}, {.traits = View, .infer = [order](Inference& in) {
-                                                   in.set_shape(0, permuted(in.shape(0), order));
-                                                 }});
+/// PyTorch writes a group norm as an instance norm of the groups, between two Reshapes.
+Rule group_norm() {
+  const Pattern x;
+  const Pattern grouped("Reshape", {x});
+  const Pattern norm("InstanceNormalization", {grouped, Pattern::constant(), Pattern::constant()});
+  const Pattern restored("Reshape", {norm});
+  const Pattern scale = Pattern::constant();
+  const Pattern bias = Pattern::constant();
+  return {restored * scale + bias, [=](const Match& m) -> Edge* {
+            const Node& node = m.node(norm);
+            if (!is_float32(*m[x]) || rank_of(*m[x]) < 3 || rank_of(*m[grouped]) < 3 ||
+                !same_shape(*m[x], *m[restored]) || !is_all(node.input(1), 1) ||
+                !is_all(node.input(2), 0))
+              return nullptr;
+            const Dims& shape = *m[x]->type.shape;
+            const int64_t groups = node.input(1)->constant->size();
+            const auto is_by_channel = [&](const Edge* edge) {
+              return varies_only_along(*edge, *m[x], 1) && edge->constant->size() == shape[1];
+            };
+            if (m[grouped]->type.shape->front() != shape[0] || !is_by_channel(m[scale]) ||
+                !is_by_channel(m[bias]) || groups == 0 || shape[1].number() % groups != 0)
+              return nullptr;
+            const auto flat = [&](const Edge* edge) {
+              return m.constant(edge->constant->load().reshaped({shape[1].number()}), "channels");
+            };
+            return m.build("GroupNormalization", {m[x], flat(m[scale]), flat(m[bias])},
+                           {{"num_groups", groups}, {"epsilon", node.real("epsilon", 1e-5F)}});
+          }};
 }
 
 }  // namespace
@@ -83,11 +100,9 @@ void respell(Lowering& lowering) {
               {{{"BatchNormalization", {Pattern(), constant(), constant(), constant(), constant()}},
                 batch_norm_as_formula},
                {{"AveragePool", {}}, padded_average_as_convolution},
-               {{"Softmax", {}}, softmax_along_the_last_axis}});
-}
-
-void drop_idle_transposes(Lowering& lowering) {
-  apply_rules(lowering.top, {{{"Transpose", {}}, transpose_as_view}});
+               {{"Softmax", {}}, softmax_along_the_last_axis},
+               {{"LogSoftmax", {}}, softmax_along_the_last_axis}});
+  apply_rules(lowering.top, {group_norm()}, newest_opset(""));
 }
 
 }  // namespace onnxkit

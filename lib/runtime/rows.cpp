@@ -25,6 +25,11 @@ Launch by_rows(const Call& call, int64_t length, Work work) {
 Launch softmax(const Call& call) {
   const AxisSplit split = softmax_groups(call.node, call.in(0).shape());
   if (split.inner != 1) return {};
+  if (call.node.op == "LogSoftmax") {
+    return by_rows(call, split.size, [length = split.size](int64_t, const float* x, float* y) {
+      log_softmax_row(x, y, length);
+    });
+  }
   return by_rows(call, split.size, [length = split.size](int64_t, const float* x, float* y) {
     scale_row(y, length, 1 / exponentiate_row(x, y, length));
   });
@@ -68,15 +73,13 @@ Launch mean_or_sum(const Call& call) {
       (call.node.op != "GlobalAveragePool" && (axes.empty() || last - first != std::ssize(axes))))
     return {};
   const AxisSplit split = split_at(input.shape(), first, last);
-  const bool averages = call.node.op != "ReduceSum";
-  if (split.inner > 1 && !averages) return {};
+  const float divisor = call.node.op == "ReduceSum" ? 1 : static_cast<float>(split.size);
   return
       [=, x = raw<float>(input), y = raw<float>(call.out()), &pool = call.context.engine.pool()] {
-        if (split.inner > 1) return average_rows(split, x, y, pool);
+        if (split.inner > 1) return add_rows(split, 1 / divisor, x, y, pool);
         pool.split(split.outer, split.size, [&](int64_t from, int64_t to) {
           for (int64_t row = from; row < to; ++row)
-            y[row] = sum_row(x + row * split.size, split.size) /
-                     static_cast<float>(averages ? split.size : 1);
+            y[row] = sum_row(x + row * split.size, split.size) / divisor;
         });
       };
 }
@@ -86,6 +89,7 @@ Launch mean_or_sum(const Call& call) {
 void lower_rows(Lowering& lowering) {
   static const std::map<std::string_view, Launch (*)(const Call&)> twins = {
       {"Softmax", softmax},
+      {"LogSoftmax", softmax},
       {"LayerNormalization", layer_norm},
       {"RMSNormalization", layer_norm},
       {"InstanceNormalization", instance_norm},

@@ -70,8 +70,9 @@ void Schedule::add(const Node& node, Context& context) {
     static_cast<Fact&>(slot) = constant ? Fact::of(values[i]) : Fact{inference.outputs[i].type};
     if (!constant) slot.storage = op->is(View) ? slots.at(node.input(0)).storage : &slot;
   }
-  if (dynamic || (!constant && !op->is(View)))
-    tasks.push_back({&node, op, dynamic, !dynamic && op->macs ? op->macs(inference).number() : 0});
+  if (!dynamic && (constant || op->is(View))) return;
+  const Dim macs = !dynamic && op->macs ? op->macs(inference) : 0;
+  tasks.push_back({&node, op, dynamic, macs.is_number() ? macs.number() : 0});
 }
 
 void Schedule::drop_unused(const Graph& graph) {

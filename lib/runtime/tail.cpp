@@ -23,11 +23,13 @@ std::optional<Unary> clip_of(const Node& node) {
 
 std::optional<Unary> unary_of(const Node& node) {
   static const std::map<std::string_view, Unary> simple = {
-      {"Relu", {Unary::Clamp, 0}}, {"Sigmoid", {Unary::Sigmoid}},
-      {"Tanh", {Unary::Tanh}},     {"HardSwish", {Unary::HardSwish}},
-      {"Exp", {Unary::Exp}},       {"Erf", {Unary::Erf}},
-      {"Sqrt", {Unary::Sqrt}},     {"Neg", {Unary::Neg}},
-      {"Abs", {Unary::Abs}},       {"Reciprocal", {Unary::Reciprocal}}};
+      {"Relu", {Unary::Clamp, 0}},     {"Sigmoid", {Unary::Sigmoid}},
+      {"Tanh", {Unary::Tanh}},         {"HardSwish", {Unary::HardSwish}},
+      {"Exp", {Unary::Exp}},           {"Erf", {Unary::Erf}},
+      {"Sqrt", {Unary::Sqrt}},         {"Neg", {Unary::Neg}},
+      {"Abs", {Unary::Abs}},           {"Reciprocal", {Unary::Reciprocal}},
+      {"Softplus", {Unary::Softplus}}, {"Mish", {Unary::Mish}},
+      {"Sin", {Unary::Sin}},           {"Cos", {Unary::Cos}}};
   if (node.input(0) == nullptr || !is_float32(*node.input(0))) return std::nullopt;
   if (const auto found = simple.find(node.op); found != simple.end()) return found->second;
   if (node.op == "Clip") return clip_of(node);
@@ -35,6 +37,9 @@ std::optional<Unary> unary_of(const Node& node) {
     return Unary{node.text("approximate", "none") == "tanh" ? Unary::GeluTanh : Unary::Gelu};
   if (node.op == "Swish" && node.real("alpha", 1) == 1) return Unary{Unary::Silu};
   if (node.op == "LeakyRelu") return Unary{Unary::LeakyRelu, node.real("alpha", 0.01F)};
+  if (node.op == "Elu") return Unary{Unary::Elu, node.real("alpha", 1), 1};
+  if (node.op == "Selu" && node.opset >= 6)
+    return Unary{Unary::Elu, node.real("alpha", 1.67326319F), node.real("gamma", 1.05070102F)};
   if (node.op == "HardSigmoid")
     return Unary{Unary::HardSigmoid, node.real("alpha", 0.2F), node.real("beta", 0.5F)};
   if (node.op == "Pow" &&

@@ -55,6 +55,13 @@ def test_inspect_needs_the_external_data_only_for_weights():
     assert "missing" in refusal("inspect", "--weights")
 
 
+def test_check_goes_on_past_a_cycle():
+    save_model("g (float[2] x) => (b, c) { a = Add(x, b) b = Neg(a) c = Relu <alpha=1.0> (x) }")
+    first, second = (problem["message"] for problem in report("check", status=1)["problems"])
+    assert "has a cycle" in first
+    assert "no attribute 'alpha'" in second
+
+
 def test_check_lists_every_problem():
     text = """g (float[2] x) => (a, b, c, lost) {
         a = Add(x, w) b = Relu <alpha=1.0> (x) c = my.Thing(x, absent) }"""

@@ -3,7 +3,9 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
+from onnx import numpy_helper
 from support import DIGITS, SEVEN, evaluate, onnxkit, random, refusal, report, run, save_model
 
 SUBTRACT = "g (float[n] a, float[n] b) => (float[n] y, float[n] z) { y = Sub(a, b) z = Neg(a) }"
@@ -73,6 +75,45 @@ def test_an_inner_tensor_survives_fusion_and_a_typo_gets_its_name():
     save_model("g (float[2,4] x) => (y) { product = MatMul(x, w) y = Relu(product) }", w=w)
     np.testing.assert_allclose(run("model.onnx", "--tensor", "product", x=x)[0], x @ w, atol=1e-5)
     assert "nearest names are 'product'" in refusal("run", "--tensor", "prodcut")
+
+
+def test_einsum_of_three_operands_runs_and_counts_both_products():
+    a, b, c = random(2, 3), random(3, 4), random(4, 5)
+    text = 'g (float[2,3] a) => (y) { y = Einsum <equation="ij,jk,kl->il"> (a, b, c) }'
+    save_model(text, b=b, c=c)
+    np.testing.assert_allclose(run("model.onnx", a=a)[0], a @ b @ c, atol=1e-5)
+    assert report("inspect")["macs"] == 2 * 3 * 4 + 2 * 4 * 5
+
+
+def test_resize_takes_sizes_when_its_scales_turn_out_empty():
+    text = "g (float[2] x, float[n] scales) => (y) { y = Resize(x, , scales, sizes) }"
+    save_model(text, sizes=np.int64([4]))
+    assert run("model.onnx", x=np.float32([1, 2]), scales=np.float32([]))[0].tolist() == [
+        1,
+        1,
+        2,
+        2,
+    ]
+
+
+def test_a_layer_norm_from_before_its_opset_runs_but_is_flagged():
+    x = random(2, 4)
+    text = "g (float[2,4] x) => (y) { y = LayerNormalization <epsilon=0.0> (x, s) }"
+    save_model(text, opset=13, s=np.ones(4, np.float32))
+    expected = (x - x.mean(1, keepdims=True)) / x.std(1, keepdims=True)
+    np.testing.assert_allclose(run("model.onnx", x=x)[0], expected, atol=1e-5)
+    assert "does not exist yet in opset 13" in onnxkit("check", status=1).stdout
+
+
+def test_test_passes_quietly_and_fails_on_another_result():
+    data = Path("case/test_data_set_0")
+    data.mkdir(parents=True)
+    save_model(SUBTRACT, "case/model.onnx")
+    for name, value in {"input_0": 5, "input_1": 2, "output_0": 3, "output_1": -5}.items():
+        onnx.save_tensor(numpy_helper.from_array(np.float32([value])), data / f"{name}.pb")
+    assert onnxkit("test", "case").stderr == ""
+    shutil.copy(data / "output_0.pb", data / "output_1.pb")
+    assert "'z'" in onnxkit("test", "case", status=1).stdout
 
 
 def test_each_goes_on_past_a_bad_file():

@@ -84,7 +84,7 @@ TEST_P(Kernels, BoxCopyTransposesLikeTheWalker) {
 
 TEST_P(Kernels, FunctionsFollowTheStandardLibraryOverTheWholeRange) {
   struct Case {
-    Unary::Kind kind;
+    Unary unary;
     double (*exact)(double);
     double absolute;
   };
@@ -93,18 +93,26 @@ TEST_P(Kernels, FunctionsFollowTheStandardLibraryOverTheWholeRange) {
     x.push_back(
         std::copysign(std::exp(static_cast<float>(std::abs(i)) / 200 - 15), static_cast<float>(i)));
   for (const Case& c :
-       {Case{Unary::Exp, [](double v) { return std::exp(v); }, 1e-44},
-        Case{Unary::Tanh, [](double v) { return std::tanh(v); }, 0},
-        Case{Unary::Erf, [](double v) { return std::erf(v); }, 0},
-        Case{Unary::Sigmoid, [](double v) { return 1 / (1 + std::exp(-v)); }, 1e-10},
-        Case{Unary::Gelu, [](double v) { return v * std::erfc(-v / std::numbers::sqrt2) / 2; },
-             3e-7}}) {
+       {Case{{Unary::Exp}, [](double v) { return std::exp(v); }, 1e-44},
+        Case{{Unary::Tanh}, [](double v) { return std::tanh(v); }, 0},
+        Case{{Unary::Erf}, [](double v) { return std::erf(v); }, 0},
+        Case{{Unary::Sigmoid}, [](double v) { return 1 / (1 + std::exp(-v)); }, 1e-10},
+        Case{{Unary::Gelu},
+             [](double v) { return v * std::erfc(-v / std::numbers::sqrt2) / 2; },
+             3e-7},
+        Case{{Unary::Elu, 2, 3}, [](double v) { return 3 * (v < 0 ? 2 * std::expm1(v) : v); }, 0},
+        Case{{Unary::Softplus},
+             [](double v) { return v > 50 ? v : std::log1p(std::exp(v)); },
+             1e-44},
+        Case{{Unary::Mish}, [](double v) { return v * std::tanh(std::log1p(std::exp(v))); }, 1e-40},
+        Case{{Unary::Sin}, [](double v) { return std::sin(v); }, 1e-9},
+        Case{{Unary::Cos}, [](double v) { return std::cos(v); }, 1e-9}}) {
     std::vector<float> actual(x.size());
     std::vector<float> expected(x.size());
-    Unary{c.kind}.apply(x.data(), actual.data(), std::ssize(x));
+    c.unary.apply(x.data(), actual.data(), std::ssize(x));
     std::ranges::transform(x, expected.begin(), c.exact);
     EXPECT_THAT(vector_of(actual), agrees_with(vector_of(expected), {1e-6, c.absolute}))
-        << int{c.kind};
+        << int{c.unary.kind};
   }
 }
 

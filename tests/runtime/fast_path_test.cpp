@@ -67,6 +67,33 @@ TEST_P(FastPath, ConvolutionsOfEveryKind) {
   }
 }
 
+TEST_P(FastPath, NarrowGroupsKeepAnInfinityToThemselves) {
+  for (int i = 0; i < 24; ++i) {
+    const int rank = pick(1, 2);
+    const int size = 4 << i % 3;
+    const int groups = pick(2, 7);
+    check(str("g (float[2,{0},{1}] x, float[{0},{2},{3}] w, float[{0}] b) => (y) {{ t = Conv "
+              "<group={4}, strides=[{5}], pads=[{6}]> (x, w, b) y = {7}(t) }}",
+              groups * size, list(rank, 9, 19), size, list(rank, 1, 3), groups, list(rank, 1, 2),
+              list(2 * rank, 0, 3), i % 2 == 0 ? "Relu" : "Elu"),
+          1, {}, i % 4 == 0 ? INFINITY : 0);
+  }
+}
+
+TEST_P(FastPath, GroupNormsKeepTheChannelsLast) {
+  const std::string model =
+      R"(g (float[2,3,n,5] x, float[21,3,1,1] w, float[21] far, float[21,1,1] s,
+                                  float[21,1,1] b, float[21] c) => (y)
+      <int64[3] groups = {0,3,-1}, float[3] ones = {1,1,1}, float[3] zeros = {0,0,0}> {
+        a = Conv(x, w, far) r = Reshape(a, groups) i = InstanceNormalization(r, ones, zeros)
+        shape = Shape(a) u = Reshape(i, shape) m = Mul(u, s) d = Add(m, b) e = Mish(d)
+        y = InstanceNormalization <epsilon=0.5> (e, c, far) })";
+  for (const int64_t height : {1, 13, 700})
+    EXPECT_EQ(check(model, 1, {{"n", height}}),
+              "Transpose Conv GroupNormalization InstanceNormalization Transpose");
+  check(model, 1, {{"n", 13}}, NAN);
+}
+
 TEST_P(FastPath, WinogradKeepsAnInfinityToItsOwnWindows) {
   const std::string model =
       "g (float[2,17,21,30] x, float[17,17,3,3] w, float[17] b) => (y) { t = Conv <pads=[1,1,1,1]> "
@@ -78,13 +105,36 @@ TEST_P(FastPath, WinogradKeepsAnInfinityToItsOwnWindows) {
 
 TEST_P(FastPath, Pooling) {
   for (int i = 0; i < 40; ++i) {
-    const int rank = pick(1, 2);
-    check(str("g (float[2,{},{}] x) => (y) {{ t = {} <kernel_shape=[{}], strides=[{}], pads=[{}], "
-              "ceil_mode={}> (x) u = GlobalAveragePool(t) y = Mul(t, u) }}",
-              pick(1, 40), list(rank, 5, 20), i % 2 == 0 ? "MaxPool" : "AveragePool",
-              list(rank, 2, 4), list(rank, 1, 3), list(2 * rank, 0, 1), pick(0, 1)),
-          1, {}, i % 8 == 0 ? NAN : 0);
+    const int rank = pick(1, 3);
+    check(
+        str("g (float[2,{},{}] x) => (y) {{ t = {} <kernel_shape=[{}], strides=[{}], pads=[{}], "
+            "ceil_mode={}> (x) u = GlobalAveragePool(t) y = Mul(t, u) }}",
+            pick(1, 40), list(rank, 5, rank == 3 ? 8 : 20), i % 2 == 0 ? "MaxPool" : "AveragePool",
+            list(rank, 2, 4), list(rank, 1, 3), list(2 * rank, 0, 1), pick(0, 1)),
+        1, {}, i % 8 == 0 ? NAN : 0);
   }
+}
+
+TEST_P(FastPath, PoolingAcrossPlanesAlone) {
+  check("g (float[2,3,7,4,5] x) => (y) { y = AveragePool <kernel_shape=[5,1,1]> (x) }", 1);
+}
+
+TEST_P(FastPath, TokensAndPixelsChangePlacesWithoutACopy) {
+  EXPECT_EQ(
+      check(
+          R"(g (float[b,12,5] x, float[5,5,1,1] w) => (y) <int64[4] image = {0,5,3,4}, int64[3] flat = {0,5,12}> {
+        t = Transpose <perm=[0,2,1]> (x) r = Reshape(t, image) c = Conv(r, w) f = Reshape(c, flat)
+        y = Transpose <perm=[0,2,1]> (f) })",
+          1, {{"b", 2}}),
+      "Conv");
+}
+
+TEST_P(FastPath, ASeriesOfRearrangementsIsOneCopy) {
+  EXPECT_EQ(check(R"(g (float[n,6,4] x) => (y) <int64[4] parts = {0,0,2,3}, int64 one = {1}> {
+        t = Transpose <perm=[2,0,1]> (x) r = Reshape(t, parts) g = Gather <axis=2> (r, one)
+        y = Transpose <perm=[2,1,0]> (g) })",
+                  1, {{"n", 5}}),
+            "Rearrange");
 }
 
 TEST_P(FastPath, ChannelsStayLastBetweenConvolutions) {
@@ -126,11 +176,12 @@ TEST_P(FastPath, GroupedQueryAttention) {
 TEST_P(FastPath, RecurrentLayers) {
   for (const int size : {5, 48}) {
     for (const auto& [op, gates] :
-         {std::pair("LSTM <", 4), std::pair("GRU <linear_before_reset=1,", 3)}) {
+         {std::pair("LSTM <", 4), std::pair("GRU <linear_before_reset=1,", 3),
+          std::pair(R"(RNN <activations=["Tanh","Tanh"],)", 1)}) {
       check(
-          str(R"(g (float[4,3,7] x, float[2,3,{0}] h, float[2,{1},7] w, float[2,{1},{0}] r, float[2,{2}] b) => (y, last) {{
-          y, last = {3} hidden_size={0}, direction="bidirectional"> (x, w, r, b, , h) }})",
-              size, gates * size, 2 * gates * size, op),
+          str(R"(g (float[4,3,7] x, float[2,3,{0}] h, float[2,{1},7] w, float[2,{1},{0}] r, float[2,{2}] b) => (y, last) <int32[3] lengths = {{2,0,4}}> {{
+          y, last = {3} hidden_size={0}, direction="bidirectional"> (x, w, r, b, {4}, h) }})",
+              size, gates * size, 2 * gates * size, op, size == 5 ? "lengths" : ""),
           2);
     }
   }
@@ -138,14 +189,16 @@ TEST_P(FastPath, RecurrentLayers) {
 
 TEST_P(FastPath, RowsAndFormulas) {
   for (const int64_t length : {1, 15, 33, 1500}) {
+    const char* reduction = length == 33 ? "ReduceSum" : "ReduceMean";
     EXPECT_EQ(
         check(
             str(R"(g (float[2,3,{0}] x, float[3,1] z, float[{0}] s, float[3] c) => (y) <float two = {{2}}, int64[1] axis = {{1}}> {{
         a = Mul(x, z) b = Sigmoid(a) d = Sub(two, b) e = Max(d, x) f = LayerNormalization(e, s, s) h = InstanceNormalization(f, c, c)
-        m = Softmax(h) y = ReduceMean(m, axis) }})",
-                length),
+        m = Softmax(h) l = LogSoftmax(f) p = Add(m, l) y = {1}(p, axis) }})",
+                length, reduction),
             2),
-        "Formula LayerNormalization InstanceNormalization Softmax ReduceMean");
+        str("Formula LayerNormalization InstanceNormalization Softmax LogSoftmax Add {}",
+            reduction));
   }
 }
 

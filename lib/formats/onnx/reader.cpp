@@ -1,6 +1,7 @@
 #include "formats/onnx/reader.hpp"
 
 #include <limits>
+#include <memory_resource>
 #include <unordered_map>
 
 #include "core/text.hpp"
@@ -41,6 +42,7 @@ class GraphReader {
       : graph_(graph), opsets_(opsets), source_(source), flaws_(flaws), outer_(outer) {}
 
   void read(onnx::GraphProto& proto) {
+    names_.reserve(proto.input_size() + proto.initializer_size() + proto.node_size());
     for (auto& input : *proto.mutable_input()) {
       Edge& edge = *graph_.inputs.emplace_back(&define(input.name()));
       edge.declared = read_declaration(input);
@@ -80,7 +82,7 @@ class GraphReader {
 
   Edge& define(const std::string& name) {
     Edge& edge = graph_.add_edge(name);
-    if (!name.empty() && !names_.emplace(name, &edge).second) {
+    if (!name.empty() && !names_.emplace(edge.name, &edge).second) {
       complain(str("the tensor {} is defined twice", quote(name)));
     }
     return edge;
@@ -132,7 +134,8 @@ class GraphReader {
     for (Node& node : graph_.nodes()) {
       with_context([&] { return describe(node); }, [&] { read_node(*proto++, node); });
     }
-    sort_nodes(graph_);
+    if (const Node* node = sort_nodes(graph_))
+      complain(str("the graph has a cycle: {} depends on its own output", describe(*node)));
     for (auto& info : notes) {
       const auto named = names_.find(info.name());
       if (named == names_.end() || named->second->declared) continue;
@@ -194,7 +197,9 @@ class GraphReader {
   const WeightSource& source_;
   std::vector<Error>* flaws_;
   const GraphReader* outer_;
-  std::unordered_map<std::string, Edge*> names_;
+  std::pmr::monotonic_buffer_resource memory_;
+  /// The keys are the edges' own names.
+  std::pmr::unordered_map<std::string_view, Edge*> names_{&memory_};
 };
 
 }  // namespace
@@ -243,7 +248,9 @@ Module read_module(onnx::ModelProto& proto, const WeightSource& source, std::vec
 
 Module read_onnx_message(std::string_view message, const WeightSource& source,
                          std::vector<Error>* flaws) {
-  onnx::ModelProto proto;
+  // Freeing a large message piece by piece would leave the heap in shreds for the passes.
+  google::protobuf::Arena arena;
+  auto& proto = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
   require(message.size() <= std::numeric_limits<int>::max() &&
               proto.ParseFromArray(message.data(), static_cast<int>(message.size())),
           "it is not an ONNX model, or is damaged");

@@ -2,13 +2,14 @@
 
 #include <unistd.h>
 
-#include <unordered_map>
+#include <memory_resource>
 #include <unordered_set>
 
 #include "core/memory.hpp"
 #include "core/progress.hpp"
 #include "formats/onnx/messages.hpp"
 #include "formats/onnx/wire.hpp"
+#include "graph/edge_table.hpp"
 #include "graph/weights.hpp"
 
 namespace onnxkit {
@@ -28,7 +29,8 @@ void write_declaration(const std::string& name, const Declaration& declared,
 class GraphWriter {
  public:
   GraphWriter(const Graph& graph, const WeightSink& sink, const GraphWriter* outer = nullptr)
-      : graph_(graph), sink_(sink), outer_(outer) {
+      : graph_(graph), sink_(sink), outer_(outer), names_(graph) {
+    taken_.reserve(graph.edges().size());
     // Inputs and outputs choose first, since callers know them by name.
     for (const Edge* input : graph.inputs) assign_name(*input);
     for (size_t i = 0; i < graph.outputs.size(); ++i) name_output(i);
@@ -70,37 +72,40 @@ class GraphWriter {
   }
 
  private:
-  bool is_taken(const std::string& name) const {
+  bool is_taken(std::string_view name) const {
     return taken_.contains(name) || (outer_ != nullptr && outer_->is_taken(name));
   }
 
-  std::string claim(const std::string& wanted) {
-    std::string name = wanted;
-    while (name.empty() || is_taken(name)) name = str("{}_{}", wanted, ++clashes_);
+  /// `wanted` must outlive the writer.
+  std::string_view claim(std::string_view wanted) {
+    std::string_view name = wanted;
+    while (name.empty() || is_taken(name))
+      name = made_up_.emplace_back(str("{}_{}", wanted, made_up_.size() + 1));
     return *taken_.insert(name).first;
   }
 
   void assign_name(const Edge& edge) {
-    if (names_.contains(&edge)) return;
+    if (names_[edge]) return;
     const bool left_out = edge.name.empty() && edge.readers.empty() && edge.producer != nullptr;
-    names_[&edge] = left_out ? "" : claim(edge.name);
+    names_[edge] = left_out ? "" : claim(edge.name);
   }
 
   void name_output(size_t index) {
     const Edge* edge = graph_.results()[index];
     const std::string& wanted = graph_.outputs[index].name;
-    if (edge->graph == &graph_ && !names_.contains(edge)) {
-      output_names_.push_back(names_[edge] = claim(wanted));
-    } else if (edge->graph == &graph_ && names_[edge] == wanted) {
+    if (names_.covers(*edge) && !names_[*edge]) {
+      output_names_.emplace_back(names_[*edge].emplace(claim(wanted)));
+    } else if (names_.covers(*edge) && names_[*edge] == wanted) {
       output_names_.push_back(wanted);
     } else {
-      output_names_.push_back(claim(wanted));
+      output_names_.emplace_back(claim(wanted));
     }
   }
 
   std::string name_of(const Edge* edge) const {
     if (edge == nullptr) return "";
-    return edge->graph == &graph_ || outer_ == nullptr ? names_.at(edge) : outer_->name_of(edge);
+    return names_.covers(*edge) || outer_ == nullptr ? std::string(names_[*edge].value())
+                                                     : outer_->name_of(edge);
   }
 
   void write_nodes(Repeated<onnx::NodeProto>& protos, Repeated<onnx::ValueInfoProto>& notes) const {
@@ -143,10 +148,11 @@ class GraphWriter {
   const Graph& graph_;
   const WeightSink& sink_;
   const GraphWriter* outer_;
-  std::unordered_map<const Edge*, std::string> names_;
-  std::unordered_set<std::string> taken_;
+  EdgeTable<std::optional<std::string_view>> names_;
+  std::deque<std::string> made_up_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_set<std::string_view> taken_{&memory_};
   Strings output_names_;
-  int64_t clashes_ = 0;
 };
 
 /// Before IR version 4 every initializer is an input too, which would upset a subgraph's arity.
@@ -179,7 +185,8 @@ void write_inline(const Module& module, const Path& path, int64_t total) {
 }  // namespace
 
 std::string write_onnx_message(const Module& module, const WeightSink& sink) {
-  onnx::ModelProto proto;
+  google::protobuf::Arena arena;
+  auto& proto = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
   restore(module.extras, proto);
   proto.set_ir_version(ir_version_for(module));
   if (!module.producer_name.empty()) proto.set_producer_name(module.producer_name);

@@ -1,0 +1,85 @@
+// Transposes that need not be made, or not one by one.
+#include <ranges>
+
+#include "core/strided.hpp"
+#include "ops/copies.hpp"
+#include "ops/layout.hpp"
+#include "ops/table.hpp"
+#include "runtime/lowering.hpp"
+#include "runtime/view.hpp"
+
+namespace onnxkit {
+namespace {
+
+/// Whether some node copies the elements on their way from `base` to `edge`.
+bool is_copy_of(const Edge* edge, const Edge* base) {
+  while (edge != base && find_operator(*edge->producer)->is(View)) edge = edge->producer->input(0);
+  return edge != base;
+}
+
+bool has_order_of_base(const StridedView& view) {
+  Dim stride = 1;
+  for (size_t axis = view.shape.size(); axis-- > 0; stride = stride * view.shape[axis]) {
+    if (view.shape[axis] != 1 && view.strides[axis] != stride) return false;
+  }
+  return view.offset == 0 && stride == product(*view.base->type.shape);
+}
+
+/// Lets a Transpose read straight from where a series of rearrangements began.
+void collapse(const Graph& top, Node& transpose) {
+  const auto view = StridedView::traced(transpose.output());
+  if (!view || view->base == &transpose.output() || view->scale != 1 || view->group != 1 ||
+      !is_copy_of(transpose.input(0), view->base))
+    return;
+  const int64_t rank = std::ssize(view->shape);
+  Dims geometry = view->shape;
+  geometry.insert(geometry.end(), view->strides.begin(), view->strides.end());
+  geometry.push_back(view->offset);
+  if (!std::ranges::all_of(geometry, &Dim::is_known)) return;
+  Operator kernel{.infer = [rank](Inference& in) {
+    const Dims sizes = in.elements(1);
+    in.set_shape(0, {sizes.begin(), sizes.begin() + rank});
+  }};
+  if (has_order_of_base(*view)) {
+    kernel.traits = View;
+  } else {
+    kernel.prepare = [rank](const Call& call) {
+      const Ints sizes = call.integers(1);
+      return prepare_pick(call, {{sizes.begin() + rank, sizes.end() - 1}, sizes.back()});
+    };
+  }
+  Edge& sizes = add_sizes(top, transpose, geometry, {DType::Int64, Dims{std::ssize(geometry)}});
+  replace_node(transpose, add_kernel(transpose, "Rearrange", {view->base, &sizes}, kernel));
+}
+
+/// A Transpose that moves only axes of size 1 moves no element.
+Edge* transpose_as_view(const Match& m) {
+  Edge& x = *m.root().input(0);
+  if (rank_of(x) < 0) return nullptr;
+  const Ints order = permutation_of(m.root(), rank_of(x));
+  Ints moved = order;
+  std::erase_if(moved, [&](int64_t axis) { return (*x.type.shape)[axis] == 1; });
+  if (!std::ranges::is_sorted(moved)) return nullptr;
+  return &add_kernel(m.root(), "Reshape", {&x}, {.traits = View, .infer = [order](Inference& in) {
+                                                   in.set_shape(0, permuted(in.shape(0), order));
+                                                 }});
+}
+
+}  // namespace
+
+void collapse_rearrangements(Lowering& lowering) {
+  std::vector<const Edge*> results;
+  lowering.for_each_node([&](Node& node) {
+    if (node.op == "Transpose") results.push_back(&node.output());
+  });
+  // Last to first, so that each takes in all that it can.
+  for (const Edge* result : std::views::reverse(results)) {
+    if (result->producer != nullptr) collapse(lowering.top, *result->producer);
+  }
+}
+
+void drop_idle_transposes(Lowering& lowering) {
+  apply_rules(lowering.top, {{{"Transpose", {}}, transpose_as_view}});
+}
+
+}  // namespace onnxkit
