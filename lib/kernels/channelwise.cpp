@@ -86,15 +86,13 @@ HWY_INLINE void mix_groups(const Stretch& s, int64_t channel, int64_t count) {
   constexpr int64_t kTurns = kLanes == 16 ? 4 : 2;
   float* y = s.y + channel;
   for (int64_t turn = 0; turn < s.group; turn += kTurns) {
-    // A group may be wider than a vector.
-    const int64_t source = channel ^ (turn & -kLanes);
     std::array<Vector, Pixels * kTurns> sums;
     sums.fill(splat(0));
     for (int64_t row = 0; row < s.rows; ++row) {
       for (int64_t column = 0; column < s.columns; ++column) {
-        const float* x = s.x + row * s.row_step + column * s.column_step + source;
+        const float* x = s.x + row * s.row_step + column * s.column_step + channel;
         const float* weights =
-            s.weights + row * s.weight_row_step + (column * s.group + turn) * s.channels + source;
+            s.weights + row * s.weight_row_step + (column * s.group + turn) * s.channels + channel;
 #pragma GCC unroll 16
         for (int64_t i = 0; i < Pixels * kTurns; ++i) {
           sums[i] = hn::MulAdd(load(x + i / kTurns * s.pixel_step, count),
@@ -108,7 +106,7 @@ HWY_INLINE void mix_groups(const Stretch& s, int64_t channel, int64_t count) {
       Vector total = before != nullptr ? load(before, count) : splat(0);
 #pragma GCC unroll 4
       for (int64_t i = 0; i < kTurns; ++i) {
-        const auto partners = hn::Iota(kInteger, 0) ^ hn::Set(kInteger, (turn + i) % kLanes);
+        const auto partners = hn::Iota(kInteger, 0) ^ hn::Set(kInteger, turn + i);
         total = total + hn::TableLookupLanes(sums[pixel * kTurns + i],
                                              hn::IndicesFromVec(kFloat, partners));
       }
@@ -188,6 +186,8 @@ void mix_windows(Mix kind, const ImageLayer& layer, const Tensor* weights, int64
   mix_span<Mix::Weighted>(layer, weights, first, last);
 }
 
+int64_t lanes() { return kLanes; }
+
 void sum_rows(const float* x, int64_t rows, int64_t width, float factor, float* y) {
   // Summing in bands keeps the precision of a long sum, and reads memory nearly in order.
   constexpr int64_t kBand = 32;
@@ -215,6 +215,7 @@ namespace onnxkit {
 namespace {
 
 HWY_EXPORT(mix_windows);
+HWY_EXPORT(lanes);
 HWY_EXPORT(sum_rows);
 
 void mix(Mix kind, const ImageLayer& layer, const Tensor* weights, ThreadPool& pool) {
@@ -225,6 +226,10 @@ void mix(Mix kind, const ImageLayer& layer, const Tensor* weights, ThreadPool& p
 }
 
 }  // namespace
+
+bool is_narrow_group(int64_t size) {
+  return size == 1 || ((size == 4 || size == 8) && size < HWY_DYNAMIC_DISPATCH(lanes)());
+}
 
 Tensor depthwise_weights(const Tensor& filters) {
   const int64_t channels = filters.shape()[0];

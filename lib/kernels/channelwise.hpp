@@ -6,10 +6,9 @@
 
 namespace onnxkit {
 
-/// Whether `depthwise_convolution` takes groups that have this many inputs, and as many filters.
-constexpr bool is_narrow_group(int64_t size) {
-  return size == 1 || size == 4 || size == 8 || size == 16;
-}
+/// Whether `depthwise_convolution` takes groups that have this many inputs, and as many filters:
+/// it does if several of them fill a vector.
+bool is_narrow_group(int64_t size);
 
 /// The filters as [taps, size of a group, channels], where [tap, r, c] leads from channel c to
 /// channel c ^ r. So each lane of a vector works for its own group, and none is idle.

@@ -26,12 +26,13 @@ Convolution::Convolution(ImageLayer layer, std::vector<Panels> groups)
   bool pointwise = true;
   for (const WindowAxis& axis : axes) {
     padded_.push_back(axis.pad_begin + axis.input + axis.pad_end);
-    pads_ = pads_ || padded_.back() != axis.input;
+    copies_ = copies_ || padded_.back() != axis.input;
     pointwise = pointwise && axis.kernel == 1 && axis.stride == 1;
   }
-  if (pointwise) return;
+  if (pointwise && !copies_) return;
+  copies_ = copies_ || groups_.size() > 1;
   Strides window_steps = dense_strides(padded_);
-  for (int64_t& step : window_steps) step *= layer_.input_channels;
+  for (int64_t& step : window_steps) step *= layer_.input_channels / std::ssize(groups_);
   Shape windows = {layer_.batch};
   Shape taps;
   Strides tap_steps;
@@ -42,15 +43,17 @@ Convolution::Convolution(ImageLayer layer, std::vector<Panels> groups)
     window_steps[i + 1] *= axes[i].stride;
   }
   // Neighbouring taps of the last axis are one stretch of memory.
-  if (groups_.size() == 1 && axes.back().dilation == 1) taps.back() = 1;
+  if (axes.back().dilation == 1) taps.back() = 1;
   window_offsets_ = grid_offsets(windows, window_steps);
   segments_ = grid_offsets(taps, tap_steps);
 }
 
-const float* Convolution::padded_input(ThreadPool& pool) const {
+const float* Convolution::padded_input(int64_t group, ThreadPool& pool) const {
   thread_local Scratch scratch;
   const std::vector<WindowAxis>& axes = layer_.window.axes;
-  const int64_t channels = layer_.input_channels;
+  const int64_t pixel_step = layer_.input_channels;
+  const int64_t channels = pixel_step / std::ssize(groups_);
+  const float* x = layer_.x + group * channels;
   const int64_t pixels = element_count(padded_);
   float* padded = scratch.floats(checked_multiply(pixels, channels));
   const int64_t width = padded_.back();
@@ -74,9 +77,10 @@ const float* Convolution::padded_input(ThreadPool& pool) const {
       const int64_t from = inside ? std::clamp(origin, begin, end) : end;
       const int64_t to = std::clamp(origin + axes.back().input, from, end);
       std::fill(padded + begin * channels, padded + from * channels, 0.0F);
-      if (to > from)
-        std::copy_n(layer_.x + (source + from - origin) * channels, (to - from) * channels,
-                    padded + from * channels);
+      const int64_t stretch = channels == pixel_step ? to - from : 1;
+      for (int64_t at = from; at < to; at += stretch)
+        std::copy_n(x + (source + at - origin) * pixel_step, stretch * channels,
+                    padded + at * channels);
       std::fill(padded + to * channels, padded + end * channels, 0.0F);
     }
   });
@@ -84,17 +88,17 @@ const float* Convolution::padded_input(ThreadPool& pool) const {
 }
 
 void Convolution::run(ThreadPool& pool) const {
-  const float* x = pads_ ? padded_input(pool) : layer_.x;
   const int64_t groups = std::ssize(groups_);
   pool.run(groups, [&](int64_t group) {
     const int64_t first = group * layer_.output_channels / groups;
-    multiply(
-        {layer_.batch * layer_.window.output_size(), x + group * layer_.input_channels / groups,
-         layer_.input_channels, groups_[group], layer_.y + first, layer_.output_channels,
-         layer_.bias != nullptr ? layer_.bias + first : nullptr,
-         layer_.residual != nullptr ? layer_.residual + first : nullptr, layer_.activation,
-         window_offsets_.empty() ? nullptr : window_offsets_.data(), segments_},
-        pool);
+    const float* x =
+        copies_ ? padded_input(group, pool) : layer_.x + group * layer_.input_channels / groups;
+    multiply({layer_.batch * layer_.window.output_size(), x, layer_.input_channels, groups_[group],
+              layer_.y + first, layer_.output_channels,
+              layer_.bias != nullptr ? layer_.bias + first : nullptr,
+              layer_.residual != nullptr ? layer_.residual + first : nullptr, layer_.activation,
+              window_offsets_.empty() ? nullptr : window_offsets_.data(), segments_},
+             pool);
   });
 }
 

@@ -30,13 +30,14 @@ class Convolution {
   void run(ThreadPool& pool) const;
 
  private:
-  const float* padded_input(ThreadPool& pool) const;
+  /// One group's channels alone, so that its windows are close together in the cache.
+  const float* padded_input(int64_t group, ThreadPool& pool) const;
 
   ImageLayer layer_;
   std::vector<Panels> groups_;
   /// Batch and spatial sizes of the input with its padding.
   Shape padded_;
-  bool pads_ = false;
+  bool copies_ = false;
   /// Empty when each window is the next pixel.
   Ints window_offsets_;
   Ints segments_;
