@@ -77,14 +77,17 @@ HWY_INLINE void finish_tile(const Gemm& gemm, const Block& block, int64_t row, i
 template <int64_t Rows, int64_t Vectors>
 void multiply_tile(const Gemm& gemm, const Block& block, int64_t row, int64_t column,
                    Lookahead& ahead) {
-  Sums<Rows, Vectors> sums;
+  // It takes eight sums to hide the latency of each, so a small tile deals its steps out to
+  // several.
+  constexpr int64_t kSets = std::max<int64_t>(8 / (Rows * Vectors), 1);
+  std::array<Sums<Rows, Vectors>, kSets> sums;
   std::array<const float*, Rows> a;
 #pragma GCC unroll 6
   for (int64_t r = 0; r < Rows; ++r) {
     a[r] = gemm.a +
            (gemm.row_offsets != nullptr ? gemm.row_offsets[row + r] : (row + r) * gemm.a_step);
-#pragma GCC unroll 4
-    for (int64_t v = 0; v < Vectors; ++v) sums[r][v] = splat(0);
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < kSets * Vectors; ++i) sums[i / Vectors][r][i % Vectors] = splat(0);
   }
   // What the tile adds to and stores into arrives while it multiplies.
   for (int64_t r = 0; block.is_first && r < Rows; ++r) {
@@ -96,7 +99,7 @@ void multiply_tile(const Gemm& gemm, const Block& block, int64_t row, int64_t co
   }
   const float* b = block.b;
   const int64_t panel_step = block.panel_step;
-  const auto add_products = [&](int64_t k) {
+  const auto add_products = [&](int64_t k, Sums<Rows, Vectors>& to) {
     std::array<Vector, Vectors> weights;
 #pragma GCC unroll 4
     for (int64_t v = 0; v < Vectors; ++v)
@@ -105,7 +108,7 @@ void multiply_tile(const Gemm& gemm, const Block& block, int64_t row, int64_t co
     for (int64_t r = 0; r < Rows; ++r) {
       const Vector x = splat(a[r][k]);
 #pragma GCC unroll 4
-      for (int64_t v = 0; v < Vectors; ++v) sums[r][v] = hn::MulAdd(x, weights[v], sums[r][v]);
+      for (int64_t v = 0; v < Vectors; ++v) to[r][v] = hn::MulAdd(x, weights[v], to[r][v]);
     }
     b += kPanelWidth;
   };
@@ -125,16 +128,25 @@ void multiply_tile(const Gemm& gemm, const Block& block, int64_t row, int64_t co
         next += kCacheLine;
         stop = std::min(end, k + interval);
       }
-      do {
-        add_products(k);
+      for (; kSets > 1 && k + kSets <= stop; k += kSets) {
+#pragma GCC unroll 8
+        for (int64_t set = 0; set < kSets; ++set) add_products(k + set, sums[set]);
+      }
+      for (; k < stop; ++k) {
+        add_products(k, sums[0]);
         // Keeps the one index, which the compiler would trade for a pointer per row to advance.
         __asm__("" : "+r"(k));
-      } while (++k < stop);
+      }
     }
     left -= length;
   }
   ahead.next = next;
-  finish_tile<Rows, Vectors>(gemm, block, row, column, sums);
+#pragma GCC unroll 8
+  for (int64_t i = Rows * Vectors; i < kSets * Rows * Vectors; ++i) {
+    Vector& total = sums[0][i / Vectors % Rows][i % Vectors];
+    total = total + sums[i / Vectors / Rows][i / Vectors % Rows][i % Vectors];
+  }
+  finish_tile<Rows, Vectors>(gemm, block, row, column, sums[0]);
 }
 
 template <size_t... Index>
