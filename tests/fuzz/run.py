@@ -53,7 +53,9 @@ def fuzz(build, seconds, target):
     ]
     environment = os.environ | {
         "FUZZ_TARGET": target,
-        "ASAN_OPTIONS": "detect_container_overflow=0",
+        # As in the asan preset. Inline code marks containers and protobuf's arenas, and the
+        # prebuilt libraries reuse that memory without clearing the marks.
+        "ASAN_OPTIONS": "detect_container_overflow=0:allow_user_poisoning=0",
         "UBSAN_OPTIONS": "print_stacktrace=1",
     }
     with open(folder / "log", "w+", errors="replace") as log:
