@@ -1,6 +1,7 @@
 #include "ops/matrix.hpp"
 
 #include "core/strided.hpp"
+#include "kernels/thread_pool.hpp"
 #include "ops/families.hpp"
 
 namespace onnxkit {
@@ -10,6 +11,34 @@ namespace {
 template <class Sizes>
 Sizes batch_of(const Sizes& shape) {
   return {shape.begin(), shape.end() - std::min<int64_t>(std::ssize(shape), 2)};
+}
+
+Launch prepare_matmul(const Tensor& a, const Tensor& b, Tensor& y, const Engine& engine) {
+  const int64_t k = a.shape().back();
+  const int64_t n = b.rank() > 1 ? b.shape().back() : 1;
+  // Against a single matrix, a's whole batch is just more rows.
+  const Shape a_batch = b.rank() > 2 ? batch_of(a.shape()) : Shape{};
+  const int64_t m = split_at(a.shape(), std::ssize(a_batch), a.rank() - 1).size;
+  const Shape b_batch = batch_of(b.shape());
+  const Shape batch = to_numbers(broadcast(to_dims(a_batch), to_dims(b_batch))).value();
+  const Walker walker(batch, {dense_strides(batch), broadcast_strides(a_batch, batch),
+                              broadcast_strides(b_batch, batch)});
+  // With enough matrices, threads take whole ones, and else parts of each.
+  const bool shares =
+      engine.kind == Engine::Fastest && walker.size() >= int64_t{3} * engine.pool().size();
+  return [=, &a, &b, &y, &pool = shares ? engine.pool() : ThreadPool::serial()] {
+    dispatch_numbers(y.dtype(), [&]<class T>() {
+      const auto multiply = [&](const Walker::Run& run) {
+        for (int64_t i = 0; i < run.length; ++i) {
+          const MatrixView<T> left{a.as<T>().data() + run.at(1, i) * m * k, k};
+          const MatrixView<T> right{b.as<T>().data() + run.at(2, i) * k * n, n};
+          engine.multiply<T>({m, n, k, left, right, y.as<T>().data() + run.at(0, i) * m * n, n});
+        }
+      };
+      pool.split(walker.size(), m * (k + n) + k * n,
+                 [&](int64_t first, int64_t last) { walker.walk(first, last, multiply); });
+    });
+  };
 }
 
 }  // namespace
@@ -24,28 +53,7 @@ Dims matmul_shape(const Dims& a, const Dims& b) {
 }
 
 void matmul_into(const Tensor& a, const Tensor& b, Tensor& y, const Engine& engine) {
-  const int64_t k = a.shape().back();
-  const int64_t n = b.rank() > 1 ? b.shape().back() : 1;
-  // Against a single matrix, a's whole batch is just more rows.
-  const Shape a_batch = b.rank() > 2 ? batch_of(a.shape()) : Shape{};
-  const int64_t m = split_at(a.shape(), std::ssize(a_batch), a.rank() - 1).size;
-  const Shape b_batch = batch_of(b.shape());
-  const Shape batch = to_numbers(broadcast(to_dims(a_batch), to_dims(b_batch))).value();
-  const Walker walker(batch, {dense_strides(batch), broadcast_strides(a_batch, batch),
-                              broadcast_strides(b_batch, batch)});
-  dispatch_numbers(y.dtype(), [&]<class T>() {
-    walker.walk([&](const Walker::Run& run) {
-      for (int64_t i = 0; i < run.length; ++i) {
-        engine.multiply<T>({m,
-                            n,
-                            k,
-                            {a.as<T>().data() + run.at(1, i) * m * k, k},
-                            {b.as<T>().data() + run.at(2, i) * k * n, n},
-                            y.as<T>().data() + run.at(0, i) * m * n,
-                            n});
-      }
-    });
-  });
+  prepare_matmul(a, b, y, engine)();
 }
 
 namespace {
@@ -117,13 +125,13 @@ Operators matrix_operators() {
        .types = kTypes,
        .traits = Widens,
        .infer = infer_matmul,
-       .evaluate =
-           [](const Call& call) {
-             matmul_into(call.in(0), call.in(1), call.out(), call.context.engine);
-           },
        .macs =
            [](const Inference& in) {
              return product(*in.outputs[0].type.shape) * in.shape(0).back();
+           },
+       .prepare =
+           [](const Call& call) {
+             return prepare_matmul(call.in(0), call.in(1), call.out(), call.context.engine);
            }},
       {.name = "Gemm",
        .inputs = {2, 3},

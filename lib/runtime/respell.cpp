@@ -62,6 +62,13 @@ Edge* softmax_along_the_last_axis(const Match& m) {
                  {{"perm", order}});
 }
 
+Edge* length_as_sum_of_squares(const Match& m) {
+  std::vector<Edge*> inputs = m.root().inputs();
+  if (!is_float32(*inputs[0])) return nullptr;
+  inputs[0] = m.build("Mul", {inputs[0], inputs[0]});
+  return m.build("Sqrt", {m.build("ReduceSum", inputs, m.root().attributes)});
+}
+
 /// PyTorch writes a group norm as an instance norm of the groups, between two Reshapes.
 Rule group_norm() {
   const Pattern x;
@@ -100,6 +107,7 @@ void respell(Lowering& lowering) {
               {{{"BatchNormalization", {Pattern(), constant(), constant(), constant(), constant()}},
                 batch_norm_as_formula},
                {{"AveragePool", {}}, padded_average_as_convolution},
+               {{"ReduceL2", {}}, length_as_sum_of_squares},
                {{"Softmax", {}}, softmax_along_the_last_axis},
                {{"LogSoftmax", {}}, softmax_along_the_last_axis}});
   apply_rules(lowering.top, {group_norm()}, newest_opset(""));

@@ -187,6 +187,15 @@ TEST_P(FastPath, RecurrentLayers) {
   }
 }
 
+TEST_P(FastPath, ThreadsShareABatchOfProducts) {
+  check("g (float[5,1,70,90] a, float[3,90,50] b) => (y) { y = MatMul(a, b) }", 2);
+}
+
+TEST_P(FastPath, LengthsOfRows) {
+  EXPECT_EQ(check("g (float[3,5,37] x) => (y) <int64[1] axis = {1}> { y = ReduceL2(x, axis) }", 1),
+            "Mul ReduceSum Sqrt");
+}
+
 TEST_P(FastPath, RowsAndFormulas) {
   for (const int64_t length : {1, 15, 33, 1500}) {
     const char* reduction = length == 33 ? "ReduceSum" : "ReduceMean";
