@@ -84,6 +84,7 @@ HWY_INLINE void mix_vectors(const Stretch& s, int64_t channel, int64_t count) {
 template <int64_t Pixels>
 HWY_INLINE void mix_groups(const Stretch& s, int64_t channel, int64_t count) {
   constexpr int64_t kTurns = kLanes == 16 ? 4 : 2;
+  const Vector bias = s.bias != nullptr ? load(s.bias + channel, count) : splat(0);
   float* y = s.y + channel;
   for (int64_t turn = 0; turn < s.group; turn += kTurns) {
     std::array<Vector, Pixels * kTurns> sums;
@@ -102,8 +103,7 @@ HWY_INLINE void mix_groups(const Stretch& s, int64_t channel, int64_t count) {
     }
 #pragma GCC unroll 4
     for (int64_t pixel = 0; pixel < Pixels; ++pixel, y += s.channels) {
-      const float* before = turn > 0 ? y : s.bias != nullptr ? s.bias + channel : nullptr;
-      Vector total = before != nullptr ? load(before, count) : splat(0);
+      Vector total = turn > 0 ? load(y, count) : bias;
 #pragma GCC unroll 4
       for (int64_t i = 0; i < kTurns; ++i) {
         const auto partners = hn::Iota(kInteger, 0) ^ hn::Set(kInteger, turn + i);
@@ -236,7 +236,7 @@ Tensor depthwise_weights(const Tensor& filters) {
   const int64_t group = filters.shape()[1];
   const int64_t taps = filters.size() / (channels * group);
   Tensor weights(DType::Float32, {taps, group, channels});
-  const float* from = raw<float>(filters);
+  const auto* from = raw<float>(filters);
   auto* to = raw<float>(weights);
   for (int64_t tap = 0; tap < taps; ++tap) {
     for (int64_t turn = 0; turn < group; ++turn) {

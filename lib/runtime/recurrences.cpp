@@ -8,10 +8,15 @@ namespace {
 
 enum Input : std::uint8_t { X, W, R, B, Lengths, InitialHidden, InitialCell, Peepholes };
 
+Recurrence::Kind kind_of(const Node& node) {
+  if (node.op == "RNN") return Recurrence::Simple;
+  return node.op == "GRU" ? Recurrence::Gru : Recurrence::Lstm;
+}
+
 bool has_default_activations(const Node& node) {
-  const Strings usual = node.op == "RNN"   ? Strings{"Tanh"}
-                        : node.op == "GRU" ? Strings{"Sigmoid", "Tanh"}
-                                           : Strings{"Sigmoid", "Tanh", "Tanh"};
+  static const std::map<std::string, Strings> defaults = {
+      {"RNN", {"Tanh"}}, {"GRU", {"Sigmoid", "Tanh"}}, {"LSTM", {"Sigmoid", "Tanh", "Tanh"}}};
+  const Strings& usual = defaults.at(node.op);
   Strings expected = usual;
   if (node.text("direction", "") == "bidirectional")
     expected.insert(expected.end(), usual.begin(), usual.end());
@@ -80,9 +85,7 @@ std::vector<RecurrentWeights> pack_weights(const Weight& input, const Weight& st
 }
 
 void lower_recurrence(Lowering& lowering, Node& node) {
-  const auto kind = node.op == "RNN"   ? Recurrence::Simple
-                    : node.op == "GRU" ? Recurrence::Gru
-                                       : Recurrence::Lstm;
+  const auto kind = kind_of(node);
   const auto weights =
       lowering.later([w = *node.input(W)->constant, r = *node.input(R)->constant,
                       b = node.input(B) != nullptr ? node.input(B)->constant : std::nullopt, kind,
