@@ -64,7 +64,6 @@ class Copier {
     twin.default_value = edge.default_value;
     twin.declared = edge.declared;
     twin.extras = edge.extras;
-
     return twin;
   }
 

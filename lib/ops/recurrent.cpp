@@ -1,4 +1,6 @@
 // Recurrent layers: one loop over time, and a cell for each kind.
+#include "ops/recurrent.hpp"
+
 #include "core/strided.hpp"
 #include "ops/choice.hpp"
 #include "ops/families.hpp"
@@ -80,7 +82,6 @@ struct Step {
 
 struct LstmCell {
   static constexpr int64_t kGates = 4;
-  static Strings default_activations() { return {"Sigmoid", "Tanh", "Tanh"}; }
 
   template <class T>
   static void advance(const Node& node, const Step<T>& step) {
@@ -105,7 +106,6 @@ struct LstmCell {
 
 struct GruCell {
   static constexpr int64_t kGates = 3;
-  static Strings default_activations() { return {"Sigmoid", "Tanh"}; }
 
   template <class T>
   static void advance(const Node& node, const Step<T>& step) {
@@ -127,7 +127,6 @@ struct GruCell {
 
 struct PlainCell {
   static constexpr int64_t kGates = 1;
-  static Strings default_activations() { return {"Tanh"}; }
 
   template <class T>
   static void advance(const Node& /*node*/, const Step<T>& step) {
@@ -160,7 +159,7 @@ void run_recurrent(const Call& call) {
   Tensor y(x.dtype(), {steps, directions, batch, size});
   const Tensor bias = call.has(B) ? call.in(B) : Tensor(x.dtype(), {directions, 2 * width});
   const Ints lengths = call.has(Lengths) ? call.integers(Lengths) : Ints(batch, steps);
-  const Strings defaults = Cell::default_activations();
+  const Strings defaults = default_activations(call.node);
   const auto activations = gate_activations(call.node, defaults, directions);
   const double clip = call.node.real("clip", std::numeric_limits<float>::infinity());
   require(clip > 0, "its clip must be positive");
@@ -183,8 +182,7 @@ void run_recurrent(const Call& call) {
                                      true});
     const bool backwards = d == 1 || direction_of(call.node) == Direction::Reverse;
     for (int64_t b = 0; b < batch; ++b) {
-      require(lengths[b] >= 0 && lengths[b] <= steps,
-              "the sequence length {} is not within 0 to {}", lengths[b], steps);
+      check_sequence_length(lengths[b], steps);
       Step<T> step{size,
                    nullptr,
                    {raw<T>(recurrent) + d * width * size, width},
@@ -225,6 +223,17 @@ Operator recurrent(std::string_view name, size_t most_inputs, size_t most_output
 }
 
 }  // namespace
+
+Strings default_activations(const Node& node) {
+  if (node.op == "LSTM") return {"Sigmoid", "Tanh", "Tanh"};
+  if (node.op == "GRU") return {"Sigmoid", "Tanh"};
+  return {"Tanh"};
+}
+
+void check_sequence_length(int64_t length, int64_t steps) {
+  require(length >= 0 && length <= steps, "the sequence length {} is not within 0 to {}", length,
+          steps);
+}
 
 Operators recurrent_operators() {
   return {recurrent<LstmCell>("LSTM", 8, 3), recurrent<GruCell>("GRU", 6, 2),

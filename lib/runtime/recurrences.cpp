@@ -1,5 +1,6 @@
 #include "core/cast.hpp"
 #include "kernels/recurrent.hpp"
+#include "ops/recurrent.hpp"
 #include "ops/table.hpp"
 #include "runtime/lowering.hpp"
 
@@ -14,9 +15,7 @@ Recurrence::Kind kind_of(const Node& node) {
 }
 
 bool has_default_activations(const Node& node) {
-  static const std::map<std::string, Strings> defaults = {
-      {"RNN", {"Tanh"}}, {"GRU", {"Sigmoid", "Tanh"}}, {"LSTM", {"Sigmoid", "Tanh", "Tanh"}}};
-  const Strings& usual = defaults.at(node.op);
+  const Strings usual = default_activations(node);
   Strings expected = usual;
   if (node.text("direction", "") == "bidirectional")
     expected.insert(expected.end(), usual.begin(), usual.end());
@@ -26,10 +25,8 @@ bool has_default_activations(const Node& node) {
 const std::int32_t* checked_lengths(const Call& call) {
   if (!call.has(Lengths)) return nullptr;
   const int64_t steps = call.in(X).shape()[0];
-  for (const int64_t length : call.in(Lengths).as<std::int32_t>()) {
-    require(length >= 0 && length <= steps, "the sequence length {} is not within 0 to {}", length,
-            steps);
-  }
+  for (const int64_t length : call.in(Lengths).as<std::int32_t>())
+    check_sequence_length(length, steps);
   return raw<std::int32_t>(call.in(Lengths));
 }
 
