@@ -21,6 +21,7 @@ dependencies:
   - libzip=1.11
   - zlib=1.3
   - re2
+  - libutf8proc=2
   - graphviz=14
   # Tests; the Python package holds ONNX's backend test data.
   - gtest=1.17

@@ -1,6 +1,7 @@
 #include <xxhash.h>
 
 #include "api/state.hpp"
+#include "codegen/cpp_project.hpp"
 #include "core/text.hpp"
 #include "formats/okm.hpp"
 #include "onnxkit/rewrite.hpp"
@@ -8,7 +9,6 @@
 #include "passes/simplify.hpp"
 #include "passes/storage.hpp"
 #include "passes/validate.hpp"
-#include "reports/cpp_project.hpp"
 #include "reports/json.hpp"
 
 namespace onnxkit {

@@ -1,11 +1,11 @@
 #include "api/state.hpp"
 #include "core/cast.hpp"
-#include "core/compare.hpp"
 #include "core/text.hpp"
 #include "formats/value_file.hpp"
 #include "onnxkit/files.hpp"
 #include "passes/facts.hpp"
 #include "passes/input_sizes.hpp"
+#include "verify/compare.hpp"
 
 namespace onnxkit {
 namespace {

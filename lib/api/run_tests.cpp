@@ -1,11 +1,11 @@
 // ONNX's test layout: a folder with model.onnx and test_data_set_N/{input,output}_K.pb.
 #include "api/state.hpp"
-#include "core/compare.hpp"
 #include "core/progress.hpp"
 #include "core/text.hpp"
 #include "formats/onnx/values.hpp"
 #include "onnxkit/analyse.hpp"
 #include "reports/json.hpp"
+#include "verify/compare.hpp"
 
 namespace onnxkit {
 namespace {

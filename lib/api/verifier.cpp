@@ -7,8 +7,8 @@
 #include "passes/infer.hpp"
 #include "passes/input_sizes.hpp"
 #include "reports/table.hpp"
-#include "runtime/sample_inputs.hpp"
-#include "runtime/trace.hpp"
+#include "verify/run_as_written.hpp"
+#include "verify/sample_inputs.hpp"
 
 namespace onnxkit {
 namespace {

@@ -5,7 +5,7 @@
 #include "kernels/thread_pool.hpp"
 #include "onnxkit/rewrite.hpp"
 #include "reports/json.hpp"
-#include "reports/statistics.hpp"
+#include "verify/statistics.hpp"
 
 namespace onnxkit {
 

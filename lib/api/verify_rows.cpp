@@ -1,7 +1,7 @@
 #include "api/verifier.hpp"
 #include "core/strided.hpp"
 #include "core/text.hpp"
-#include "runtime/trace.hpp"
+#include "verify/run_as_written.hpp"
 
 namespace onnxkit {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/engine.hpp"
+#include "kernels/product_backends.hpp"
 
 namespace onnxkit {
 

@@ -3,7 +3,7 @@
 
 #include "core/panels.hpp"
 #include "core/weight.hpp"
-#include "kernels/engine.hpp"
+#include "kernels/product_backends.hpp"
 
 namespace onnxkit {
 

@@ -6,7 +6,7 @@
 
 #include "core/cast.hpp"
 #include "graph/graph.hpp"
-#include "kernels/engine.hpp"
+#include "kernels/product_backends.hpp"
 
 namespace onnxkit {
 

@@ -1,7 +1,7 @@
 #include "core/text.hpp"
 #include "reports/reports.hpp"
 #include "reports/table.hpp"
-#include "runtime/sample_inputs.hpp"
+#include "verify/sample_inputs.hpp"
 
 namespace onnxkit {
 namespace {

@@ -6,7 +6,7 @@
 #include "passes/simplify.hpp"
 #include "passes/validate.hpp"
 #include "reports/reports.hpp"
-#include "reports/statistics.hpp"
+#include "verify/statistics.hpp"
 
 namespace onnxkit {
 namespace {

@@ -3,9 +3,9 @@
 #include "passes/infer.hpp"
 #include "reports/divergence.hpp"
 #include "reports/reports.hpp"
-#include "reports/statistics.hpp"
 #include "reports/table.hpp"
 #include "reports/wording.hpp"
+#include "verify/statistics.hpp"
 
 namespace onnxkit {
 namespace {

@@ -2,11 +2,11 @@
 
 #include "core/text.hpp"
 #include "kernels/thread_pool.hpp"
-#include "reports/statistics.hpp"
 #include "reports/table.hpp"
 #include "reports/wording.hpp"
-#include "runtime/sample_inputs.hpp"
-#include "runtime/trace.hpp"
+#include "verify/run_as_written.hpp"
+#include "verify/sample_inputs.hpp"
+#include "verify/statistics.hpp"
 
 namespace onnxkit {
 namespace {

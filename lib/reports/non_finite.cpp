@@ -3,10 +3,10 @@
 
 #include "core/text.hpp"
 #include "reports/reports.hpp"
-#include "reports/statistics.hpp"
 #include "reports/table.hpp"
 #include "reports/wording.hpp"
-#include "runtime/trace.hpp"
+#include "verify/run_as_written.hpp"
+#include "verify/statistics.hpp"
 
 namespace onnxkit {
 namespace {

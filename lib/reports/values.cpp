@@ -6,9 +6,9 @@
 #include "core/text.hpp"
 #include "graph/weights.hpp"
 #include "reports/reports.hpp"
-#include "reports/statistics.hpp"
 #include "reports/table.hpp"
 #include "reports/wording.hpp"
+#include "verify/statistics.hpp"
 
 namespace onnxkit {
 namespace {

@@ -8,7 +8,7 @@
 #include "passes/infer.hpp"
 #include "passes/input_sizes.hpp"
 #include "passes/validate.hpp"
-#include "runtime/trace.hpp"
+#include "runtime/inputs.hpp"
 
 namespace onnxkit {
 

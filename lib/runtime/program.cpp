@@ -2,8 +2,8 @@
 
 #include "graph/edit.hpp"
 #include "kernels/thread_pool.hpp"
+#include "lowering/lowering.hpp"
 #include "passes/simplify.hpp"
-#include "runtime/lowering.hpp"
 
 namespace onnxkit {
 namespace {

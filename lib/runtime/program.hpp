@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/module.hpp"
-#include "kernels/engine.hpp"
+#include "kernels/product_backends.hpp"
 
 namespace onnxkit {
 

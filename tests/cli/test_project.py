@@ -14,8 +14,12 @@ LAYERS = [
     "formats",
     "ops",
     "passes",
+    "lowering",
     "runtime",
+    "verify",
     "reports",
+    "drawing",
+    "codegen",
     "api",
 ]
 

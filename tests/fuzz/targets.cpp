@@ -12,7 +12,7 @@
 #include "graph/weights.hpp"
 #include "passes/input_sizes.hpp"
 #include "reports/reports.hpp"
-#include "runtime/sample_inputs.hpp"
+#include "verify/sample_inputs.hpp"
 
 namespace onnxkit::test {
 namespace {

@@ -5,9 +5,9 @@
 #include "core/cast.hpp"
 #include "core/files.hpp"
 #include "reports/reports.hpp"
-#include "reports/statistics.hpp"
 #include "support/models.hpp"
 #include "support/paths.hpp"
+#include "verify/statistics.hpp"
 
 namespace onnxkit::test {
 namespace {

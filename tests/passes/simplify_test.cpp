@@ -1,8 +1,8 @@
 #include "passes/simplify.hpp"
 #include "core/text.hpp"
-#include "runtime/sample_inputs.hpp"
-#include "runtime/trace.hpp"
 #include "support/models.hpp"
+#include "verify/run_as_written.hpp"
+#include "verify/sample_inputs.hpp"
 
 namespace onnxkit::test {
 namespace {

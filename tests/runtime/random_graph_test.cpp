@@ -8,9 +8,9 @@
 #include "ops/axes.hpp"
 #include "passes/simplify.hpp"
 #include "runtime/executor.hpp"
-#include "runtime/sample_inputs.hpp"
-#include "runtime/trace.hpp"
 #include "support/models.hpp"
+#include "verify/run_as_written.hpp"
+#include "verify/sample_inputs.hpp"
 
 namespace onnxkit::test {
 namespace {

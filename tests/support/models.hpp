@@ -3,8 +3,8 @@
 
 #include <gmock/gmock.h>
 
-#include "core/compare.hpp"
 #include "graph/module.hpp"
+#include "verify/compare.hpp"
 
 namespace onnxkit::test {
 

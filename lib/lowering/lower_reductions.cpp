@@ -1,10 +1,10 @@
 // Fast twins of the operators that work on whole rows. Each keeps its node and its shape rule.
 #include "kernels/channelwise.hpp"
 #include "kernels/rowwise.hpp"
+#include "lowering/lowering.hpp"
 #include "ops/axes.hpp"
 #include "ops/normalisation.hpp"
 #include "ops/table.hpp"
-#include "runtime/lowering.hpp"
 
 namespace onnxkit {
 namespace {

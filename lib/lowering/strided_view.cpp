@@ -1,4 +1,4 @@
-#include "runtime/view.hpp"
+#include "lowering/strided_view.hpp"
 
 #include "core/strided.hpp"
 #include "ops/axes.hpp"

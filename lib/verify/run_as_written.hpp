@@ -1,7 +1,7 @@
 #pragma once
 
 #include "graph/module.hpp"
-#include "kernels/engine.hpp"
+#include "kernels/product_backends.hpp"
 #include "ops/run_state.hpp"
 
 namespace onnxkit {
@@ -10,8 +10,5 @@ namespace onnxkit {
 /// Inputs that have a default may be left out.
 std::vector<NamedValue> run_as_written(const Module& module, std::span<const NamedValue> inputs,
                                        Engine engine, RunState state);
-
-/// Refuses a value that does not have the input's type, or its fixed sizes.
-void check_input(const Edge& input, const Value& value);
 
 }  // namespace onnxkit

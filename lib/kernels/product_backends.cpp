@@ -1,4 +1,4 @@
-#include "kernels/engine.hpp"
+#include "kernels/product_backends.hpp"
 
 #include <algorithm>
 #include <vector>

@@ -3,8 +3,8 @@
 
 #include "core/cast.hpp"
 #include "graph/module.hpp"
+#include "lowering/lowering.hpp"
 #include "ops/axes.hpp"
-#include "runtime/lowering.hpp"
 
 namespace onnxkit {
 namespace {

@@ -1,8 +1,8 @@
-#include "reports/cpp_project.hpp"
+#include "codegen/cpp_project.hpp"
 
+#include "codegen/cpp_graph.hpp"
+#include "codegen/cpp_text.hpp"
 #include "core/text.hpp"
-#include "reports/cpp_graph.hpp"
-#include "reports/cpp_text.hpp"
 
 namespace onnxkit {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/lowering.hpp"
+#include "lowering/lowering.hpp"
 
 #include "graph/edit.hpp"
 #include "kernels/thread_pool.hpp"

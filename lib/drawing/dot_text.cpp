@@ -1,4 +1,4 @@
-#include "reports/dot_text.hpp"
+#include "drawing/dot_text.hpp"
 
 #include "core/text.hpp"
 #include "core/unicode.hpp"

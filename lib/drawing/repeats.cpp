@@ -1,4 +1,4 @@
-#include "reports/repeats.hpp"
+#include "drawing/repeats.hpp"
 
 #include <ranges>
 #include <unordered_map>

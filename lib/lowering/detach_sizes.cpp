@@ -1,4 +1,4 @@
-#include "runtime/lowering.hpp"
+#include "lowering/lowering.hpp"
 
 namespace onnxkit {
 

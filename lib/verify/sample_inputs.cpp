@@ -1,4 +1,4 @@
-#include "runtime/sample_inputs.hpp"
+#include "verify/sample_inputs.hpp"
 
 #include <random>
 

@@ -1,10 +1,10 @@
 // Finding softmax(q k' scale + mask) v, in the forms that exporters write.
-#include "kernels/attention.hpp"
 #include "core/strided.hpp"
+#include "kernels/attention.hpp"
+#include "lowering/lowering.hpp"
+#include "lowering/strided_view.hpp"
 #include "ops/axes.hpp"
 #include "ops/layout.hpp"
-#include "runtime/lowering.hpp"
-#include "runtime/view.hpp"
 
 namespace onnxkit {
 namespace {

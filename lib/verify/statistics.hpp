@@ -1,10 +1,10 @@
 // Numbers that describe a tensor, and how far two are apart.
 #pragma once
 
-#include "core/compare.hpp"
 #include "core/dtype.hpp"
 #include "core/tensor.hpp"
 #include "onnxkit/report.hpp"
+#include "verify/compare.hpp"
 
 namespace onnxkit {
 

@@ -5,9 +5,9 @@
 #include "core/text.hpp"
 #include "ops/interpreter.hpp"
 #include "runtime/executor.hpp"
-#include "runtime/sample_inputs.hpp"
 #include "support/models.hpp"
 #include "support/simd.hpp"
+#include "verify/sample_inputs.hpp"
 
 namespace onnxkit::test {
 namespace {

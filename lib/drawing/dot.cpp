@@ -3,11 +3,11 @@
 #include <unordered_set>
 
 #include "core/text.hpp"
+#include "drawing/dot_text.hpp"
+#include "drawing/repeats.hpp"
 #include "graph/edit.hpp"
 #include "ops/table.hpp"
 #include "passes/infer.hpp"
-#include "reports/dot_text.hpp"
-#include "reports/repeats.hpp"
 #include "reports/reports.hpp"
 #include "reports/wording.hpp"
 

@@ -1,4 +1,4 @@
-#include "reports/statistics.hpp"
+#include "verify/statistics.hpp"
 
 #include <cmath>
 

@@ -4,9 +4,9 @@
 
 #include "core/text.hpp"
 #include "kernels/formula.hpp"
+#include "lowering/epilogue.hpp"
+#include "lowering/lowering.hpp"
 #include "ops/elementwise.hpp"
-#include "runtime/lowering.hpp"
-#include "runtime/tail.hpp"
 
 namespace onnxkit {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/compare.hpp"
+#include "verify/compare.hpp"
 
 #include <cmath>
 

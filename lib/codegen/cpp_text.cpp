@@ -1,4 +1,4 @@
-#include "reports/cpp_text.hpp"
+#include "codegen/cpp_text.hpp"
 
 #include <cmath>
 

@@ -1,10 +1,10 @@
 // Products with a constant matrix, and lookups in a packed one.
 #include "kernels/encoding.hpp"
 #include "kernels/gemm.hpp"
+#include "lowering/epilogue.hpp"
+#include "lowering/lowering.hpp"
 #include "ops/axes.hpp"
 #include "ops/matrix.hpp"
-#include "runtime/lowering.hpp"
-#include "runtime/tail.hpp"
 
 namespace onnxkit {
 namespace {

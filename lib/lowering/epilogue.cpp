@@ -1,4 +1,4 @@
-#include "runtime/tail.hpp"
+#include "lowering/epilogue.hpp"
 
 #include <map>
 

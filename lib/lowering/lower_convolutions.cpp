@@ -5,11 +5,11 @@
 #include "kernels/group_norm.hpp"
 #include "kernels/transposed_convolution.hpp"
 #include "kernels/winograd.hpp"
+#include "lowering/epilogue.hpp"
+#include "lowering/lowering.hpp"
+#include "lowering/move_channels_last.hpp"
 #include "ops/convolution.hpp"
 #include "ops/window.hpp"
-#include "runtime/channels_last.hpp"
-#include "runtime/lowering.hpp"
-#include "runtime/tail.hpp"
 
 namespace onnxkit {
 namespace {

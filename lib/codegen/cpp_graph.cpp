@@ -1,10 +1,10 @@
-#include "reports/cpp_graph.hpp"
+#include "codegen/cpp_graph.hpp"
 
 #include <unordered_map>
 
+#include "codegen/cpp_text.hpp"
 #include "core/text.hpp"
 #include "formats/onnx/signatures.hpp"
-#include "reports/cpp_text.hpp"
 #include "reports/wording.hpp"
 
 namespace onnxkit {

@@ -2,11 +2,11 @@
 #include <ranges>
 
 #include "core/strided.hpp"
+#include "lowering/lowering.hpp"
+#include "lowering/strided_view.hpp"
 #include "ops/copies.hpp"
 #include "ops/layout.hpp"
 #include "ops/table.hpp"
-#include "runtime/lowering.hpp"
-#include "runtime/view.hpp"
 
 namespace onnxkit {
 namespace {

@@ -1,12 +1,12 @@
 // A converted node is followed by a Transpose back. The next one reads past that, and so they
 // vanish from all but the ends of a convolutional stretch.
-#include "runtime/channels_last.hpp"
+#include "lowering/move_channels_last.hpp"
 
 #include "graph/edit.hpp"
+#include "lowering/lowering.hpp"
 #include "ops/axes.hpp"
 #include "ops/table.hpp"
 #include "passes/infer.hpp"
-#include "runtime/lowering.hpp"
 
 namespace onnxkit {
 

@@ -1,8 +1,8 @@
 #include "core/cast.hpp"
 #include "kernels/recurrent.hpp"
+#include "lowering/lowering.hpp"
 #include "ops/recurrent.hpp"
 #include "ops/table.hpp"
-#include "runtime/lowering.hpp"
 
 namespace onnxkit {
 namespace {
