@@ -4,10 +4,10 @@ find_package(spdlog REQUIRED)
 file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
 add_library(onnxkit_commands OBJECT command.cpp ${commands})
 target_include_directories(onnxkit_commands PUBLIC .)
-target_link_libraries(onnxkit_commands PUBLIC onnxkit)
+target_link_libraries(onnxkit_commands PUBLIC onnxkit nlohmann_json::nlohmann_json)
 
 add_executable(onnxkit_cli main.cpp parser.cpp console.cpp)
-target_link_libraries(onnxkit_cli PRIVATE onnxkit_commands CLI11::CLI11 spdlog::spdlog nlohmann_json::nlohmann_json)
+target_link_libraries(onnxkit_cli PRIVATE onnxkit_commands CLI11::CLI11 spdlog::spdlog)
 set_target_properties(onnxkit_cli PROPERTIES OUTPUT_NAME onnxkit)
 # Parsing a command line takes microseconds, and optimising the parser half a minute.
 set_source_files_properties(parser.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -1,5 +1,6 @@
 #include "api/state.hpp"
 #include "core/text.hpp"
+#include "drawing/drawing.hpp"
 #include "reports/reports.hpp"
 
 namespace onnxkit {

@@ -66,7 +66,7 @@ Report codegen(const Model& model, const Path& folder, const CodegenOptions& opt
   return make_report(
       str("Wrote {0} to {1}\nBuild with: cmake -S {1} -B build && cmake --build build\n",
           join(names, ", "), file_label(folder)),
-      {{"output", folder.string()}, {"files", Json::list(names)}});
+      {{"output", folder.string()}, {"files", names}});
 }
 
 }  // namespace onnxkit

@@ -13,6 +13,7 @@
 #include "passes/simplify.hpp"
 #include "passes/storage.hpp"
 #include "passes/validate.hpp"
+#include "reports/json.hpp"
 #include "reports/table.hpp"
 
 namespace onnxkit {
@@ -74,7 +75,7 @@ class Rewrite {
 
   Report write(const Path& path) {
     std::string verdict;
-    Json::Object fields = {{"output", path.string()}};
+    Json fields = {{"output", path.string()}};
     verifier.conclude(verdict, fields);
     const bool is_native = extension_of(path) == ".okm";
     is_native ? write_okm(module, path) : write_onnx(module, path);
@@ -85,11 +86,11 @@ class Rewrite {
     const int64_t after = size_on_disk(error ? 0 : written, module, is_native);
     const int64_t nodes_before =
         count_nodes(source.before_rebatching ? source.before_rebatching->module : source.module);
-    fields.insert(fields.end(), {{"nodes_before", nodes_before},
-                                 {"nodes_after", count_nodes(module)},
-                                 {"bytes_before", before},
-                                 {"bytes_after", after},
-                                 {"changes", Json::Object(changes_.begin(), changes_.end())}});
+    fields.update({{"nodes_before", nodes_before},
+                   {"nodes_after", count_nodes(module)},
+                   {"bytes_before", before},
+                   {"bytes_after", after},
+                   {"changes", Json::object_t(changes_.begin(), changes_.end())}});
     return make_report(
         str("Wrote {}: {} -> {}, {} -> {}\n{}", file_label(path), in_bytes(before), in_bytes(after),
             with_commas(nodes_before), plural(count_nodes(module), "node"), verdict),
@@ -218,8 +219,8 @@ Report extract(const Model& model, const Path& path, const Strings& from, const 
   });
   extension_of(path) == ".okm" ? write_okm(module, path) : write_onnx(module, path);
   Table table("lll");
-  Json::Array inputs;
-  Json::Array outputs;
+  Json inputs = Json::array();
+  Json outputs = Json::array();
   for (const Edge* input : module.graph->inputs) {
     table.add({inputs.empty() ? "Inputs" : "", input->name, to_string(input->type)});
     inputs.emplace_back(describe_value(input->name, input->type));

@@ -76,7 +76,7 @@ Report run_tests(const std::vector<Path>& folders, const Tolerances& tolerances,
                             tolerances.atol.value_or(Tolerance{}.absolute)};
   Progress progress("testing", std::ssize(cases));
   std::string text;
-  Json::Array results;
+  Json results = Json::array();
   size_t passed = 0;
   for (const Path& folder : cases) {
     Json message;
@@ -88,8 +88,8 @@ Report run_tests(const std::vector<Path>& folders, const Tolerances& tolerances,
       message = error.what();
       text += str("FAIL {}: {}\n", file_label(folder), std::string(error.what()));
     }
-    results.emplace_back(
-        Json::Object{{"case", folder.string()}, {"passed", passed > before}, {"message", message}});
+    results.push_back(
+        {{"case", folder.string()}, {"passed", passed > before}, {"message", message}});
     progress.advance(1);
   }
   return make_report(str("{}{} of {} passed.\n", text, passed, cases.size()),

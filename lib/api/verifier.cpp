@@ -6,6 +6,7 @@
 #include "graph/weights.hpp"
 #include "passes/infer.hpp"
 #include "passes/input_sizes.hpp"
+#include "reports/json.hpp"
 #include "reports/table.hpp"
 #include "verify/run_as_written.hpp"
 #include "verify/sample_inputs.hpp"
@@ -166,7 +167,7 @@ void Verifier::measure(const Module& candidate, std::optional<double> min_cosine
   }
 }
 
-void Verifier::conclude(std::string& text, Json::Object& fields) const {
+void Verifier::conclude(std::string& text, Json& fields) const {
   if (options_.enabled && cases_.empty())
     warn("the result is unverified, because the original cannot serve as a check: {}", obstacle_);
   Strings sizes;
@@ -176,12 +177,12 @@ void Verifier::conclude(std::string& text, Json::Object& fields) const {
   const std::string on = str("on {} inputs{}", options_.inputs.empty() ? "seeded" : "the given",
                              sizes.empty() ? "" : " (" + join(sizes, "; ") + ")");
   Table table("lrrr", {"Output", "Max error", "Of its range", "Cosine"});
-  Json::Array errors;
+  Json errors = Json::array();
   for (const auto& [output, max_abs, relative, cosine] : losses_) {
     table.add(std::isnan(cosine) ? Strings{output, "differs"}
                                  : Strings{output, str("{:.3g}", max_abs),
                                            str("{:.2g}%", 100 * relative), str("{:.6f}", cosine)});
-    errors.emplace_back(Json::Object{{"output", output}, {"max_abs", max_abs}, {"cosine", cosine}});
+    errors.push_back({{"output", output}, {"max_abs", max_abs}, {"cosine", cosine}});
   }
   if (cases_.empty()) {
     text += "Unverified.\n";
@@ -189,8 +190,8 @@ void Verifier::conclude(std::string& text, Json::Object& fields) const {
     text +=
         losses_.empty() ? str("Verified {}.\n", on) : str("Accuracy {}:\n{}", on, table.text("  "));
   }
-  fields.emplace_back("verified", !cases_.empty());
-  if (!losses_.empty()) fields.emplace_back("errors", errors);
+  fields["verified"] = !cases_.empty();
+  if (!losses_.empty()) fields["errors"] = errors;
 }
 
 }  // namespace onnxkit

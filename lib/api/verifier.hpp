@@ -1,10 +1,11 @@
 // Holding a rewritten model against the original.
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
+
 #include "api/state.hpp"
 #include "kernels/thread_pool.hpp"
 #include "onnxkit/rewrite.hpp"
-#include "reports/json.hpp"
 #include "verify/statistics.hpp"
 
 namespace onnxkit {
@@ -27,7 +28,7 @@ class Verifier {
   void measure(const Module& candidate, std::optional<double> min_cosine);
 
   /// Warns if the result is unverified, and adds the verdict to a report.
-  void conclude(std::string& text, Json::Object& fields) const;
+  void conclude(std::string& text, nlohmann::ordered_json& fields) const;
 
  private:
   struct Case {

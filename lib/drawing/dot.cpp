@@ -4,11 +4,11 @@
 
 #include "core/text.hpp"
 #include "drawing/dot_text.hpp"
+#include "drawing/drawing.hpp"
 #include "drawing/repeats.hpp"
 #include "graph/edit.hpp"
 #include "ops/table.hpp"
 #include "passes/infer.hpp"
-#include "reports/reports.hpp"
 #include "reports/wording.hpp"
 
 namespace onnxkit {

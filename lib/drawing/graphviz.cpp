@@ -7,7 +7,7 @@
 #include <cstdio>
 
 #include "core/files.hpp"
-#include "reports/reports.hpp"
+#include "drawing/drawing.hpp"
 
 namespace onnxkit {
 namespace {

@@ -1,4 +1,5 @@
 #include "core/text.hpp"
+#include "reports/json.hpp"
 #include "reports/reports.hpp"
 #include "reports/table.hpp"
 #include "verify/sample_inputs.hpp"
@@ -30,13 +31,13 @@ std::vector<NamedValue> runnable_inputs(Executor& executor, std::span<const Name
   throw Error(*first_error);
 }
 
-std::string time_table(Profile rows, bool by_node, int64_t runs, Json::Object& fields) {
+std::string time_table(Profile rows, bool by_node, int64_t runs, Json& fields) {
   constexpr size_t kMostNodesShown = 25;
   double total = 0;
   for (const NodeTime& row : rows) total += row.seconds;
   std::ranges::stable_sort(rows, std::greater{}, &NodeTime::seconds);
   Table table("llrrr", {by_node ? "Slowest nodes" : "", "Operator", "ms", "Share", "GFLOP/s"});
-  Json::Array list;
+  Json list = Json::array();
   for (const NodeTime& row : rows) {
     const double ms = row.seconds * 1e3 / static_cast<double>(runs);
     const double rate = 2e-6 * static_cast<double>(row.macs) / ms;
@@ -44,17 +45,16 @@ std::string time_table(Profile rows, bool by_node, int64_t runs, Json::Object& f
       table.add({row.name, row.op, str("{:.3f}", ms), str("{:.1f}%", 100 * row.seconds / total),
                  row.macs > 0 ? str("{:.1f}", rate) : ""});
     }
-    Json::Object entry = {
-        {"op", row.op}, {"ms", ms}, {"share", row.seconds / total}, {"gflops", rate}};
-    if (by_node) entry.insert(entry.begin(), {"name", row.name});
+    Json entry = by_node ? Json{{"name", row.name}} : Json::object();
+    entry.update({{"op", row.op}, {"ms", ms}, {"share", row.seconds / total}, {"gflops", rate}});
     list.emplace_back(entry);
   }
-  fields.emplace_back(by_node ? "nodes" : "operators", list);
+  fields[by_node ? "nodes" : "operators"] = list;
   return "\n" + table.text();
 }
 
 std::string profile_of(Executor& executor, std::span<const NamedValue> inputs, int64_t runs,
-                       Json::Object& fields) {
+                       Json& fields) {
   Profile nodes;
   std::vector<NamedValue> outputs;
   for (int64_t run = 0; run < runs; ++run) executor.run(inputs, outputs, &nodes);
@@ -98,9 +98,8 @@ Report bench_module(Module module, const Execution& execution, const BenchOption
   }
   std::string text =
       str("{} on {}\n{}", plural(runs, "run"), plural(executor.threads(), "thread"), table.text());
-  Json::Object fields = {
-      {"load_ms", load_ms}, {"median_ms", median}, {"min_ms", times.front()},
-      {"p95_ms", p95},      {"runs", runs},        {"threads", executor.threads()}};
+  Json fields = {{"load_ms", load_ms}, {"median_ms", median}, {"min_ms", times.front()},
+                 {"p95_ms", p95},      {"runs", runs},        {"threads", executor.threads()}};
   if (options.profile) text += profile_of(executor, inputs, runs, fields);
   return make_report(text, fields);
 }

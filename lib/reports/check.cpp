@@ -5,6 +5,7 @@
 #include "passes/infer.hpp"
 #include "passes/simplify.hpp"
 #include "passes/validate.hpp"
+#include "reports/json.hpp"
 #include "reports/reports.hpp"
 #include "verify/statistics.hpp"
 
@@ -94,11 +95,11 @@ std::vector<Problem> problems_of(Module module) {
 
 Report report_problems(const std::vector<Problem>& problems) {
   std::string text;
-  Json::Array rows;
+  Json rows = Json::array();
   for (const auto& [is_error, message, hint] : problems) {
     const char* severity = is_error ? "error" : "warning";
     text += str("{}: {}\n{}", severity, message, hint.empty() ? "" : "  hint: " + hint + "\n");
-    rows.emplace_back(Json::Object{{"severity", severity}, {"message", message}, {"hint", hint}});
+    rows.push_back({{"severity", severity}, {"message", message}, {"hint", hint}});
   }
   const int64_t errors = std::ranges::count(problems, true, &Problem::is_error);
   const int64_t warnings = std::ssize(problems) - errors;

@@ -2,6 +2,7 @@
 #include "graph/equality.hpp"
 #include "passes/infer.hpp"
 #include "reports/divergence.hpp"
+#include "reports/json.hpp"
 #include "reports/reports.hpp"
 #include "reports/table.hpp"
 #include "reports/wording.hpp"
@@ -78,9 +79,11 @@ class Differ {
   void compare(const Graph& a, const Graph& b, const Pairing& pairing) {
     for (const Node& node : a.nodes()) {
       if (node.op == "Constant") continue;
-      pairing.twin(node) != nullptr
-          ? compare(node, *pairing.twin(node), pairing)
-          : changes.push_back({"removed", "node", label_of(node), node.op});
+      if (const Node* twin = pairing.twin(node)) {
+        compare(node, *twin, pairing);
+      } else {
+        changes.push_back({"removed", "node", label_of(node), node.op});
+      }
     }
     for (const Node& node : b.nodes()) {
       if (node.op != "Constant" && pairing.twin(node) == nullptr)
@@ -156,23 +159,22 @@ Report diff_modules(Module a, Module b, const DiffOptions& options) {
   Differ differ;
   differ.compare(a, b, pairing);
   Table table("llll");
-  Json::Array rows;
+  Json rows = Json::array();
   std::map<std::pair<std::string, std::string>, size_t> counts;
   for (const auto& [change, kind, name, detail] : differ.changes) {
     if (++counts[{change, kind}] <= (options.run ? 3 : kMostOfAKind))
       table.add({change, kind, name, detail});
-    rows.emplace_back(
-        Json::Object{{"change", change}, {"kind", kind}, {"name", name}, {"detail", detail}});
+    rows.push_back({{"change", change}, {"kind", kind}, {"name", name}, {"detail", detail}});
   }
   Strings totals;
   for (const auto& [what, count] : counts)
     totals.push_back(plural(static_cast<int64_t>(count), what.second) + " " + what.first);
   std::string text = rows.empty() ? "The structure and the weights are the same.\n"
                                   : str("{}In all: {}.\n", table.text(), join(totals, ", "));
-  Json::Object fields = {{"differences", rows}};
+  Json fields = {{"same", nullptr}, {"differences", rows}};
   if (options.run) text += "\n";
   const bool same = options.run ? compare_runs(a, b, pairing, options, text, fields) : rows.empty();
-  fields.insert(fields.begin(), {"same", same});
+  fields["same"] = same;
   return make_report(text, fields, same);
 }
 

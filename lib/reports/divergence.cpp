@@ -2,6 +2,7 @@
 
 #include "core/text.hpp"
 #include "kernels/thread_pool.hpp"
+#include "reports/json.hpp"
 #include "reports/table.hpp"
 #include "reports/wording.hpp"
 #include "verify/run_as_written.hpp"
@@ -77,7 +78,7 @@ std::vector<NamedValue> first_runnable(const Graph& graph, std::span<const Named
 }  // namespace
 
 bool compare_runs(const Module& a, const Module& b, const Pairing& pairing,
-                  const DiffOptions& options, std::string& text, Json::Object& fields) {
+                  const DiffOptions& options, std::string& text, Json& fields) {
   ThreadPool pool(available_cores());
   const Engine engine{Engine::Fastest, &pool};
   std::map<std::string, Value> seen;
@@ -122,11 +123,11 @@ bool compare_runs(const Module& a, const Module& b, const Pairing& pairing,
     const Difference& d = differences.front();
     text += str("The first tensor to diverge is {}, from node {} ({}).\n{}", quote(d.tensor),
                 quote(d.node), printable(d.op), growth_of(differences));
-    first = Json::Object{{"node", d.node},
-                         {"tensor", d.tensor},
-                         {"max_abs", d.deviation ? Json(d.deviation->max_abs) : Json()}};
+    first = {{"node", d.node},
+             {"tensor", d.tensor},
+             {"max_abs", d.deviation ? Json(d.deviation->max_abs) : Json()}};
   }
-  fields.emplace_back("first_divergence", first);
+  fields["first_divergence"] = first;
   return same;
 }
 

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
+
 #include "graph/module.hpp"
 #include "onnxkit/analyse.hpp"
-#include "reports/json.hpp"
 #include "reports/pairing.hpp"
 
 namespace onnxkit {
@@ -10,6 +11,6 @@ namespace onnxkit {
 /// Runs both models as written, and tells where their tensors first differ and how that grows.
 /// Returns whether the outputs agree.
 bool compare_runs(const Module& a, const Module& b, const Pairing& pairing,
-                  const DiffOptions& options, std::string& text, Json::Object& fields);
+                  const DiffOptions& options, std::string& text, nlohmann::ordered_json& fields);
 
 }  // namespace onnxkit

@@ -66,20 +66,20 @@ class Inspection {
     if (options.nodes) nodes();
     if (options.tensors) tensors();
     if (options.weights) {
-      Json::Array rows;
+      Json rows = Json::array();
       text_ += "\n" + weight_table(module_, rows);
-      json_.emplace_back("weights", rows);
+      json_["weights"] = rows;
     }
-    return make_report(text_, json_);
+    return make_report(text_, std::move(json_));
   }
 
  private:
   void origin(const std::string& source) {
     Strings opsets;
-    Json::Object versions;
+    Json versions = Json::object();
     for (const auto& [domain, version] : module_.opsets) {
       opsets.push_back(str("{} {}", domain_label(domain), version));
-      versions.emplace_back(domain_label(domain), version);
+      versions[domain_label(domain)] = version;
     }
     const std::string producer =
         module_.producer_name +
@@ -87,13 +87,13 @@ class Inspection {
     if (!source.empty()) summary_.add({"Model", source});
     if (!producer.empty()) summary_.add({"Producer", producer});
     summary_.add({"Opsets", str("{} (IR version {})", join(opsets, ", "), module_.ir_version)});
-    Json::Object metadata;
+    Json metadata = Json::object();
     for (const auto& [key, value] : module_.metadata) {
       constexpr size_t kLongest = 60;
       summary_.add(
           {metadata.empty() ? "Metadata" : "",
            key + ": " + value.substr(0, kLongest) + (value.size() > kLongest ? "..." : "")});
-      metadata.emplace_back(key, value);
+      metadata[key] = value;
     }
     json_ = {{"ir_version", module_.ir_version},
              {"opsets", versions},
@@ -109,18 +109,16 @@ class Inspection {
       if (index < kMostShown) table.add({index == 0 ? title : "", name, type});
       if (index == kMostShown) table.add({"", str("... and {} more", count - index)});
     };
-    Json::Array inputs;
+    Json inputs = Json::array();
     for (const Edge* input : graph_.inputs) {
       show("Inputs", inputs.size(), graph_.inputs.size(), input->name,
            to_string(input->type) + (input->default_value ? " (has a default)" : ""));
-      Json::Object fields = describe_value(input->name, input->type);
-      fields.emplace_back(
-          "declared_shape",
-          describe_value("", input->declared.value_or(Declaration{}).type)[2].second);
-      fields.emplace_back("has_default", input->default_value.has_value());
+      Json fields = describe_value(input->name, input->type);
+      fields["declared_shape"] = describe_shape(input->declared.value_or(Declaration{}).type);
+      fields["has_default"] = input->default_value.has_value();
       inputs.emplace_back(fields);
     }
-    Json::Array outputs;
+    Json outputs = Json::array();
     for (size_t i = 0; i < graph_.outputs.size(); ++i) {
       const Output& output = graph_.outputs[i];
       Type type = graph_.results()[i]->type;
@@ -132,7 +130,7 @@ class Inspection {
       outputs.emplace_back(describe_value(output.name, type));
     }
     text_ += "\n" + table.text();
-    json_.insert(json_.end(), {{"inputs", inputs}, {"outputs", outputs}});
+    json_.update({{"inputs", inputs}, {"outputs", outputs}});
   }
 
   void weights() {
@@ -154,15 +152,14 @@ class Inspection {
       total += size;
     });
     totals_.add({"Parameters", str("{} in {}", with_commas(parameters), in_bytes(bytes))});
-    Json::Object types;
+    Json types = Json::object();
     for (const auto& [name, sums] : by_type) {
       if (by_type.size() > 1)
         totals_.add(
             {"", str("{}: {} in {}", name, with_commas(sums.first), in_bytes(sums.second))});
-      types.emplace_back(name, Json::Object{{"parameters", sums.first}, {"bytes", sums.second}});
+      types[name] = {{"parameters", sums.first}, {"bytes", sums.second}};
     }
-    json_.insert(json_.end(),
-                 {{"parameters", parameters}, {"weight_bytes", bytes}, {"weight_types", types}});
+    json_.update({{"parameters", parameters}, {"weight_bytes", bytes}, {"weight_types", types}});
   }
 
   void cost() {
@@ -189,9 +186,9 @@ class Inspection {
     }
     const auto peak = peak_activation_bytes(graph_);
     totals_.add({"Activations", peak ? in_bytes(*peak) + " at the peak" : advice});
-    json_.insert(json_.end(), {{"macs", macs_.is_number() ? Json(macs_) : Json()},
-                               {"flops", macs_.is_number() ? Json(2 * macs_) : Json()},
-                               {"peak_activation_bytes", peak ? Json(*peak) : Json()}});
+    json_.update({{"macs", macs_.is_number() ? Json(macs_.number()) : Json()},
+                  {"flops", macs_.is_number() ? describe_size(2 * macs_) : Json()},
+                  {"peak_activation_bytes", peak ? Json(*peak) : Json()}});
   }
 
   void support() {
@@ -209,8 +206,7 @@ class Inspection {
       verdict = str("no; {}", std::string(problems.front().what()));
     totals_.add({"Runs here", verdict});
     text_ += "\n" + totals_.text();
-    json_.insert(json_.end(), {{"unsupported", Json::list(missing)},
-                               {"runnable", missing.empty() && problems.empty()}});
+    json_.update({{"unsupported", missing}, {"runnable", missing.empty() && problems.empty()}});
   }
 
   Dim macs_of(const Node& node) const {
@@ -235,10 +231,10 @@ class Inspection {
       ++nodes;
     });
     std::vector<Row> rows;
-    Json::Object counts;
+    Json counts = Json::object();
     for (const auto& [op, row] : by_name) {
       rows.push_back(row);
-      counts.emplace_back(op, row.count);
+      counts[op] = row.count;
     }
     const bool has_shares = total > 0;
     std::ranges::stable_sort(rows, std::greater{}, [&](const Row& row) {
@@ -250,14 +246,14 @@ class Inspection {
                  has_shares && row.macs > 0 ? str("{:.1f}%", 100 * row.macs / total) : ""});
     table.add({"Total", with_commas(nodes)});
     text_ += "\n" + table.text();
-    json_.insert(json_.end(), {{"nodes", nodes}, {"operators", counts}});
+    json_.update({{"nodes", nodes}, {"operators", counts}});
   }
 
   void nodes() {
     Table table("lllrl", {"Node", "Operator", "Result", "MACs", "Attributes"});
-    Json::Array rows;
+    Json rows = Json::array();
     const auto names = [](const std::vector<Edge*>& edges) {
-      Json::Array list;
+      Json list = Json::array();
       for (const Edge* edge : edges) list.emplace_back(edge != nullptr ? edge->name : "");
       return list;
     };
@@ -270,19 +266,19 @@ class Inspection {
       table.add({label_of(node), node.op,
                  node.outputs().empty() ? "" : to_string(node.output().type),
                  macs == 0 ? "" : count, join(attributes, " ")});
-      rows.emplace_back(Json::Object{{"name", node.name},
-                                     {"op", node.op},
-                                     {"inputs", names(node.inputs())},
-                                     {"outputs", names(node.outputs())},
-                                     {"macs", macs}});
+      rows.push_back({{"name", node.name},
+                      {"op", node.op},
+                      {"inputs", names(node.inputs())},
+                      {"outputs", names(node.outputs())},
+                      {"macs", describe_size(macs)}});
     });
     text_ += "\n" + table.text();
-    json_.emplace_back("node_list", rows);
+    json_["node_list"] = rows;
   }
 
   void tensors() {
     Table table("lll", {"Tensor", "Type", "Value"});
-    Json::Array rows;
+    Json rows = Json::array();
     for_each_node(graph_, [&](const Node& node) {
       for (const Edge* edge : node.outputs()) {
         if (edge->name.empty()) continue;
@@ -296,7 +292,7 @@ class Inspection {
       }
     });
     text_ += "\n" + table.text();
-    json_.emplace_back("tensors", rows);
+    json_["tensors"] = rows;
   }
 
   Module module_;
@@ -308,7 +304,7 @@ class Inspection {
   Table summary_{"ll"};
   Table totals_{"ll"};
   std::string text_;
-  Json::Object json_;
+  Json json_;
 };
 
 }  // namespace

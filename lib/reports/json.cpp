@@ -1,55 +1,37 @@
 #include "reports/json.hpp"
 
-#include <nlohmann/json.hpp>
-
 namespace onnxkit {
 
-struct JsonConverter {
-  using Value = nlohmann::ordered_json;
-
-  static Value convert(const Json& json) { return std::visit(JsonConverter{}, json.content_); }
-
-  Value operator()(const auto& plain) const { return plain; }
-  Value operator()(std::monostate /*null*/) const { return nullptr; }
-  Value operator()(const Json::Array& items) const {
-    Value array = Value::array();
-    for (const Json& item : items) array.push_back(convert(item));
-    return array;
-  }
-  Value operator()(const Json::Object& fields) const {
-    Value object = Value::object();
-    for (const auto& [key, value] : fields) object[key] = convert(value);
-    return object;
-  }
-};
-
-Json::Json(const Dim& size) {
-  if (size.is_number()) {
-    content_ = size.number();
-  } else if (size.is_known()) {
-    content_ = to_string(size);
-  }
+Json describe_size(const Dim& size) {
+  if (size.is_number()) return size.number();
+  if (size.is_known()) return to_string(size);
+  return nullptr;
 }
 
-std::string Json::dump() const {
-  // In ASCII, no name can reach a terminal as a control character.
-  return JsonConverter::convert(*this).dump(-1, ' ', true,
-                                            nlohmann::json::error_handler_t::replace) +
-         '\n';
+Json describe_shape(const Type& type) {
+  if (!type.shape || !type.is_tensor()) return nullptr;
+  Json sizes = Json::array();
+  for (const Dim& size : *type.shape) sizes.push_back(describe_size(size));
+  return sizes;
 }
 
-Json::Object describe_value(const std::string& name, const Type& type) {
-  Json::Object fields = {
-      {"name", name},
-      {"dtype", type.dtype != DType::Undefined ? Json(to_string(type.dtype)) : Json()},
-      {"shape", type.shape && type.is_tensor() ? Json::list(*type.shape) : Json()}};
-  if (!type.is_tensor()) fields.emplace_back("type", to_string(type));
+Json describe_value(const std::string& name, const Type& type) {
+  Json fields = {{"name", name}, {"dtype", nullptr}, {"shape", describe_shape(type)}};
+  if (type.dtype != DType::Undefined) fields["dtype"] = to_string(type.dtype);
+  if (!type.is_tensor()) fields["type"] = to_string(type);
   return fields;
 }
 
-Report make_report(std::string text, Json::Object fields, bool ok) {
-  fields.insert(fields.begin(), {"schema", 1});
-  return {std::move(text), Json(std::move(fields)).dump(), ok};
+Report make_report(std::string text, Json fields, bool ok) {
+  // In ASCII, no name can reach a terminal as a control character.
+  constexpr bool kInAscii = true;
+  constexpr int kOnOneLine = -1;
+  Json object = {{"schema", 1}};
+  for (auto field = fields.begin(); field != fields.end(); ++field)
+    object[field.key()] = std::move(*field);
+  return {.text = std::move(text),
+          .json = object.dump(kOnOneLine, ' ', kInAscii, Json::error_handler_t::replace) + '\n',
+          .ok = ok};
 }
 
 }  // namespace onnxkit

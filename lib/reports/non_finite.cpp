@@ -2,6 +2,7 @@
 #include <unordered_map>
 
 #include "core/text.hpp"
+#include "reports/json.hpp"
 #include "reports/reports.hpp"
 #include "reports/table.hpp"
 #include "reports/wording.hpp"
@@ -92,7 +93,7 @@ class Tracker {
   }
 };
 
-std::string tell(const std::string& output, const Trail& end, Json::Array& findings) {
+std::string tell(const std::string& output, const Trail& end, Json& findings) {
   constexpr size_t kEndsShown = 6;
   std::vector<const Trail*> path;
   for (const Trail* step = &end; step != nullptr; step = step->before.get()) path.push_back(step);
@@ -104,7 +105,7 @@ std::string tell(const std::string& output, const Trail& end, Json::Array& findi
               : str("  It arises in node {} ({}).\n", quote(start.node), printable(start.op));
   for (const std::string& line : start.inputs) text += str("    {}\n", line);
   Table table("lll", {"Tensor", "Operator", "Values"});
-  Json::Array names;
+  Json names = Json::array();
   for (size_t i = 0; i < path.size(); ++i) {
     names.emplace_back(path[i]->tensor);
     if (i < kEndsShown || i + kEndsShown >= path.size()) {
@@ -113,10 +114,10 @@ std::string tell(const std::string& output, const Trail& end, Json::Array& findi
       table.add({str("... {} more", path.size() - 2 * kEndsShown)});
     }
   }
-  findings.emplace_back(Json::Object{{"output", output},
-                                     {"node", start.op.empty() ? Json() : Json(start.node)},
-                                     {"tensor", start.tensor},
-                                     {"path", names}});
+  findings.push_back({{"output", output},
+                      {"node", start.op.empty() ? Json() : Json(start.node)},
+                      {"tensor", start.tensor},
+                      {"path", names}});
   return text + table.text("  ");
 }
 
@@ -130,7 +131,7 @@ Report trace_non_finite(const Module& module, std::span<const NamedValue> inputs
   if (execution.time_limit > 0) state.set_time_limit(execution.time_limit);
   ThreadPool pool(execution.threads);
   std::string text;
-  Json::Array findings;
+  Json findings = Json::array();
   for (const auto& [name, value] :
        run_as_written(module, inputs, {execution.engine, &pool}, state)) {
     const auto trail = non_finite_part(name, value);

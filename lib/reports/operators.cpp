@@ -1,6 +1,7 @@
 #include "core/text.hpp"
 #include "formats/onnx/schema.hpp"
 #include "ops/table.hpp"
+#include "reports/json.hpp"
 #include "reports/reports.hpp"
 #include "reports/table.hpp"
 
@@ -11,7 +12,7 @@ struct Row {
   std::string name, family;
   int64_t first, last;
   /// Empty for a function, which takes what its parts take.
-  Strings types;
+  Strings types{};
   std::string short_types;
 };
 
@@ -40,8 +41,15 @@ std::vector<Row> supported(Strings& missing) {
   std::vector<Row> rows;
   for (const StandardOperator& standard : standard_operators()) {
     const Operator* op = find_operator(standard.name);
-    Row row{standard.name, "function", standard.since, *newest_opset(domain_of(standard.name)), {},
-            "as its parts"};
+    if (op == nullptr && !standard.is_function) {
+      missing.push_back(standard.name);
+      continue;
+    }
+    Row row{.name = standard.name,
+            .family = "function",
+            .first = standard.since,
+            .last = *newest_opset(domain_of(standard.name)),
+            .short_types = "as its parts"};
     if (op != nullptr) {
       row.family = op->family;
       row.first = std::max(row.first, op->since);
@@ -51,7 +59,7 @@ std::vector<Row> supported(Strings& missing) {
           row.types.emplace_back(to_string(static_cast<DType>(i)));
       }
     }
-    op != nullptr || standard.is_function ? rows.push_back(row) : missing.push_back(standard.name);
+    rows.push_back(row);
   }
   return rows;
 }
@@ -60,19 +68,19 @@ std::vector<Row> supported(Strings& missing) {
 
 Report operator_report() {
   Table table("llll", {"Operator", "Opsets", "Family", "Types of the first input"});
-  Json::Array list;
+  Json list = Json::array();
   Strings missing;
   for (const Row& row : supported(missing)) {
     table.add({row.name, str("{}-{}", row.first, row.last), row.family, row.short_types});
-    list.emplace_back(Json::Object{{"name", row.name},
-                                   {"first_opset", row.first},
-                                   {"last_opset", row.last},
-                                   {"family", row.family},
-                                   {"types", row.types.empty() ? Json() : Json::list(row.types)}});
+    list.push_back({{"name", row.name},
+                    {"first_opset", row.first},
+                    {"last_opset", row.last},
+                    {"family", row.family},
+                    {"types", row.types.empty() ? Json() : Json(row.types)}});
   }
   return make_report(
       str("{}\n{} supported; not supported: {}\n", table.text(), list.size(), join(missing, ", ")),
-      {{"operators", list}, {"unsupported", Json::list(missing)}});
+      {{"operators", list}, {"unsupported", missing}});
 }
 
 std::string operator_page() {

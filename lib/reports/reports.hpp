@@ -1,9 +1,10 @@
 // What the commands print. Each is one file of this folder.
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
+
 #include "graph/module.hpp"
 #include "onnxkit/analyse.hpp"
-#include "reports/json.hpp"
 #include "runtime/executor.hpp"
 
 namespace onnxkit {
@@ -12,7 +13,7 @@ namespace onnxkit {
 Report inspect_module(Module module, const std::string& source, const InspectOptions& options);
 
 /// A table of the weights' values, which is also added to `rows`.
-std::string weight_table(const Module& module, Json::Array& rows);
+std::string weight_table(const Module& module, nlohmann::ordered_json& rows);
 
 struct Problem {
   bool is_error;
@@ -25,10 +26,6 @@ Report report_problems(const std::vector<Problem>& problems);
 Report operator_report();
 /// The content of docs/operators.md.
 std::string operator_page();
-
-std::string draw_module(Module module, const DrawOptions& options);
-/// Runs Graphviz on the text. `format` is "svg", "png" or "pdf".
-std::string render(const std::string& dot, const std::string& format);
 
 Report diff_modules(Module a, Module b, const DiffOptions& options);
 

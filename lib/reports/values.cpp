@@ -5,6 +5,7 @@
 #include "core/cast.hpp"
 #include "core/text.hpp"
 #include "graph/weights.hpp"
+#include "reports/json.hpp"
 #include "reports/reports.hpp"
 #include "reports/table.hpp"
 #include "reports/wording.hpp"
@@ -15,17 +16,17 @@ namespace {
 
 std::string brief(double number) { return std::isnan(number) ? "-" : str("{:.4g}", number); }
 
-void add_statistics(const Statistics& s, Json::Object& fields) {
-  fields.insert(fields.end(), {{"min", s.min},
-                               {"max", s.max},
-                               {"mean", s.mean},
-                               {"zeros", s.zeros},
-                               {"nans", s.nans},
-                               {"infinities", s.infinities}});
+void add_statistics(const Statistics& s, Json& fields) {
+  fields.update({{"min", s.min},
+                 {"max", s.max},
+                 {"mean", s.mean},
+                 {"zeros", s.zeros},
+                 {"nans", s.nans},
+                 {"infinities", s.infinities}});
 }
 
 /// The largest elements along the last axis, for each position of the others.
-std::string top_elements(const Tensor& tensor, int64_t top, Json::Object& fields) {
+std::string top_elements(const Tensor& tensor, int64_t top, Json& fields) {
   constexpr int64_t kMostRowsShown = 16;
   // Classifiers often end in axes of size 1.
   const auto last = std::find_if(tensor.shape().rbegin(), tensor.shape().rend(),
@@ -34,7 +35,7 @@ std::string top_elements(const Tensor& tensor, int64_t top, Json::Object& fields
   const int64_t rows = tensor.size() / length;
   const std::vector<double> values = to_vector<double>(tensor);
   Table table("lrr", {rows > 1 ? "row" : "", "index", "value"});
-  Json::Array all;
+  Json all = Json::array();
   Ints order(length);
   for (int64_t row = 0; row < rows; ++row) {
     const auto value = [&](int64_t i) { return values[row * length + i]; };
@@ -43,22 +44,22 @@ std::string top_elements(const Tensor& tensor, int64_t top, Json::Object& fields
     std::ranges::partial_sort(order, end, std::greater{}, [&](int64_t i) {
       return std::pair(std::isnan(value(i)) ? -INFINITY : value(i), -i);
     });
-    Json::Array best;
+    Json best = Json::array();
     for (auto i = order.begin(); i != end; ++i) {
       if (row < kMostRowsShown)
         table.add({rows > 1 && best.empty() ? std::to_string(row) : "", std::to_string(*i),
                    str("{:.6g}", value(*i))});
-      best.emplace_back(Json::Object{{"index", *i}, {"value", value(*i)}});
+      best.push_back({{"index", *i}, {"value", value(*i)}});
     }
     all.emplace_back(best);
   }
-  fields.emplace_back("top", all);
+  fields["top"] = all;
   return table.text("  ") + (rows > kMostRowsShown
                                  ? str("  ... and {} more\n", plural(rows - kMostRowsShown, "row"))
                                  : "");
 }
 
-std::string summary_of(const Tensor& tensor, int top, Json::Object& fields) {
+std::string summary_of(const Tensor& tensor, int top, Json& fields) {
   std::string elements = str("  {}\n", first_elements(tensor, 10));
   if (!has_statistics(tensor.dtype()) || tensor.size() == 0) return elements;
   const Statistics s(tensor);
@@ -86,10 +87,10 @@ std::string contents_of(const Value& value) {
 
 }  // namespace
 
-std::string weight_table(const Module& module, Json::Array& rows) {
+std::string weight_table(const Module& module, Json& rows) {
   Table table("llrrrrr", {"Weight", "Type", "Min", "Max", "Mean", "Zeros", "NaN or inf"});
   for_each_weight(module, [&](const std::string& name, const Weight& weight) {
-    Json::Object fields = describe_value(name, Fact::of(weight).type);
+    Json fields = describe_value(name, Fact::of(weight).type);
     Strings cells = {name, to_string(Fact::of(weight).type)};
     if (has_statistics(weight.dtype())) {
       const Statistics s(weight.load());
@@ -105,9 +106,9 @@ std::string weight_table(const Module& module, Json::Array& rows) {
 
 Report summarise(const std::vector<NamedValue>& values, int top) {
   std::string text;
-  Json::Array outputs;
+  Json outputs = Json::array();
   for (const auto& [name, value] : values) {
-    Json::Object fields = describe_value(name, type_of(value));
+    Json fields = describe_value(name, type_of(value));
     text += str("{}: {}\n", printable(name), type_of(value));
     text += value.is_tensor() ? summary_of(value.tensor(), top, fields)
                               : str("  {}\n", contents_of(value));

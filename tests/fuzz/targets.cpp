@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "core/memory.hpp"
+#include "drawing/drawing.hpp"
 #include "formats/archives.hpp"
 #include "formats/model_file.hpp"
 #include "formats/npy.hpp"

@@ -1,3 +1,5 @@
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 #include <set>
 
@@ -72,10 +74,11 @@ Report run_each(const State& s, const Model& model) {
     }
     progress_bar()("running", static_cast<double>(++done) / static_cast<double>(files.size()));
   }
-  const std::string ran = std::to_string(done - failed);
-  return {"Ran " + ran + " of " + std::to_string(done) + " files.\n",
-          R"({"schema":1,"ran":)" + ran + R"(,"failed":)" + std::to_string(failed) + "}\n",
-          failed == 0};
+  const size_t ran = done - failed;
+  const nlohmann::ordered_json fields = {{"schema", 1}, {"ran", ran}, {"failed", failed}};
+  return {.text = "Ran " + std::to_string(ran) + " of " + std::to_string(done) + " files.\n",
+          .json = fields.dump() + '\n',
+          .ok = failed == 0};
 }
 
 Report run(State& s) {
