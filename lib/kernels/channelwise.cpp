@@ -8,6 +8,12 @@
 namespace onnxkit {
 namespace {
 enum class Mix : std::uint8_t { Weighted, Grouped, Max, Mean };
+
+/// A layer's window as three axes.
+struct Volume {
+  WindowAxis deep, down, across;
+  int64_t channels;
+};
 }  // namespace
 }  // namespace onnxkit
 #endif
@@ -21,6 +27,9 @@ enum class Mix : std::uint8_t { Weighted, Grouped, Max, Mean };
 HWY_BEFORE_NAMESPACE();
 namespace onnxkit::HWY_NAMESPACE {
 namespace {
+
+/// Neighbours that share each load of a weight. More would leave longer ends to do one by one.
+constexpr int64_t kPixelsAtOnce = 4;
 
 /// The taps of a window that lie within the input.
 struct Taps {
@@ -42,11 +51,14 @@ struct Stretch {
   const float* weights;
   const float* bias;
   float* y;
-  int64_t channels, group, rows, columns;
-  int64_t row_step, column_step, pixel_step, weight_row_step;
+  int64_t channels, group;
+  /// The taps along each axis.
+  int64_t planes, rows, columns;
+  int64_t plane_step, row_step, column_step, pixel_step, weight_row_step;
   Unary bounds;
 };
 
+/// Sum i is that of pixel i % Pixels and vector i / Pixels, so that neighbours share a weight.
 template <Mix Kind, int64_t Pixels, int64_t Vectors>
 HWY_INLINE void mix_vectors(const Stretch& s, int64_t channel, int64_t count) {
   std::array<Vector, Pixels * Vectors> sums;
@@ -55,34 +67,47 @@ HWY_INLINE void mix_vectors(const Stretch& s, int64_t channel, int64_t count) {
     sums[i] = s.bias != nullptr ? load(s.bias + channel + i / Pixels * kLanes, count)
                                 : splat(Kind == Mix::Max ? -kInfinity : 0);
   }
-  for (int64_t row = 0; row < s.rows; ++row) {
-    for (int64_t column = 0; column < s.columns; ++column) {
-      const float* x = s.x + row * s.row_step + column * s.column_step + channel;
+  const int64_t planes = Kind == Mix::Weighted ? 1 : s.planes;
+  for (int64_t plane = 0; plane < planes; ++plane) {
+    for (int64_t row = 0; row < s.rows; ++row) {
+      for (int64_t column = 0; column < s.columns; ++column) {
+        const float* x =
+            s.x + plane * s.plane_step + row * s.row_step + column * s.column_step + channel;
 #pragma GCC unroll 16
-      for (int64_t i = 0; i < Pixels * Vectors; ++i) {
-        const int64_t lane = i / Pixels * kLanes;
-        const Vector value = load(x + i % Pixels * s.pixel_step + lane, count);
-        if constexpr (Kind == Mix::Weighted) {
-          const float* weights =
-              s.weights + row * s.weight_row_step + column * s.channels + channel;
-          sums[i] = hn::MulAdd(value, load(weights + lane, count), sums[i]);
-        } else {
-          sums[i] = Kind == Mix::Max ? larger(sums[i], value) : sums[i] + value;
+        for (int64_t i = 0; i < Pixels * Vectors; ++i) {
+          const int64_t lane = i / Pixels * kLanes;
+          const Vector value = load(x + i % Pixels * s.pixel_step + lane, count);
+          if constexpr (Kind == Mix::Weighted) {
+            const float* weights =
+                s.weights + row * s.weight_row_step + column * s.channels + channel;
+            sums[i] = hn::MulAdd(value, load(weights + lane, count), sums[i]);
+          } else {
+            sums[i] = Kind == Mix::Max ? larger(sums[i], value) : sums[i] + value;
+          }
         }
       }
     }
   }
 #pragma GCC unroll 16
   for (int64_t i = 0; i < Pixels * Vectors; ++i) {
-    if (Kind == Mix::Mean) sums[i] = sums[i] / splat(static_cast<float>(s.rows * s.columns));
+    if (Kind == Mix::Mean)
+      sums[i] = sums[i] / splat(static_cast<float>(planes * s.rows * s.columns));
     if (Kind == Mix::Weighted) sums[i] = clamp(sums[i], s.bounds.alpha, s.bounds.beta);
     store(sums[i], s.y + i % Pixels * s.channels + channel + i / Pixels * kLanes, count);
   }
 }
 
-/// Each sum stays in the lane of its input, and moves to the lane of its output at the end.
+/// Each sum stays in the lane of its input, and moves to the lane of its output at the end. In
+/// turn r, lane c works for output c ^ r. With groups of four:
+///
+///     input     0 1 2 3   4 5 6 7
+///     turn 0    0 1 2 3   4 5 6 7
+///     turn 1    1 0 3 2   5 4 7 6
+///     turn 2    2 3 0 1   6 7 4 5
+///     turn 3    3 2 1 0   7 6 5 4
 template <int64_t Pixels>
 HWY_INLINE void mix_groups(const Stretch& s, int64_t channel, int64_t count) {
+  // The sums of four pixels take half of the registers: 32 with AVX-512, else 16.
   constexpr int64_t kTurns = kLanes == 16 ? 4 : 2;
   const Vector bias = s.bias != nullptr ? load(s.bias + channel, count) : splat(0);
   float* y = s.y + channel;
@@ -135,14 +160,14 @@ HWY_NOINLINE void mix_pixels(const Stretch& given) {
 }
 
 template <Mix Kind>
-void mix_span(const ImageLayer& layer, const Tensor* weights, int64_t first, int64_t last) {
-  const WindowAxis& across = layer.window.axes.back();
-  const WindowAxis down = layer.window.axes.size() == 2 ? layer.window.axes[0] : WindowAxis{};
-  const int64_t channels = layer.input_channels;
+void mix_span(const ImageLayer& layer, const Volume& volume, const Tensor* weights, int64_t first,
+              int64_t last) {
+  const auto& [deep, down, across, channels] = volume;
   const int64_t group = weights != nullptr ? weights->shape()[1] : 1;
   Stretch s{.bias = layer.bias,
             .channels = channels,
             .group = group,
+            .plane_step = deep.dilation * down.input * across.input * channels,
             .row_step = down.dilation * across.input * channels,
             .column_step = across.dilation * channels,
             .pixel_step = across.stride * channels,
@@ -150,8 +175,12 @@ void mix_span(const ImageLayer& layer, const Tensor* weights, int64_t first, int
             .bounds = layer.activation.clamping()};
   for (int64_t row = first / across.output; row * across.output < last; ++row) {
     const Taps rows = Taps::at(down, row % down.output);
-    const int64_t input_row =
-        row / down.output * down.input + down.source(row % down.output, rows.first);
+    const int64_t plane = row / down.output;
+    const Taps planes = Taps::at(deep, plane % deep.output);
+    const int64_t input_plane =
+        plane / deep.output * deep.input + deep.source(plane % deep.output, planes.first);
+    const int64_t input_row = input_plane * down.input + down.source(row % down.output, rows.first);
+    s.planes = planes.count;
     const int64_t end = std::min(across.output, last - row * across.output);
     for (int64_t pixel = std::max<int64_t>(first - row * across.output, 0); pixel < end;) {
       const Taps columns = Taps::at(across, pixel);
@@ -159,7 +188,7 @@ void mix_span(const ImageLayer& layer, const Tensor* weights, int64_t first, int
         return columns.count == across.kernel && pixel + count <= end &&
                across.covers(across.source(pixel + count - 1, across.kernel - 1));
       };
-      s.rows = columns.count > 0 ? rows.count : 0;
+      s.rows = columns.count > 0 && planes.count > 0 ? rows.count : 0;
       s.columns = columns.count;
       s.x =
           layer.x +
@@ -169,21 +198,25 @@ void mix_span(const ImageLayer& layer, const Tensor* weights, int64_t first, int
         s.weights =
             raw<float>(*weights) + (rows.first * across.kernel + columns.first) * group * channels;
       s.y = layer.y + (row * across.output + pixel) * channels;
-      const int64_t count = has_whole(4) ? 4 : 1;
-      count == 4 ? mix_pixels<Kind, 4>(s) : mix_pixels<Kind, 1>(s);
+      const int64_t count = has_whole(kPixelsAtOnce) ? kPixelsAtOnce : 1;
+      if (count == 1) {
+        mix_pixels<Kind, 1>(s);
+      } else {
+        mix_pixels<Kind, kPixelsAtOnce>(s);
+      }
       if (layer.activation.kind != Unary::Clamp) layer.activation.apply(s.y, s.y, count * channels);
       pixel += count;
     }
   }
 }
 
-void mix_windows(Mix kind, const ImageLayer& layer, const Tensor* weights, int64_t first,
-                 int64_t last) {
-  if (kind == Mix::Max) return mix_span<Mix::Max>(layer, weights, first, last);
-  if (kind == Mix::Mean) return mix_span<Mix::Mean>(layer, weights, first, last);
+void mix_windows(Mix kind, const ImageLayer& layer, const Volume& volume, const Tensor* weights,
+                 int64_t first, int64_t last) {
+  if (kind == Mix::Max) return mix_span<Mix::Max>(layer, volume, weights, first, last);
+  if (kind == Mix::Mean) return mix_span<Mix::Mean>(layer, volume, weights, first, last);
   const FlushDenormals flush;
-  if (kind == Mix::Grouped) return mix_span<Mix::Grouped>(layer, weights, first, last);
-  mix_span<Mix::Weighted>(layer, weights, first, last);
+  if (kind == Mix::Grouped) return mix_span<Mix::Grouped>(layer, volume, weights, first, last);
+  mix_span<Mix::Weighted>(layer, volume, weights, first, last);
 }
 
 int64_t lanes() { return kLanes; }
@@ -218,10 +251,26 @@ HWY_EXPORT(mix_windows);
 HWY_EXPORT(lanes);
 HWY_EXPORT(sum_rows);
 
+Volume volume_of(const ImageLayer& layer, Mix kind) {
+  std::span axes(layer.window.axes);
+  int64_t channels = layer.input_channels;
+  // To a pool, the pixels of last axes that it leaves alone are more channels, which fill vectors.
+  const bool pools = kind == Mix::Max || kind == Mix::Mean;
+  for (; pools && axes.size() > 1 && axes.back().is_pointwise(); axes = axes.first(axes.size() - 1))
+    channels *= axes.back().input;
+  const auto from_end = [&](size_t i) {
+    return i < axes.size() ? axes[axes.size() - 1 - i] : WindowAxis{};
+  };
+  return {.deep = from_end(2), .down = from_end(1), .across = from_end(0), .channels = channels};
+}
+
 void mix(Mix kind, const ImageLayer& layer, const Tensor* weights, ThreadPool& pool) {
-  pool.split(layer.batch * layer.window.output_size(),
-             layer.input_channels * layer.window.taps() / 4, [&](int64_t first, int64_t last) {
-               HWY_DYNAMIC_DISPATCH(mix_windows)(kind, layer, weights, first, last);
+  const Volume volume = volume_of(layer, kind);
+  // Windows overlap, so most taps are already in the cache and cost a fraction of a fresh float.
+  const int64_t cost = volume.channels * layer.window.taps() / 4;
+  pool.split(layer.batch * volume.deep.output * volume.down.output * volume.across.output, cost,
+             [&](int64_t first, int64_t last) {
+               HWY_DYNAMIC_DISPATCH(mix_windows)(kind, layer, volume, weights, first, last);
              });
 }
 
@@ -259,7 +308,8 @@ void average_pool(const ImageLayer& layer, ThreadPool& pool) {
 
 void add_rows(AxisSplit split, float factor, const float* x, float* y, ThreadPool& pool) {
   thread_local Scratch scratch;
-  // Threads share the rows, since each has just written its own share of them.
+  // Threads share the rows, since each has just written its own share of them. Below 64 KiB, the
+  // second pass costs more than that saves.
   const int64_t parts =
       split.outer < pool.size() && split.size * split.inner >= 1 << 14 ? pool.size() : 1;
   float* sums = parts > 1 ? scratch.floats(split.outer * parts * split.inner) : y;

@@ -1,5 +1,6 @@
-// Channels-last float32 layers in which channels do not mix, or only with their neighbours. Windows
-// have one or two axes, and there is no residual.
+// Channels-last float32 layers in which channels do not mix, or only with their neighbours. A
+// convolution's window has one or two axes, and a pool's up to three. There is no residual. Windows
+// are clipped to the input rather than padded, so they need no working memory.
 #pragma once
 
 #include "kernels/convolution.hpp"

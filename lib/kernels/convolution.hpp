@@ -1,7 +1,7 @@
 // Channels-last float32 convolution, as a matrix product that reads the windows where they lie.
 #pragma once
 
-#include <vector>
+#include <span>
 
 #include "core/tensor.hpp"
 #include "kernels/gemm.hpp"
@@ -22,25 +22,8 @@ struct ImageLayer {
   Unary activation{};
 };
 
-class Convolution {
- public:
-  /// `groups` has the filters of each group, packed along ColumnAxis::First.
-  Convolution(ImageLayer layer, std::vector<Panels> groups);
-
-  void run(ThreadPool& pool) const;
-
- private:
-  /// One group's channels alone, so that its windows are close together in the cache.
-  const float* padded_input(int64_t group, ThreadPool& pool) const;
-
-  ImageLayer layer_;
-  std::vector<Panels> groups_;
-  /// Batch and spatial sizes of the input with its padding.
-  Shape padded_;
-  bool copies_ = false;
-  /// Empty when each window is the next pixel.
-  Ints window_offsets_;
-  Ints segments_;
-};
+/// `groups` has the filters of each group, packed along ColumnAxis::First. Working memory is at
+/// most about 4 MiB for each thread, whatever the size of the image.
+void convolve(const ImageLayer& layer, std::span<const Panels> groups, ThreadPool& pool);
 
 }  // namespace onnxkit

@@ -1,24 +1,28 @@
 #pragma once
 
 #include <memory>
+#include <span>
 
 #include "core/memory.hpp"
 
 namespace onnxkit {
 
 /// Working memory that only grows, so that a repeated run allocates nothing. Each use declares its
-/// own as thread_local.
+/// own as thread_local. What it hands out is uninitialised, and valid until the next call.
 class Scratch {
  public:
-  /// Uninitialised, and valid until the next call.
-  float* floats(int64_t count) {
-    if (count > capacity_ || memory_ == nullptr) {
+  template <class T>
+  std::span<T> array_of(int64_t count) {
+    const int64_t bytes = checked_multiply(count, sizeof(T));
+    if (bytes > capacity_ || memory_ == nullptr) {
       memory_.reset();
-      memory_ = allocate(checked_multiply(count, sizeof(float)));
-      capacity_ = count;
+      memory_ = allocate(bytes);
+      capacity_ = bytes;
     }
-    return static_cast<float*>(memory_.get());
+    return {static_cast<T*>(memory_.get()), static_cast<size_t>(count)};
   }
+
+  float* floats(int64_t count) { return array_of<float>(count).data(); }
 
  private:
   std::shared_ptr<void> memory_;

@@ -1,28 +1,16 @@
-// Channels-last float32 transposed convolution: one product gives what each input pixel adds to
-// each of its taps, and each output pixel then sums its shares.
+// Channels-last float32 transposed convolution: a product gives the share that each input pixel has
+// in each of its taps, and the shares are added to the output.
 #pragma once
 
 #include "kernels/convolution.hpp"
 
 namespace onnxkit {
 
-class TransposedConvolution {
- public:
-  /// From ONNX's [input channels, output channels, taps...].
-  static Panels pack_filters(const Tensor& weight);
+/// From ONNX's [input channels, output channels, taps...].
+Panels pack_transposed_filters(const Tensor& weight);
 
-  /// The layer's window is that of the convolution that this undoes: its input is y.
-  TransposedConvolution(ImageLayer layer, Panels filters);
-
-  void run(ThreadPool& pool) const;
-
- private:
-  void sum_shares(const float* shares, int64_t image, int64_t pixel) const;
-
-  ImageLayer layer_;
-  Panels filters_;
-  /// Output pixel i sums the shares at offsets_[starts_[i]] up to offsets_[starts_[i + 1]].
-  Ints starts_, offsets_;
-};
+/// The layer's window is that of the convolution that this undoes: its input is y. Working memory
+/// is at most about 4 MiB for each thread, whatever the size of the image.
+void convolve_transposed(const ImageLayer& layer, const PanelView& filters, ThreadPool& pool);
 
 }  // namespace onnxkit

@@ -21,8 +21,10 @@ int64_t Window::taps() const { return product_of(axes, &WindowAxis::kernel); }
 
 bool Window::always_meets_input() const {
   for (const WindowAxis& axis : axes) {
-    for (int64_t position = 0; position < axis.output; ++position) {
-      const int64_t tap = std::max<int64_t>(ceil_div(-axis.source(position, 0), axis.dilation), 0);
+    if (axis.output > 0 && axis.source(axis.output - 1, 0) >= axis.input) return false;
+    // That leaves the windows that start before the input.
+    for (int64_t position = 0; position < axis.output && axis.source(position, 0) < 0; ++position) {
+      const int64_t tap = ceil_div(-axis.source(position, 0), axis.dilation);
       if (tap >= axis.kernel || !axis.covers(axis.source(position, tap))) return false;
     }
   }

@@ -22,6 +22,14 @@ struct WindowAxis {
     return position * stride + tap * dilation - pad_begin;
   }
   bool covers(int64_t index) const { return index >= 0 && index < input; }
+  /// How far `count` neighbouring windows reach, from the first tap to the last.
+  int64_t extent(int64_t count = 1) const {
+    return (count - 1) * stride + (kernel - 1) * dilation + 1;
+  }
+  /// Whether each window is the one pixel at its own position.
+  bool is_pointwise() const {
+    return kernel == 1 && stride == 1 && pad_begin == 0 && output == input;
+  }
 };
 
 struct Window {

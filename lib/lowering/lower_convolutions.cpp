@@ -72,7 +72,7 @@ Bind grouped(Lowering& lowering, const Weight& weight, int64_t groups) {
     return result;
   });
   return [=](const ImageLayer& layer, ThreadPool& pool) -> Launch {
-    return [convolution = Convolution(layer, *packed), &pool] { convolution.run(pool); };
+    return [=, &pool] { convolve(layer, *packed, pool); };
   };
 }
 
@@ -84,23 +84,22 @@ Bind dense(Lowering& lowering, const Weight& weight) {
   return [panels = lowering.panels(weight, ColumnAxis::First),
           transformed = std::make_shared<Transformed>(),
           repeated = lowering.repeated](const ImageLayer& layer, ThreadPool& pool) -> Launch {
-    Convolution direct(layer, {*panels});
+    const auto direct = [=, &pool] { convolve(layer, {&*panels, 1}, pool); };
     // Compact weights are meant to stay compact.
     if (!repeated || panels->encoding != Encoding::Float32 || !suits_winograd(layer)) {
-      return [convolution = std::move(direct), &pool] { convolution.run(pool); };
+      return direct;
     }
     std::call_once(transformed->once, [&] { transformed->weights = winograd_weights(*panels); });
     return [=, &pool] {
-      if (!winograd_convolution(layer, transformed->weights, pool)) direct.run(pool);
+      if (!winograd_convolution(layer, transformed->weights, pool)) direct();
     };
   };
 }
 
 Bind transposing(Lowering& lowering, const Weight& weight) {
-  const auto panels =
-      lowering.later([=] { return TransposedConvolution::pack_filters(weight.load()); });
+  const auto panels = lowering.later([=] { return pack_transposed_filters(weight.load()); });
   return [=](const ImageLayer& layer, ThreadPool& pool) -> Launch {
-    return [convolution = TransposedConvolution(layer, *panels), &pool] { convolution.run(pool); };
+    return [=, &pool] { convolve_transposed(layer, *panels, pool); };
   };
 }
 
@@ -137,27 +136,6 @@ void lower_convolution(Lowering& lowering, Node& node) {
                                 {.infer = infer_with(shape_of), .macs = macs, .prepare = prepare}));
 }
 
-using Pooling = void (*)(const ImageLayer&, ThreadPool&);
-
-/// Pools each plane of a volume, and then across the planes, whose pixels count as channels.
-Launch pool_volume(Pooling pool_with, const ImageLayer& volume, ThreadPool& pool) {
-  const std::vector<WindowAxis>& axes = volume.window.axes;
-  ImageLayer within = volume;
-  within.batch *= axes[0].input;
-  within.window = {{axes[1], axes[2]}};
-  ImageLayer across = volume;
-  across.window = {{axes[0]}};
-  across.output_channels = across.input_channels *= within.window.output_size();
-  if (within.window.taps() == 1 && axes[1].stride == 1 && axes[2].stride == 1)
-    return [=, &pool] { pool_with(across, pool); };
-  Tensor planes = uninitialized(DType::Float32, {within.batch, across.input_channels});
-  across.x = within.y = raw<float>(planes);
-  return [pool_with, within, across, kept = std::move(planes), &pool] {
-    pool_with(within, pool);
-    pool_with(across, pool);
-  };
-}
-
 void lower_pool(Node& node) {
   const auto settings = attributes_of(node);
   const Ints kernel = node.integers("kernel_shape");
@@ -172,7 +150,6 @@ void lower_pool(Node& node) {
     require(window.always_meets_input(), "a window lies wholly in the padding");
     const ImageLayer layer = layer_of(call, window);
     ThreadPool& pool = call.context.engine.pool();
-    if (kernel.size() == 3) return pool_volume(pool_with, layer, pool);
     return [=, &pool] { pool_with(layer, pool); };
   };
   replace_node(node, add_kernel(node, node.op, {node.input(0)},
