@@ -20,7 +20,9 @@ set(false_alarms -Wno-maybe-uninitialized -Wno-free-nonheap-object -Wno-dangling
 add_compile_options("$<$<CXX_COMPILER_ID:GNU>:${false_alarms}>")
 
 find_package(fmt REQUIRED)
+find_package(hwy REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(utf8proc REQUIRED)
 
 add_subdirectory(lib)
 add_subdirectory(apps/onnxkit)

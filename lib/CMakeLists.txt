@@ -1,6 +1,5 @@
 find_package(Protobuf CONFIG REQUIRED)
 find_package(ONNX 1.22 REQUIRED)
-find_package(hwy REQUIRED)
 find_package(re2 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
@@ -29,7 +28,7 @@ target_include_directories(onnxkit_objects PUBLIC . include)
 target_include_directories(onnxkit_objects SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIR})
 target_link_libraries(onnxkit_objects PUBLIC
   ONNX::onnx protobuf::libprotobuf hwy::hwy re2::re2 fmt::fmt nlohmann_json::nlohmann_json
-  PkgConfig::libzip PkgConfig::xxhash ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
+  utf8proc::utf8proc PkgConfig::libzip PkgConfig::xxhash ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
 target_link_directories(onnxkit_objects PUBLIC ${openblas_folder})
 # Kernels are compiled for AVX-512, AVX2 and the compiler's baseline. Each further target would cost
 # build time, and those of open vector length cannot hold vectors in arrays.

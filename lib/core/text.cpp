@@ -2,30 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cctype>
 
 #include "core/error.hpp"
+#include "core/unicode.hpp"
 
 namespace onnxkit {
 namespace {
-
-/// The length of the well-formed, visible UTF-8 character at the start of `text`, or 0.
-std::size_t visible_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7F ? 1 : 0;
-  const std::size_t length = std::countl_one(lead);
-  if (length < 2 || length > 4 || length > text.size()) return 0;
-  std::uint32_t code = lead & (0x7FU >> length);
-  for (const char next : text.substr(1, length - 1)) {
-    if ((next & 0xC0) != 0x80) return 0;
-    code = code << 6 | (next & 0x3F);
-  }
-  // Two-byte characters start at 0x80, but those below 0xA0 are terminal controls.
-  constexpr std::array<std::uint32_t, 5> kLowest = {0, 0, 0xA0, 0x800, 0x10000};
-  const bool surrogate = code >= 0xD800 && code < 0xE000;
-  return code >= kLowest[length] && code <= 0x10FFFF && !surrogate ? length : 0;
-}
 
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
@@ -56,13 +39,13 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 std::string printable(std::string_view name) {
   std::string text;
   while (!name.empty()) {
-    const std::size_t length = visible_length(name);
-    if (length > 0) {
-      text += name.substr(0, length);
-    } else {
-      text += name[0] == '\n' ? "\\n" : str("\\x{:02x}", static_cast<unsigned char>(name[0]));
+    if (const auto next = first_character(name); next && !is_control(next->code)) {
+      text += name.substr(0, next->length);
+      name.remove_prefix(next->length);
+      continue;
     }
-    name.remove_prefix(std::max<std::size_t>(length, 1));
+    text += name[0] == '\n' ? "\\n" : str("\\x{:02x}", static_cast<unsigned char>(name[0]));
+    name.remove_prefix(1);
   }
   return text;
 }

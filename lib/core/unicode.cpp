@@ -1,33 +1,52 @@
 #include "core/unicode.hpp"
 
-#include <algorithm>
-#include <bit>
+#include <utf8proc.h>
+
+#include <array>
 
 namespace onnxkit {
+namespace {
+
+constexpr char32_t kReplacement = U'\uFFFD';
+constexpr char32_t kLastCode = 0x10FFFF;
+
+}  // namespace
+
+std::optional<Character> first_character(std::string_view text) {
+  utf8proc_int32_t code = 0;
+  const utf8proc_ssize_t length = utf8proc_iterate(
+      reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code);
+  if (length <= 0) return std::nullopt;
+  return Character{.code = static_cast<char32_t>(code), .length = static_cast<std::size_t>(length)};
+}
 
 std::string to_utf8(char32_t code) {
-  if (code < 0x80) return {static_cast<char>(code)};
-  const int more = 1 + (code >= 0x800 ? 1 : 0) + (code >= 0x10000 ? 1 : 0);
-  std::string bytes{static_cast<char>(0xFF80 >> more | (code >> 6 * more & 0x3F >> more))};
-  for (int i = more - 1; i >= 0; --i) bytes += static_cast<char>(0x80 | (code >> 6 * i & 0x3F));
-  return bytes;
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  const utf8proc_ssize_t length = utf8proc_encode_char(
+      static_cast<utf8proc_int32_t>(code <= kLastCode ? code : kReplacement), bytes.data());
+  return {bytes.begin(), bytes.begin() + length};
 }
 
 std::u32string from_utf8(std::string_view text) {
   std::u32string codes;
   while (!text.empty()) {
-    const auto lead = static_cast<unsigned char>(text[0]);
-    const size_t ones = std::countl_one(lead);
-    const std::string_view rest = text.substr(1, ones > 0 ? ones - 1 : 0);
-    const bool valid =
-        ones == 0 || (ones > 1 && ones < 5 && rest.size() == ones - 1 &&
-                      std::ranges::all_of(rest, [](char c) { return (c & 0xC0) == 0x80; }));
-    char32_t code = lead & (0x7FU >> ones);
-    for (const char next : rest) code = code << 6 | (next & 0x3F);
-    codes += valid ? code : U'\uFFFD';
-    text.remove_prefix(valid ? rest.size() + 1 : 1);
+    const Character next =
+        first_character(text).value_or(Character{.code = kReplacement, .length = 1});
+    codes += next.code;
+    text.remove_prefix(next.length);
   }
   return codes;
+}
+
+bool is_control(char32_t code) {
+  return utf8proc_category(static_cast<utf8proc_int32_t>(code)) == UTF8PROC_CATEGORY_CC;
+}
+
+std::size_t display_width(std::string_view text) {
+  std::size_t width = 0;
+  for (const char32_t code : from_utf8(text))
+    width += utf8proc_charwidth(static_cast<utf8proc_int32_t>(code));
+  return width;
 }
 
 }  // namespace onnxkit

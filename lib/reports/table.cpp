@@ -3,16 +3,13 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "core/unicode.hpp"
 
 namespace onnxkit {
 namespace {
 
 /// One long cell should not push a whole column apart.
 constexpr size_t kWidestColumn = 72;
-
-size_t width_of(const std::string& text) {
-  return std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; });
-}
 
 }  // namespace
 
@@ -30,13 +27,13 @@ std::string Table::text(std::string_view indent) const {
   std::vector<size_t> widths(alignment_.size());
   for (const Strings& row : rows_) {
     for (size_t i = 0; i < row.size(); ++i)
-      widths[i] = std::max(widths[i], std::min(width_of(row[i]), kWidestColumn));
+      widths[i] = std::max(widths[i], std::min(display_width(row[i]), kWidestColumn));
   }
   std::string result;
   for (const Strings& row : rows_) {
     std::string line(indent);
     for (size_t i = 0; i < row.size(); ++i) {
-      const std::string padding(widths[i] - std::min(widths[i], width_of(row[i])), ' ');
+      const std::string padding(widths[i] - std::min(widths[i], display_width(row[i])), ' ');
       if (widths[i] > 0)
         line += (alignment_[i] == 'r' ? padding + row[i] : row[i] + padding) + "  ";
     }
