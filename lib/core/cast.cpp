@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "core/halves.hpp"
 #include "core/text.hpp"
 
 namespace onnxkit {
@@ -45,26 +46,18 @@ void wrap_tiny_integers(Tensor& tensor) {
   }
 }
 
-template <class Work>
-void dispatch_pattern(DType dtype, const Work& work) {
-  dispatch<std::uint8_t, std::uint16_t>(bit_width(dtype) == 16 ? DType::UInt16 : DType::UInt8,
-                                        work);
-}
-
 void decode(const Tensor& from, std::span<float> to) {
+  if (is_half(from.dtype()))
+    return decode_halves(from.dtype(), {raw<std::uint16_t>(from), to.size()}, to.data());
   const std::span<const float> values = narrow_float_values(from.dtype());
-  dispatch_pattern(from.dtype(), [&]<class Pattern>() {
-    for (size_t i = 0; i < to.size(); ++i) to[i] = values[raw<Pattern>(from)[i]];
-  });
+  for (size_t i = 0; i < to.size(); ++i) to[i] = values[raw<std::uint8_t>(from)[i]];
 }
 
 template <class From>
 void encode(std::span<const From> from, Tensor& to, Narrowing narrowing) {
-  dispatch_pattern(to.dtype(), [&]<class Pattern>() {
-    for (size_t i = 0; i < from.size(); ++i) {
-      raw<Pattern>(to)[i] = encode_narrow_float(from[i], to.dtype(), narrowing);
-    }
-  });
+  if (is_half(to.dtype())) return encode_halves(to.dtype(), from, raw<std::uint16_t>(to));
+  for (size_t i = 0; i < from.size(); ++i)
+    raw<std::uint8_t>(to)[i] = encode_narrow_float(from[i], to.dtype(), narrowing);
 }
 
 template <class T>

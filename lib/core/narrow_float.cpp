@@ -23,22 +23,18 @@ struct Format {
 
 Format format_of(DType dtype) {
   switch (dtype) {
-    case DType::Float16:
-      return {10, 15, 0x7BFF, 0x7E00, true};
-    case DType::BFloat16:
-      return {7, 127, 0x7F7F, 0x7FC0, true};
     case DType::Float8E5M2:
-      return {2, 15, 0x7B, 0x7E, true};
+      return {.mantissa_bits = 2, .bias = 15, .largest = 0x7B, .nan = 0x7E, .has_infinity = true};
     case DType::Float8E4M3FN:
-      return {3, 7, 0x7E, 0x7F};
+      return {.mantissa_bits = 3, .bias = 7, .largest = 0x7E, .nan = 0x7F};
     // These two spend the pattern of negative zero on NaN.
     case DType::Float8E4M3FNUZ:
-      return {3, 8, 0x7F, 0x80};
+      return {.mantissa_bits = 3, .bias = 8, .largest = 0x7F, .nan = 0x80};
     case DType::Float8E5M2FNUZ:
-      return {2, 16, 0x7F, 0x80};
+      return {.mantissa_bits = 2, .bias = 16, .largest = 0x7F, .nan = 0x80};
     // It has no NaN; ONNX's reference gives negative zero for one.
     case DType::Float4E2M1:
-      return {1, 1, 0x7, 0x8};
+      return {.mantissa_bits = 1, .bias = 1, .largest = 0x7, .nan = 0x8};
     default:
       fail("{} is not a narrow float type", dtype);
   }
@@ -84,8 +80,7 @@ std::span<const float> narrow_float_values(DType dtype) {
   static std::array<std::once_flag, kDTypeCount> filled;
   std::vector<float>& table = tables.at(static_cast<size_t>(dtype));
   std::call_once(filled.at(static_cast<size_t>(dtype)), [&] {
-    const int patterns = 1 << (8 * element_size(dtype));
-    for (int pattern = 0; pattern < patterns; ++pattern) table.push_back(decode(pattern, dtype));
+    for (int pattern = 0; pattern <= UINT8_MAX; ++pattern) table.push_back(decode(pattern, dtype));
   });
   return table;
 }
@@ -107,7 +102,7 @@ std::uint16_t encode_narrow_float(double value, DType dtype, Narrowing narrowing
   }
   if (magnitude == 0 && lacks_negative_zero(dtype)) return 0;
   if (magnitude <= format.largest) return sign | magnitude;
-  if (bits < 8 || (bits == 8 && narrowing.saturate)) return sign | format.largest;
+  if (bits < 8 || narrowing.saturate) return sign | format.largest;
   return sign | (format.has_infinity ? format.largest + 1 : format.nan);
 }
 

@@ -1,4 +1,4 @@
-// The floating-point formats of 16 bits and fewer.
+// The floating-point formats of 8 bits and fewer. Those of 16 are in halves.hpp.
 #pragma once
 
 #include <cstdint>

@@ -15,18 +15,26 @@
 
 namespace onnxkit {
 
+namespace {
+
+/// All that the processor has. Highway leaves out what has been disabled, so it is asked once.
+int64_t supported_targets() {
+  static const int64_t targets = hwy::SupportedTargets();
+  return targets;
+}
+
+}  // namespace
+
 Simd best_simd() {
-#if HWY_ARCH_X86
-  if (__builtin_cpu_supports("avx512bw")) return Simd::Avx512;
-  if (__builtin_cpu_supports("avx2")) return Simd::Avx2;
-#endif
+  if ((supported_targets() & HWY_AVX3) != 0) return Simd::Avx512;
+  if ((supported_targets() & HWY_AVX2) != 0) return Simd::Avx2;
   return Simd::Portable;
 }
 
 void cap_simd(Simd level) {
   // Highway gives better targets lower bits.
   const int64_t best_allowed = level == Simd::Avx2 ? HWY_AVX2 : HWY_SSE4;
-  hwy::DisableTargets(level == Simd::Avx512 ? 0 : best_allowed - 1);
+  hwy::DisableTargets(level >= best_simd() ? 0 : best_allowed - 1);
 }
 
 void cap_simd_from_environment() {

@@ -34,7 +34,7 @@ def test_a_layer_includes_only_those_above_it():
         included = folders_included_by(file)
         assert not included & set(LAYERS[LAYERS.index(layer) + 1 :]), file
         assert layer == "formats" or not included & {"onnx", "google"}, file
-        assert layer == "kernels" or "hwy" not in included, file
+        assert layer == "kernels" or file.name == "halves.cpp" or "hwy" not in included, file
 
 
 def test_the_program_uses_only_public_headers():
