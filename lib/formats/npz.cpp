@@ -1,6 +1,8 @@
 #include <zip.h>
-#include <zlib.h>
 
+#include <deque>
+
+#include "core/function_ref.hpp"
 #include "core/limits.hpp"
 #include "core/text.hpp"
 #include "formats/archives.hpp"
@@ -8,6 +10,8 @@
 
 namespace onnxkit {
 namespace {
+
+using Archive = std::unique_ptr<zip_t, void (*)(zip_t*)>;
 
 Bytes read_member(zip_t* archive, const zip_stat_t& member, int64_t archive_size) {
   require_plausible_expansion(archive_size,
@@ -22,13 +26,140 @@ Bytes read_member(zip_t* archive, const zip_stat_t& member, int64_t archive_size
   return {{static_cast<const char*>(memory.get()), member.size}, memory};
 }
 
-template <class... Numbers>
-std::string fields(Numbers... numbers) {
-  return (std::string(bytes_of(numbers)) + ...);
-}
+/// libzip does all its work as the archive closes, through callbacks: it asks for each member's
+/// content in turn, so that only one is in memory, and hands over the bytes of the archive.
+class NpzWriter {
+ public:
+  explicit NpzWriter(const Path& path) : file_(path) {
+    zip_source_t* sink = zip_source_function_create(on_archive, this, nullptr);
+    archive_.reset(zip_open_from_source(sink, ZIP_CREATE | ZIP_TRUNCATE, nullptr));
+    if (archive_ == nullptr) {
+      zip_source_free(sink);
+      fail("cannot start a zip archive");
+    }
+    check(zip_set_archive_flag(archive_.get(), ZIP_AFL_CREATE_OR_KEEP_FILE_FOR_EMPTY_ARCHIVE, 1));
+  }
 
-using U16 = std::uint16_t;
-using U32 = std::uint32_t;
+  void add(const std::string& name, const Weight& weight) {
+    // A fixed date makes the file depend on the arrays alone.
+    constexpr zip_uint16_t kFirstOf1980 = 0x21;
+    require(std::in_range<zip_uint16_t>(name.size()), "a name is too long for a .npz file");
+    require(name.find('\0') == std::string::npos, "a .npz file cannot hold the name {}",
+            quote(name));
+    Member& member = members_.emplace_back(Member{.writer = this, .weight = weight});
+    zip_source_t* source = zip_source_function(archive_.get(), on_member, &member);
+    const zip_int64_t index = zip_file_add(archive_.get(), name.c_str(), source, ZIP_FL_OVERWRITE);
+    if (index < 0) zip_source_free(source);
+    check(index);
+    check(zip_set_file_compression(archive_.get(), index, ZIP_CM_STORE, 0));
+    check(zip_file_set_dostime(archive_.get(), index, 0, kFirstOf1980, 0));
+  }
+
+  void commit() {
+    check(zip_close(archive_.get()));
+    std::ignore = archive_.release();
+    file_.write(held_);
+    file_.commit();
+  }
+
+ private:
+  struct Member {
+    NpzWriter* writer;
+    Weight weight;
+  };
+
+  static zip_int64_t on_archive(void* self, void* data, zip_uint64_t size,
+                                zip_source_cmd_t command) {
+    auto& writer = *static_cast<NpzWriter*>(self);
+    return writer.shielded([&] { return writer.serve_archive(command, data, size); });
+  }
+
+  static zip_int64_t on_member(void* self, void* data, zip_uint64_t size,
+                               zip_source_cmd_t command) {
+    const auto& member = *static_cast<const Member*>(self);
+    return member.writer->shielded(
+        [&] { return member.writer->serve_member(member.weight, command, data, size); });
+  }
+
+  /// An exception must not pass through C, so it waits for `check`.
+  zip_int64_t shielded(FunctionRef<zip_int64_t()> work) noexcept {
+    try {
+      return work();
+    } catch (...) {
+      failure_ = std::current_exception();
+      return -1;
+    }
+  }
+
+  void check(zip_int64_t result) const {
+    if (failure_) std::rethrow_exception(failure_);
+    if (result < 0) fail("cannot write a zip archive: {}", zip_strerror(archive_.get()));
+  }
+
+  zip_int64_t serve_archive(zip_source_cmd_t command, void* data, zip_uint64_t size) {
+    switch (command) {
+      case ZIP_SOURCE_SUPPORTS:
+        return ZIP_SOURCE_SUPPORTS_WRITABLE;
+      case ZIP_SOURCE_WRITE:
+        held_.replace(position_ - file_.size(), size, static_cast<const char*>(data), size);
+        position_ += size;
+        return static_cast<zip_int64_t>(size);
+      case ZIP_SOURCE_SEEK_WRITE:
+        return seek(data, size);
+      case ZIP_SOURCE_TELL_WRITE:
+        return static_cast<zip_int64_t>(position_);
+      default:
+        return 0;
+    }
+  }
+
+  /// After each member libzip goes back to complete its header, and then to the end. A pipe cannot
+  /// go back, so the member is held until then.
+  zip_int64_t seek(void* data, zip_uint64_t size) {
+    const int64_t end = file_.size() + std::ssize(held_);
+    const zip_int64_t target = zip_source_seek_compute_offset(position_, end, data, size, nullptr);
+    if (target < file_.size()) return -1;
+    position_ = target;
+    if (target == end) {
+      file_.write(held_);
+      std::string().swap(held_);
+    }
+    return 0;
+  }
+
+  zip_int64_t serve_member(const Weight& weight, zip_source_cmd_t command, void* data,
+                           zip_uint64_t size) {
+    switch (command) {
+      case ZIP_SOURCE_SUPPORTS:
+        return ZIP_SOURCE_SUPPORTS_READABLE;
+      case ZIP_SOURCE_OPEN:
+        content_ = Bytes::of(write_npy(weight.load()));
+        held_.reserve(held_.size() + content_.size());
+        return 0;
+      case ZIP_SOURCE_READ: {
+        const size_t count = content_.view.copy(static_cast<char*>(data), size);
+        content_.view.remove_prefix(count);
+        return static_cast<zip_int64_t>(count);
+      }
+      case ZIP_SOURCE_CLOSE:
+        content_ = {};
+        return 0;
+      default:
+        return 0;
+    }
+  }
+
+  AtomicFile file_;
+  /// What is still to be read of the present member.
+  Bytes content_;
+  /// The bytes that follow those in the file.
+  std::string held_;
+  zip_uint64_t position_ = 0;
+  std::exception_ptr failure_;
+  std::deque<Member> members_;
+  // Last, since discarding it makes callbacks.
+  Archive archive_{nullptr, zip_discard};
+};
 
 }  // namespace
 
@@ -38,8 +169,7 @@ bool is_zip(std::string_view content) {
 
 std::vector<NamedValue> read_npz(const Bytes& file) {
   zip_source_t* source = zip_source_buffer_create(file.view.data(), file.view.size(), 0, nullptr);
-  const std::unique_ptr<zip_t, void (*)(zip_t*)> archive(
-      zip_open_from_source(source, ZIP_RDONLY, nullptr), zip_discard);
+  const Archive archive(zip_open_from_source(source, ZIP_RDONLY, nullptr), zip_discard);
   if (archive == nullptr) {
     zip_source_free(source);
     fail("it is a truncated or damaged zip archive");
@@ -47,7 +177,8 @@ std::vector<NamedValue> read_npz(const Bytes& file) {
   std::vector<NamedValue> arrays;
   for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
     zip_stat_t member;
-    require(zip_stat_index(archive.get(), index, 0, &member) == 0, "it is a damaged zip archive");
+    require(zip_stat_index(archive.get(), index, ZIP_FL_ENC_RAW, &member) == 0,
+            "it is a damaged zip archive");
     const std::string name = member.name;
     if (!name.ends_with(".npy")) {
       throw Error(
@@ -63,44 +194,10 @@ std::vector<NamedValue> read_npz(const Bytes& file) {
   return arrays;
 }
 
-// libzip writes only when all members are known, and to a file of its own. Stored ZIP64 records are
-// simple enough to stream by hand.
 void write_npz(const NamedWeights& arrays, const Path& path) {
-  constexpr U16 kVersion = 45;
-  constexpr U16 kUtf8Names = 0x800;
-  constexpr U16 kFirstOf1980 = 0x21;
-  constexpr U32 kSeeExtra = 0xFFFFFFFF;
-  AtomicFile file(path);
-  std::string directory;
-  for (const auto& [key, weight] : arrays) {
-    const std::string name = key + ".npy";
-    require(std::in_range<U16>(name.size()), "a name is too long for a .npz file");
-    const std::string content = write_npy(weight.load());
-    const int64_t size = std::ssize(content);
-    const auto crc = static_cast<U32>(
-        crc32_z(0, reinterpret_cast<const Bytef*>(content.data()), content.size()));
-    const std::string common = fields(kVersion, kUtf8Names, U16{0}, U16{0}, kFirstOf1980, crc,
-                                      kSeeExtra, kSeeExtra, static_cast<U16>(name.size()));
-    directory += str("PK\x01\x02{}{}{}{}{}", fields(kVersion), common,
-                     fields(U16{28}, U16{0}, U16{0}, U16{0}, U32{0}, kSeeExtra), name,
-                     fields(U16{1}, U16{24}, size, size, file.size()));
-    file.write(str("PK\x03\x04{}{}{}{}", common, fields(U16{20}), name,
-                   fields(U16{1}, U16{16}, size, size)));
-    file.write(content);
-  }
-  const int64_t start = file.size();
-  const int64_t count = std::ssize(arrays);
-  const int64_t length = std::ssize(directory);
-  file.write(directory);
-  // NumPy knows an empty archive only by the plain end record.
-  if (count > 0) {
-    file.write("PK\x06\x06" + fields(int64_t{44}, kVersion, kVersion, U32{0}, U32{0}, count, count,
-                                     length, start));
-    file.write("PK\x06\x07" + fields(U32{0}, start + length, U32{1}));
-  }
-  const U32 mark = count > 0 ? kSeeExtra : 0;
-  file.write("PK\x05\x06" + fields(U32{0}, mark, mark, mark, U16{0}));
-  file.commit();
+  NpzWriter writer(path);
+  for (const auto& [name, weight] : arrays) writer.add(name + ".npy", weight);
+  writer.commit();
 }
 
 }  // namespace onnxkit
