@@ -2,13 +2,15 @@
 
 #include <fmt/format.h>
 
-#include <mutex>
+#include "core/relay.hpp"
 
 namespace onnxkit {
 namespace {
 
-std::mutex handler_mutex;
-MessageHandler message_handler;
+Relay<MessageHandler>& messages() {
+  static Relay<MessageHandler> relay;
+  return relay;
+}
 
 }  // namespace
 
@@ -24,14 +26,12 @@ fmt::appender TextFormatter::write(std::string_view text, fmt::format_context& c
   return formatter::format(text, context);
 }
 
-void set_message_handler(MessageHandler handler) {
-  const std::scoped_lock lock(handler_mutex);
-  message_handler = std::move(handler);
-}
+void set_message_handler(MessageHandler handler) { messages().set(std::move(handler)); }
 
 void report(Severity severity, std::string_view message) {
-  const std::scoped_lock lock(handler_mutex);
-  if (message_handler) message_handler(severity, message);
+  messages().send([severity, text = std::string(message)](const MessageHandler& handler) {
+    handler(severity, text);
+  });
 }
 
 }  // namespace onnxkit

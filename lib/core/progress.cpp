@@ -1,24 +1,24 @@
 #include "core/progress.hpp"
 
-#include <mutex>
+#include "core/relay.hpp"
 
 namespace onnxkit {
 namespace {
 
-std::mutex handler_mutex;
-ProgressHandler progress_handler;
+Relay<ProgressHandler>& updates() {
+  static Relay<ProgressHandler> relay;
+  return relay;
+}
 
 void tell(std::string_view task, double fraction) {
-  const std::scoped_lock lock(handler_mutex);
-  if (progress_handler) progress_handler(task, fraction);
+  updates().send([name = std::string(task), fraction](const ProgressHandler& handler) {
+    handler(name, fraction);
+  });
 }
 
 }  // namespace
 
-void set_progress_handler(ProgressHandler handler) {
-  const std::scoped_lock lock(handler_mutex);
-  progress_handler = std::move(handler);
-}
+void set_progress_handler(ProgressHandler handler) { updates().set(std::move(handler)); }
 
 Progress::~Progress() { tell(task_, 1); }
 
