@@ -15,6 +15,7 @@ struct GraphBuilder::State {
   std::vector<Graph*> open;
   std::map<std::string, Weight> weights;
   std::map<std::string, Edge*> used_weights;
+  std::set<std::string> input_names;
   int64_t count = 0;
 
   Edge& edge_of(Var var) const {
@@ -73,8 +74,7 @@ Tensor GraphBuilder::weight_value(const std::string& name) const {
 
 Var GraphBuilder::input(const std::string& name, const std::string& type, Var fallback) {
   Graph& graph = *state_->module.graph;
-  require(std::ranges::count(graph.inputs, name, &Edge::name) == 0, "there is already an input {}",
-          quote(name));
+  require(!state_->input_names.contains(name), "there is already an input {}", quote(name));
   Edge& edge = graph.add_edge(name);
   edge.declared = {parse_type(type)};
   if (fallback.edge_ != nullptr) {
@@ -82,6 +82,7 @@ Var GraphBuilder::input(const std::string& name, const std::string& type, Var fa
     require(edge.default_value.has_value(), "the default of input {} is not a constant",
             quote(name));
   }
+  state_->input_names.insert(name);
   return Var(graph.inputs.emplace_back(&edge));
 }
 

@@ -1,3 +1,6 @@
+#include <unordered_map>
+#include <unordered_set>
+
 #include "api/state.hpp"
 #include "core/cast.hpp"
 #include "core/text.hpp"
@@ -54,10 +57,11 @@ Tensor with_type(const Edge& input, const Tensor& tensor, const std::string& fil
         "only numbers are converted; text needs the model's tokeniser");
   }
   Tensor converted = cast(tensor, wanted);
+  constexpr Tolerance kExact{.relative = 0, .absolute = 0};
   // Comparing both ways catches a wrap-around that would wrap back.
   if (!is_float(wanted) &&
-      (difference(cast(converted, tensor.dtype()), tensor, {0, 0}) ||
-       difference(cast(converted, DType::Float64), cast(tensor, DType::Float64), {0, 0}))) {
+      (difference(cast(converted, tensor.dtype()), tensor, kExact) ||
+       difference(cast(converted, DType::Float64), cast(tensor, DType::Float64), kExact))) {
     fail("input {} needs {}, but {} holds {} values that it cannot represent", quote(input.name),
          wanted, file, tensor.dtype());
   }
@@ -71,21 +75,32 @@ struct Source {
   const Edge* named = nullptr;
 };
 
+/// Of what a type is on the outside, which decides how a .pb file is read.
+std::optional<Type::Container::Kind> outer_kind(const Type& type) {
+  if (type.is_tensor()) return std::nullopt;
+  return type.containers.front().kind;
+}
+
 class Binder {
  public:
-  explicit Binder(const Graph& graph) : graph_(graph) {}
+  explicit Binder(const Graph& graph) : graph_(graph), unbound_(graph.inputs.begin()) {
+    for (const Edge* input : graph.inputs) {
+      by_name_.emplace(input->name, input);
+      kinds_.emplace(outer_kind(input->type), &input->type);
+    }
+  }
 
   std::vector<NamedValue> values;
 
   Source open(const std::string& argument) const {
     Source source;
     std::string path = argument;
-    for (const Edge* input : graph_.inputs) {
-      if (!argument.starts_with(input->name + "=") ||
-          argument.size() - input->name.size() > path.size())
-        continue;
+    // A name may hold an equals sign too, and the longest one wins.
+    for (size_t at = argument.find('='); at != std::string::npos; at = argument.find('=', at + 1)) {
+      const Edge* input = find(std::string_view(argument).substr(0, at));
+      if (input == nullptr) continue;
       source.named = input;
-      path = argument.substr(input->name.size() + 1);
+      path = argument.substr(at + 1);
     }
     std::error_code ignored;
     if (source.named == nullptr && path.find('=') != std::string::npos &&
@@ -99,47 +114,53 @@ class Binder {
 
   /// Returns false if nothing names the file's input.
   bool bind_by_name(const Source& source) {
-    const Edge* input = source.named;
-    for (const Edge* candidate : graph_.inputs) {
-      if (input == nullptr && !candidate->name.empty() &&
-          stored_name(source.content, candidate->type) == candidate->name)
-        input = candidate;
-    }
-    if (input == nullptr && is_archive(source.content.view)) {
-      const std::vector<NamedValue> stored = read(source, {});
-      if (std::ranges::any_of(
-              stored, [&](const NamedValue& named) { return find(named.name) != nullptr; })) {
-        for (const auto& [name, value] : stored)
-          find(name) != nullptr
-              ? bind(*find(name), value, source)
-              : note("the model has no use for {} in {}", quote(name), source.label);
-        return true;
-      }
-    }
+    const Edge* input = source.named != nullptr ? source.named : named_inside(source);
+    if (input == nullptr && is_archive(source.content.view) && bind_members(source)) return true;
     if (input == nullptr) input = find(source.stem);
     if (input != nullptr) bind(*input, only_value(source, *input), source);
     return input != nullptr;
   }
 
   const Edge& bind_by_position(const Source& source) {
-    const auto next = std::ranges::find_if(graph_.inputs, [&](const Edge* input) {
-      return !input->default_value && !is_bound(*input);
+    unbound_ = std::find_if(unbound_, graph_.inputs.end(), [&](const Edge* input) {
+      return !input->default_value && !bound_.contains(input->name);
     });
-    if (next == graph_.inputs.end())
+    if (unbound_ == graph_.inputs.end())
       throw Error(str("no input is left for {}", source.label),
                   "to override a default, write NAME=FILE");
-    bind(**next, only_value(source, **next), source);
-    return **next;
+    const Edge& input = **unbound_;
+    bind(input, only_value(source, input), source);
+    return input;
   }
 
  private:
-  const Edge* find(const std::string& name) const {
-    const auto found = std::ranges::find(graph_.inputs, name, &Edge::name);
-    return found != graph_.inputs.end() ? *found : nullptr;
+  const Edge* find(std::string_view name) const {
+    const auto found = by_name_.find(name);
+    return found != by_name_.end() ? found->second : nullptr;
   }
 
-  bool is_bound(const Edge& input) const {
-    return std::ranges::count(values, input.name, &NamedValue::name) > 0;
+  /// The input whose name a .pb file holds.
+  const Edge* named_inside(const Source& source) const {
+    for (const auto& [kind, type] : kinds_) {
+      const Edge* input = find(stored_name(source.content, *type));
+      if (input != nullptr && !input->name.empty() && outer_kind(input->type) == kind) return input;
+    }
+    return nullptr;
+  }
+
+  /// Returns false if no member of the archive has an input's name.
+  bool bind_members(const Source& source) {
+    const std::vector<NamedValue> members = read(source, {});
+    const auto is_input = [&](const NamedValue& member) { return find(member.name) != nullptr; };
+    if (std::ranges::none_of(members, is_input)) return false;
+    for (const auto& [name, value] : members) {
+      if (const Edge* input = find(name)) {
+        bind(*input, value, source);
+      } else {
+        note("the model has no use for {} in {}", quote(name), source.label);
+      }
+    }
+    return true;
   }
 
   static std::vector<NamedValue> read(const Source& source, const Type& type) {
@@ -160,7 +181,7 @@ class Binder {
   }
 
   void bind(const Edge& input, const Value& value, const Source& source) {
-    require(!is_bound(input), "input {} is given twice", quote(input.name));
+    require(bound_.insert(input.name).second, "input {} is given twice", quote(input.name));
     const bool adapts = value.is_tensor() && input.type.is_tensor();
     values.push_back(
         {input.name,
@@ -169,9 +190,18 @@ class Binder {
   }
 
   const Graph& graph_;
+  std::unordered_map<std::string_view, const Edge*> by_name_;
+  /// One type of each kind that the inputs have.
+  std::map<std::optional<Type::Container::Kind>, const Type*> kinds_;
+  std::unordered_set<std::string_view> bound_;
+  /// No input before this one still needs a value.
+  std::vector<Edge*>::const_iterator unbound_;
 };
 
-std::vector<NamedValue> bind_files(const Graph& graph, const Strings& files, bool notes_positions) {
+/// Whether to note where a file goes that nothing names.
+enum class Positions : std::uint8_t { Noted, Unnoted };
+
+std::vector<NamedValue> bind_files(const Graph& graph, const Strings& files, Positions positions) {
   Binder binder(graph);
   std::vector<Source> unnamed;
   for (const std::string& argument : files) {
@@ -180,9 +210,9 @@ std::vector<NamedValue> bind_files(const Graph& graph, const Strings& files, boo
   }
   for (const Source& source : unnamed) {
     const Edge& input = binder.bind_by_position(source);
-    if (notes_positions) note("{} goes to input {}", source.label, quote(input.name));
+    if (positions == Positions::Noted) note("{} goes to input {}", source.label, quote(input.name));
   }
-  return binder.values;
+  return std::move(binder.values);
 }
 
 }  // namespace
@@ -190,11 +220,12 @@ std::vector<NamedValue> bind_files(const Graph& graph, const Strings& files, boo
 std::vector<NamedValue> read_inputs(const Model& model, const std::vector<std::string>& files) {
   const Graph& graph = *model.state().module.graph;
   const auto is_required = [](const Edge* input) { return !input->default_value; };
-  return bind_files(graph, files, std::ranges::count_if(graph.inputs, is_required) > 1);
+  const bool has_choice = std::ranges::count_if(graph.inputs, is_required) > 1;
+  return bind_files(graph, files, has_choice ? Positions::Noted : Positions::Unnoted);
 }
 
 std::vector<NamedValue> read_numbered_inputs(const Model& model, const Strings& files) {
-  return bind_files(*model.state().module.graph, files, false);
+  return bind_files(*model.state().module.graph, files, Positions::Unnoted);
 }
 
 }  // namespace onnxkit

@@ -16,11 +16,19 @@ const Tensor& tensor_of(const NamedValue& output) {
   return output.value.tensor();
 }
 
-std::string serialise(const Model& model, const NamedValue& output, TensorFormat format) {
+using TypesByName = std::map<std::string_view, const Type*>;
+
+TypesByName declared_types(const Model& model) {
+  TypesByName types;
+  for (const Output& output : model.state().module.graph->outputs)
+    types.emplace(output.name, &output.declared.type);
+  return types;
+}
+
+std::string serialise(const TypesByName& types, const NamedValue& output, TensorFormat format) {
   if (format == TensorFormat::Npy) return write_npy(tensor_of(output));
-  const std::vector<Output>& declared = model.state().module.graph->outputs;
-  const auto found = std::ranges::find(declared, output.name, &Output::name);
-  return write_onnx_value(output, found != declared.end() ? found->declared.type : Type{});
+  const auto found = types.find(output.name);
+  return write_onnx_value(output, found != types.end() ? *found->second : Type{});
 }
 
 /// Safe on any file system, also one that ignores case.
@@ -40,13 +48,14 @@ std::string file_stem(const std::string& name, std::set<std::string>& taken) {
 void write_folder(const Model& model, const std::vector<NamedValue>& outputs, const Path& folder,
                   TensorFormat format) {
   make_folder(folder);
+  const TypesByName types = declared_types(model);
   // None takes its name until all are written.
   std::list<AtomicFile> files;
   std::set<std::string> taken;
   for (const NamedValue& output : outputs) {
     const std::string name = format == TensorFormat::Pb ? str("output_{}.pb", files.size())
                                                         : file_stem(output.name, taken) + ".npy";
-    files.emplace_back(folder / name).write(serialise(model, output, format));
+    files.emplace_back(folder / name).write(serialise(types, output, format));
   }
   for (AtomicFile& file : files) file.commit();
 }
@@ -62,7 +71,8 @@ void write_outputs(const Model& model, const std::vector<NamedValue>& outputs, c
   if (extension == ".npz" || extension == ".safetensors") {
     NamedWeights tensors;
     for (const NamedValue& output : outputs) tensors.emplace_back(output.name, tensor_of(output));
-    return extension == ".npz" ? write_npz(tensors, path) : write_safetensors(tensors, path);
+    if (extension == ".npz") return write_npz(tensors, path);
+    return write_safetensors(tensors, path);
   }
   if (extension != ".npy" && extension != ".pb") {
     throw Error(str("the kind of output file {} is not known", file_label(path)),
@@ -72,7 +82,7 @@ void write_outputs(const Model& model, const std::vector<NamedValue>& outputs, c
     throw Error(str("there are {}, and {} holds only one", plural(std::ssize(outputs), "output"),
                     file_label(path)),
                 "write a .npz file or a folder, or pick one with --tensor");
-  write_file(path, serialise(model, outputs[0],
+  write_file(path, serialise(declared_types(model), outputs[0],
                              extension == ".pb" ? TensorFormat::Pb : TensorFormat::Npy));
 }
 

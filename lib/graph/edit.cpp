@@ -6,13 +6,31 @@
 
 namespace onnxkit {
 
+namespace {
+
+/// A position at which `reader` reads `edge`. A node may have thousands of inputs, which a pass
+/// replaces one after another; so the search spreads out from where the last one ended.
+size_t position_of(const Edge& edge, const Node& reader) {
+  constexpr size_t kShortList = 16;
+  const std::vector<Edge*>& inputs = reader.inputs();
+  if (inputs.size() <= kShortList) return std::ranges::find(inputs, &edge) - inputs.begin();
+  thread_local size_t last = 0;
+  const size_t start = last % inputs.size();
+  for (size_t distance = 0;; ++distance) {
+    for (const size_t place : {start + distance, start + inputs.size() - distance}) {
+      last = place % inputs.size();
+      if (inputs[last] == &edge) return last;
+    }
+  }
+}
+
+}  // namespace
+
 void replace_uses(Edge& edge, Edge& replacement) {
   if (&edge == &replacement) return;
   while (!edge.readers.empty()) {
     Node& reader = *edge.readers.front();
-    for (size_t i = 0; i < reader.inputs().size(); ++i) {
-      if (reader.input(i) == &edge) reader.set_input(i, &replacement);
-    }
+    reader.set_input(position_of(edge, reader), &replacement);
   }
 }
 

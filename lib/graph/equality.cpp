@@ -1,6 +1,7 @@
 #include "graph/equality.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 namespace onnxkit {
@@ -28,6 +29,33 @@ struct Same {
   static bool equal(OpaqueAttribute /*a*/, OpaqueAttribute /*b*/) { return true; }
 };
 
+struct Hash {
+  size_t operator()(std::string_view text) const { return std::hash<std::string_view>{}(text); }
+  size_t operator()(int64_t number) const { return (*this)(bytes_of(number)); }
+  size_t operator()(float number) const {
+    return (*this)(int64_t{std::bit_cast<std::uint32_t>(number)});
+  }
+  template <class T>
+  size_t operator()(const std::vector<T>& items) const {
+    return of_all(items);
+  }
+  size_t operator()(const Weight& weight) const {
+    if (weight.dtype() != DType::String)
+      return combine_hashes(of_all(weight.shape()), (*this)(weight.bytes().view));
+    const Tensor texts = weight.load();
+    return of_all(texts.as<std::string>());
+  }
+  size_t operator()(const Type& type) const { return (*this)(to_string(type)); }
+  size_t operator()(const AttributeReference& reference) const { return (*this)(reference.name); }
+  size_t operator()(OpaqueAttribute /*opaque*/) const { return 0; }
+
+  size_t of_all(const auto& items) const {
+    size_t hash = 0;
+    for (const auto& item : items) hash = combine_hashes(hash, (*this)(item));
+    return hash;
+  }
+};
+
 }  // namespace
 
 bool same_weight(const Weight& a, const Weight& b) {
@@ -48,6 +76,16 @@ bool same_attributes(const Attributes& a, const Attributes& b) {
            const Attribute* other = b.find(attribute.name);
            return other != nullptr && same_attribute(attribute, *other);
          });
+}
+
+size_t hash_of(const Attributes& attributes) {
+  // A sum leaves out the order. Hashing name and content together keeps the pairs apart in it.
+  size_t sum = 0;
+  for (const Attribute& attribute : attributes) {
+    const std::array pair = {Hash{}(attribute.name), std::visit(Hash{}, attribute.content)};
+    sum += Hash{}(bytes_of(pair));
+  }
+  return sum;
 }
 
 }  // namespace onnxkit

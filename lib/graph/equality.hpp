@@ -10,4 +10,9 @@ bool same_attribute(const Attribute& a, const Attribute& b);
 /// In any order.
 bool same_attributes(const Attributes& a, const Attributes& b);
 
+/// Equal for attributes that are the same.
+size_t hash_of(const Attributes& attributes);
+
+inline size_t combine_hashes(size_t hash, size_t more) { return hash * 1000003 + more; }
+
 }  // namespace onnxkit

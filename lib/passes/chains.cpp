@@ -66,21 +66,41 @@ bool widens(DType from, DType to) {
   return kSigned.contains(to) || (kUnsigned.contains(from) && kUnsigned.contains(to));
 }
 
+/// Whether `part` comes from a Concat whose inputs `outer` could take in its place.
+bool joins_into(const Edge* part, const Node& outer) {
+  const Node* inner = made_by(part, "Concat");
+  if (inner == nullptr || outer.op != "Concat" || only_reader(*part) != &outer) return false;
+  const int64_t rank = rank_of(outer.output());
+  return rank >= 0 &&
+         normal_axis(inner->integer("axis"), rank) == normal_axis(outer.integer("axis"), rank);
+}
+
+/// A whole tree is merged at its root. Link by link, a chain would copy its inputs again and again.
 Edge* merge_concats(const Match& m) {
-  const int64_t rank = rank_of(m.result());
-  if (rank < 0) return nullptr;
-  const auto axis_of = [&](const Node& node) { return normal_axis(node.integer("axis"), rank); };
+  const Node& root = m.root();
+  if (const Node* reader = only_reader(m.result());
+      reader != nullptr && joins_into(&m.result(), *reader))
+    return nullptr;
+  struct Place {
+    const Node* node;
+    size_t next_input = 0;
+  };
+  std::vector<Place> path = {{.node = &root}};
   std::vector<Edge*> parts;
-  bool merged = false;
-  for (Edge* part : m.root().inputs()) {
-    const Node* inner = made_by(part, "Concat");
-    const bool joins =
-        inner != nullptr && only_reader(*part) != nullptr && axis_of(*inner) == axis_of(m.root());
-    joins ? void(parts.insert(parts.end(), inner->inputs().begin(), inner->inputs().end()))
-          : parts.push_back(part);
-    merged = merged || joins;
+  while (!path.empty()) {
+    auto& [node, next_input] = path.back();
+    if (next_input == node->inputs().size()) {
+      path.pop_back();
+      continue;
+    }
+    Edge* part = node->input(next_input++);
+    if (joins_into(part, *node)) {
+      path.push_back({.node = part->producer});
+    } else {
+      parts.push_back(part);
+    }
   }
-  return merged ? m.build("Concat", parts, m.root().attributes) : nullptr;
+  return parts != root.inputs() ? m.build("Concat", parts, root.attributes) : nullptr;
 }
 
 /// A transposed operand becomes Gemm's attribute.

@@ -14,16 +14,72 @@ bool is_cheap(const Weight& weight) {
   return weight.dtype() != DType::String && (weight.is_stored() || weight.size() <= 4096);
 }
 
-size_t combined(size_t hash, size_t more) { return hash * 1000003 + more; }
+using Edges = std::vector<Edge*>;
 
-size_t hash_of(const Weight& weight) {
-  const Bytes bytes = weight.bytes();
-  return combined(std::hash<std::string_view>{}(bytes.view.substr(0, 256)), bytes.size());
+/// Finds equal weights among those of one type and shape. They are sorted into groups by ever
+/// longer stretches of their bytes, so each is read little further than it agrees with another.
+class WeightMerger {
+ public:
+  int64_t count = 0;
+
+  void merge(const Edges& alike, size_t from = 0, size_t length = kFirstStretch) {
+    if (alike.size() < 2) return;
+    // A comparison stops at the first difference by itself.
+    if (alike.size() == 2 || std::cmp_greater_equal(from, alike[0]->constant->byte_size()))
+      return merge_by_comparing(alike);
+    std::unordered_map<size_t, Edges> groups;
+    for (Edge* edge : alike) {
+      const Bytes bytes = edge->constant->bytes();
+      groups[std::hash<std::string_view>{}(bytes.view.substr(from, length))].push_back(edge);
+    }
+    for (const auto& group : groups) merge(group.second, from + length, length * kGrowth);
+  }
+
+  void replace(Edge& edge, Edge& twin) {
+    replace_uses(edge, twin);
+    ++count;
+  }
+
+ private:
+  static constexpr size_t kFirstStretch = 256;
+  static constexpr size_t kGrowth = 8;
+
+  void merge_by_comparing(const Edges& alike) {
+    Edges distinct;
+    for (Edge* edge : alike) {
+      const auto twin = std::ranges::find_if(distinct, [&](const Edge* other) {
+        return same_weight(*edge->constant, *other->constant);
+      });
+      if (twin == distinct.end()) {
+        distinct.push_back(edge);
+      } else {
+        replace(*edge, **twin);
+      }
+    }
+  }
+};
+
+int64_t merge_weights(Graph& graph) {
+  WeightMerger merger;
+  std::unordered_map<const void*, Edge*> by_identity;
+  std::map<std::pair<DType, Shape>, Edges> by_type;
+  for (Edge& edge : graph.edges()) {
+    if (!edge.is_initializer() || edge.readers.empty() || !is_cheap(*edge.constant)) continue;
+    const auto [first, is_new] = by_identity.try_emplace(edge.constant->identity(), &edge);
+    if (is_new) {
+      by_type[{edge.constant->dtype(), edge.constant->shape()}].push_back(&edge);
+    } else {
+      merger.replace(edge, *first->second);
+    }
+  }
+  for (const auto& group : by_type) merger.merge(group.second);
+  return merger.count;
 }
 
 size_t hash_of(const Node& node) {
-  size_t hash = std::hash<std::string>{}(node.op);
-  for (const Edge* input : node.inputs()) hash = combined(hash, std::hash<const Edge*>{}(input));
+  size_t hash = combine_hashes(std::hash<std::string>{}(node.op), hash_of(node.attributes));
+  for (const Edge* input : node.inputs())
+    hash = combine_hashes(hash, std::hash<const Edge*>{}(input));
   return hash;
 }
 
@@ -36,37 +92,21 @@ bool can_stand_for(const Node& first, const Node& second) {
          same_attributes(first.attributes, second.attributes);
 }
 
-/// An earlier item that is the same, or else null, and then the item is remembered.
-template <class Item, class Same>
-Item* twin_of(std::unordered_multimap<size_t, Item*>& seen, size_t hash, Item& item,
-              const Same& same) {
-  for (auto [entry, end] = seen.equal_range(hash); entry != end; ++entry) {
-    if (same(*entry->second, item)) return entry->second;
-  }
-  seen.emplace(hash, &item);
-  return nullptr;
-}
+using NodesByHash = std::unordered_multimap<size_t, const Node*>;
 
-int64_t merge_weights(Graph& graph) {
-  int64_t count = 0;
-  std::unordered_multimap<size_t, Edge*> seen(
-      std::ranges::count_if(graph.edges(), &Edge::is_initializer));
-  for (Edge& edge : graph.edges()) {
-    if (!edge.is_initializer() || edge.readers.empty() || !is_cheap(*edge.constant)) continue;
-    const auto same = [](const Edge& a, const Edge& b) {
-      return same_weight(*a.constant, *b.constant);
-    };
-    if (Edge* twin = twin_of(seen, hash_of(*edge.constant), edge, same)) {
-      replace_uses(edge, *twin);
-      ++count;
-    }
+/// An earlier node that is the same, or else null, and then the node is remembered.
+const Node* twin_of(NodesByHash& seen, const Node& node) {
+  const size_t hash = hash_of(node);
+  for (auto [entry, end] = seen.equal_range(hash); entry != end; ++entry) {
+    if (can_stand_for(*entry->second, node)) return entry->second;
   }
-  return count;
+  seen.emplace(hash, &node);
+  return nullptr;
 }
 
 int64_t merge_nodes(Graph& graph) {
   int64_t count = 0;
-  std::unordered_multimap<size_t, Node*> seen;
+  NodesByHash seen;
   for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
     Node& node = *next++;
     const auto is_its_own = [](const Edge* edge) {
@@ -78,7 +118,7 @@ int64_t merge_nodes(Graph& graph) {
     if (op == nullptr || op->is(Random) || !node.subgraphs.empty() || node.implementation ||
         node.inputs().empty() || node.op == "DequantizeLinear")
       continue;
-    if (const Node* twin = twin_of(seen, hash_of(node), node, can_stand_for)) {
+    if (const Node* twin = twin_of(seen, node)) {
       for (size_t i = 0; i < node.outputs().size(); ++i)
         replace_uses(node.output(i), twin->output(i));
       graph.erase(node);

@@ -50,11 +50,11 @@ bool grows(const Node& node) {
   for (const Edge* edge : node.outputs()) {
     balance += stored_size(edge->type.dtype, edge->type.static_shape().value());
   }
-  const std::set<const Edge*> inputs(node.inputs().begin(), node.inputs().end());
-  for (const Edge* edge : inputs) {
-    if (edge != nullptr && std::ranges::count(node.inputs(), edge) == std::ssize(edge->readers)) {
+  // An input that only this node reads goes with it.
+  std::unordered_map<const Edge*, size_t> uses;
+  for (const Edge* edge : node.inputs()) {
+    if (edge != nullptr && ++uses[edge] == edge->readers.size())
       balance -= edge->constant->byte_size();
-    }
   }
   return balance > 0 || node.output().type.dtype == DType::String;
 }

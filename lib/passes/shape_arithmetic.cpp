@@ -1,5 +1,6 @@
 // The small integer tensors that exporters compute from shapes.
 #include <unordered_map>
+#include <unordered_set>
 
 #include "graph/edit.hpp"
 #include "passes/rewrites.hpp"
@@ -34,16 +35,41 @@ Edge* constant_target(const Match& m) {
   return target ? m.build("Reshape", {&x, m.integers(*target, "shape")}) : nullptr;
 }
 
+/// Finds, among what may be thousands of inputs, the few whose shapes could hold some sizes.
+class InputsBySize {
+ public:
+  explicit InputsBySize(const Graph& graph) {
+    std::unordered_set<std::string> shapes;
+    for (Edge* input : graph.inputs) {
+      if (rank_of(*input) < 0 || !shapes.insert(to_string(*input->type.shape)).second) continue;
+      for (const Dim& size : *input->type.shape) inputs_[to_string(size)].push_back(input);
+    }
+  }
+
+  /// The inputs that have the rarest of the sizes, in order; of several with one shape, the first.
+  std::span<Edge* const> candidates(const Dims& sizes) const {
+    std::span<Edge* const> fewest;
+    for (const Dim& size : sizes) {
+      const auto found = inputs_.find(to_string(size));
+      if (found == inputs_.end()) return {};
+      if (fewest.empty() || found->second.size() < fewest.size()) fewest = found->second;
+    }
+    return fewest;
+  }
+
+ private:
+  std::unordered_map<std::string, std::vector<Edge*>> inputs_;
+};
+
 /// A run of an input's sizes is one Shape node, however it was put together.
-Edge* as_input_shape(const Match& m) {
+Edge* as_input_shape(const Match& m, const InputsBySize& inputs) {
   const Dims& sizes = *m.result().elements;
   const Node& node = m.root();
   if (rank_of(m.result()) != 1 || m.result().type.dtype != DType::Int64 ||
       !domain_of(node.op).empty() || sizes.empty())
     return nullptr;
   if (node.op == "Shape" && node.input(0)->producer == nullptr) return nullptr;
-  for (Edge* input : node.graph().inputs) {
-    if (rank_of(*input) < 0) continue;
+  for (Edge* input : inputs.candidates(sizes)) {
     const Dims& shape = *input->type.shape;
     if (shape == sizes) return m.build("Shape", {input});
     const auto run = std::ranges::search(shape, sizes);
@@ -56,6 +82,7 @@ Edge* as_input_shape(const Match& m) {
 
 int64_t reuse_sizes(Graph& graph) {
   int64_t count = 0;
+  const InputsBySize inputs(graph);
   std::unordered_map<std::string, Edge*> first_with;
   for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
     Node& node = *next++;
@@ -63,7 +90,7 @@ int64_t reuse_sizes(Graph& graph) {
     const std::string key = str("{}{}", node.output().type, *node.output().elements);
     Edge*& first = first_with[key];
     // An earlier one may have gone with its last reader.
-    if (first == nullptr || first->producer == nullptr) first = as_input_shape(Match(node));
+    if (first == nullptr || first->producer == nullptr) first = as_input_shape(Match(node), inputs);
     if (first == nullptr) {
       first = &node.output();
     } else {
