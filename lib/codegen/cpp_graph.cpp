@@ -21,7 +21,18 @@ struct Frame {
   std::unordered_map<const Edge*, std::string> variables{};
   /// How many scopes the function lies in.
   size_t depth = 0;
+
+  /// Gives the edge a variable, with a name like `wanted`.
+  std::string define(const Edge* edge, std::string_view wanted) {
+    return variables[edge] = names.fresh(wanted);
+  }
 };
+
+/// "const Var x", or a structured binding.
+std::string declaration(const Strings& names) {
+  if (names.size() == 1) return "const Var " + names[0];
+  return str("const auto [{}]", join(names, ", "));
+}
 
 class SourceWriter {
  public:
@@ -39,19 +50,8 @@ class SourceWriter {
     for (const Edge* edge : graph.results()) last_use_[edge] = nodes.size();
     Frame frame;
     frame.names.fresh("weights");  // the parameter of build
-    for (const Edge* input : graph.inputs) {
-      const std::string fallback =
-          input->default_value ? ", " + constant(input->name, *input->default_value) : "";
-      const std::string call = str("g.input({}, {}{});", string_literal(input->name),
-                                   string_literal(to_string(input->type)), fallback);
-      source.statements +=
-          wrapped(input->readers.empty()
-                      ? call
-                      : str("const Var {} = {}",
-                            frame.variables[input] = frame.names.fresh(input->name), call),
-                  "  ") +
-          "\n";
-    }
+    for (const Edge* input : graph.inputs)
+      source.statements += wrapped(input_statement(*input, frame), "  ") + "\n";
     source.statements += statements(nodes, frame, "  ");
     for (size_t i = 0; i < graph.outputs.size(); ++i) {
       source.statements += str("  g.output({}, {});\n", string_literal(graph.outputs[i].name),
@@ -66,16 +66,24 @@ class SourceWriter {
     return nodes;
   }
 
+  std::string input_statement(const Edge& input, Frame& frame) {
+    Strings arguments = {string_literal(input.name), string_literal(to_string(input.type))};
+    if (input.default_value) arguments.push_back(constant(input.name, *input.default_value));
+    std::string call = str("g.input({});", join(arguments, ", "));
+    if (input.readers.empty()) return call;
+    return str("const Var {} = {}", frame.define(&input, input.name), call);
+  }
+
   /// The weight's name in the file, as a literal.
   std::string stored(const std::string& wanted, const Weight& weight) {
     std::string& name = stored_[weight.identity()];
-    if (name.empty()) {
-      name = wanted.empty() ? "weight" : wanted;
-      for (int suffix = 2; !stored_names_.insert(name).second; ++suffix)
-        name = str("{}_{}", wanted, suffix);
-      Graph& file = *source.weights.graph;
-      file.add_output(file.add_initializer(name, weight), {name, {Fact::of(weight).type}});
-    }
+    if (!name.empty()) return string_literal(name);
+    name = wanted.empty() ? "weight" : wanted;
+    for (int suffix = 2; !stored_names_.insert(name).second; ++suffix)
+      name = str("{}_{}", wanted, suffix);
+    Graph& file = *source.weights.graph;
+    file.add_output(file.add_initializer(name, weight),
+                    {.name = name, .declared = {.type = Fact::of(weight).type}});
     return string_literal(name);
   }
 
@@ -110,7 +118,7 @@ class SourceWriter {
       if constexpr (std::is_same_v<T, float>) return float_literal(item);
       if constexpr (std::is_same_v<T, std::string>) return string_literal(item);
       if constexpr (std::is_same_v<T, Type>)
-        return string_literal(to_string(Type{item.dtype, {}, item.containers}));
+        return string_literal(to_string(Type{.dtype = item.dtype, .containers = item.containers}));
     };
     if (kind == Signature::Setting::ElementType)
       return dtype_literal(dtype_from_onnx(node.integer(attribute.name)));
@@ -118,9 +126,9 @@ class SourceWriter {
         [&]<class T>(const T& content) -> std::string {
           if constexpr (std::is_same_v<T, Weight>) {
             const auto elements = element_literals(content);
-            return elements ? tensor_literal(content, *elements)
-                            : str("g.weight_value({})",
-                                  stored(label_of(node) + "." + attribute.name, content));
+            if (elements) return tensor_literal(content, *elements);
+            return str("g.weight_value({})",
+                       stored(label_of(node) + "." + attribute.name, content));
           } else if constexpr (std::is_same_v<T, Ints> || std::is_same_v<T, Floats> ||
                                std::is_same_v<T, Strings>) {
             Strings items;
@@ -143,8 +151,7 @@ class SourceWriter {
     Strings parameters;
     for (const Edge* input : body.inputs)
       parameters.push_back(input->readers.empty() ? "Var"
-                                                  : "Var " + (frame.variables[input] =
-                                                                  frame.names.fresh(input->name)));
+                                                  : "Var " + frame.define(input, input->name));
     std::string text = str("[&]({}) {{\n", join(parameters, ", "));
     for (const Node& node : body.nodes()) text += statement(node, frame, indent + "  ");
     Strings results;
@@ -152,7 +159,6 @@ class SourceWriter {
     return str("{}{}  return Vars{};\n{}}}", text, indent, braced(results), indent);
   }
 
-  /// "const Var x = ", or a structured binding.
   std::string declare(const std::vector<Edge*>& edges, Frame& frame) {
     Strings names;
     for (const Edge* edge : edges) {
@@ -160,11 +166,9 @@ class SourceWriter {
       const std::string stem = scope.size() > frame.depth
                                    ? scope.back()
                                    : std::string(unqualified_name(edge->producer->op));
-      names.push_back(frame.variables[edge] =
-                          frame.names.fresh(edge->readers.empty() ? "unused" : stem));
+      names.push_back(frame.define(edge, edge->readers.empty() ? "unused" : stem));
     }
-    return names.size() == 1 ? str("const Var {} = ", names[0])
-                             : str("const auto [{}] = ", join(names, ", "));
+    return declaration(names);
   }
 
   static std::string with_shapes(const std::string& code, const std::vector<Edge*>& edges,
@@ -204,7 +208,7 @@ class SourceWriter {
       outputs.pop_back();
     const std::string count =
         outputs.size() != signature.least_outputs ? str("<{}>", outputs.size()) : "";
-    return bodies + with_shapes(str("{}g.{}{}({});", declare(outputs, frame),
+    return bodies + with_shapes(str("{} = g.{}{}({});", declare(outputs, frame),
                                     unqualified_name(node.op), count, join(arguments, ", ")),
                                 outputs, indent);
   }
@@ -221,8 +225,7 @@ class SourceWriter {
         const bool is_outer = edge->producer == nullptr || positions_.at(edge->producer) < first;
         if (edge->is_initializer() || !is_outer || frame.variables.contains(edge)) continue;
         arguments.push_back(caller.variables.at(edge));
-        parameters.push_back("Var " +
-                             (frame.variables[edge] = frame.names.fresh(arguments.back())));
+        parameters.push_back("Var " + frame.define(edge, arguments.back()));
       }
       std::ranges::copy_if(node->outputs(), std::back_inserter(results), [&](const Edge* edge) {
         return last_use_[edge] >= first + nodes.size();
@@ -232,20 +235,18 @@ class SourceWriter {
     Strings returned;
     for (const Edge* edge : results) returned.push_back(frame.variables.at(edge));
     const Strings& scope = scopes_[nodes.front()];
-    const std::string name = "modules::" + functions_.fresh(path_name(scope, frame.depth));
+    const std::string name = functions_.fresh(path_name(scope, frame.depth));
     source.functions += wrapped(
-        str("{} {}({}) {{", results.size() == 1 ? "Var" : str("Results<{}>", results.size()),
-            name.substr(9), join(parameters, ", ")),
+        str("{} {}({}) {{", results.size() == 1 ? "Var" : str("Results<{}>", results.size()), name,
+            join(parameters, ", ")),
         "");
     source.functions +=
         str("\n{}  return {};\n}}\n\n", body, results.size() == 1 ? returned[0] : braced(returned));
     Strings names;
-    for (const Edge* edge : results)
-      names.push_back(caller.variables[edge] = caller.names.fresh(scope[caller.depth]));
-    const std::string declaration =
-        names.size() == 1 ? "const Var " + names[0] : str("const auto [{}]", join(names, ", "));
-    return with_shapes(str("{} = {}({});", declaration, name, join(arguments, ", ")), results,
-                       indent);
+    for (const Edge* edge : results) names.push_back(caller.define(edge, scope[caller.depth]));
+    return with_shapes(
+        str("{} = modules::{}({});", declaration(names), name, join(arguments, ", ")), results,
+        indent);
   }
 
   /// PyTorch repeats a list's name in its members': layer1/layer1.0.

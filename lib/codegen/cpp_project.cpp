@@ -127,8 +127,9 @@ std::string filled(std::string_view pattern, Words& words) {
 std::string camel_case(const std::string& name) {
   std::string result;
   for (size_t i = 0; i < name.size(); ++i) {
-    if (name[i] != '_')
-      result += i == 0 || name[i - 1] == '_' ? static_cast<char>(std::toupper(name[i])) : name[i];
+    if (name[i] == '_') continue;
+    const bool starts_word = i == 0 || name[i - 1] == '_';
+    result += starts_word ? static_cast<char>(std::toupper(name[i])) : name[i];
   }
   return result;
 }
@@ -143,14 +144,16 @@ void add_ports(const Graph& graph, Words& words) {
   Identifiers inputs;
   for (const Edge* input : graph.inputs) {
     const std::string field = inputs.fresh(input->name);
-    const bool optional = input->default_value.has_value();
-    words["inputs"] +=
-        str("    {} {}{{}};  // {}\n",
-            optional ? str("std::optional<{}>", field_type(input->type)) : field_type(input->type),
-            field, input->type);
-    words["given"] += str("  {}given.push_back({{{}, {}inputs.{}}});\n",
-                          optional ? str("if (inputs.{}) ", field) : "",
-                          string_literal(input->name), optional ? "*" : "", field);
+    std::string type = field_type(input->type);
+    const std::string name = string_literal(input->name);
+    if (input->default_value) {
+      type = str("std::optional<{}>", type);
+      words["given"] +=
+          str("  if (inputs.{1}) given.push_back({{{0}, *inputs.{1}}});\n", name, field);
+    } else {
+      words["given"] += str("  given.push_back({{{}, inputs.{}}});\n", name, field);
+    }
+    words["inputs"] += str("    {} {}{{}};  // {}\n", type, field, input->type);
   }
   Identifiers outputs;
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
@@ -192,12 +195,12 @@ Project project_for(const Module& module, const std::string& name) {
         source.functions);
   add_ports(*module.graph, words);
   source.weights.opsets = module.opsets;
-  return {{{stem + ".hpp", filled(kHeader, words)},
-           {stem + ".cpp", filled(kSource, words)},
-           {"run.cpp", filled(kProgram, words)},
-           {"CMakeLists.txt", filled(kBuildFile, words)}},
-          stem + ".weights",
-          std::move(source.weights)};
+  return {.files = {{stem + ".hpp", filled(kHeader, words)},
+                    {stem + ".cpp", filled(kSource, words)},
+                    {"run.cpp", filled(kProgram, words)},
+                    {"CMakeLists.txt", filled(kBuildFile, words)}},
+          .weight_file = stem + ".weights",
+          .weights = std::move(source.weights)};
 }
 
 }  // namespace onnxkit

@@ -31,7 +31,11 @@ std::string Identifiers::fresh(std::string_view wanted) {
   std::string stem;
   for (const char c : lower_case(std::string(wanted.substr(0, 60)))) {
     const bool is_plain = c != '_' && is_identifier(std::string{'_', c});
-    if (is_plain || (!stem.empty() && !stem.ends_with('_'))) stem += is_plain ? c : '_';
+    if (is_plain) {
+      stem += c;
+    } else if (!stem.empty() && !stem.ends_with('_')) {
+      stem += '_';
+    }
   }
   if (stem.ends_with('_')) stem.pop_back();
   if (!is_identifier(stem)) stem = stem.empty() ? "value" : "value_" + stem;
@@ -50,9 +54,8 @@ std::string string_literal(std::string_view text) {
         c >= ' ' && c <= '~' ? std::string(1, c) : str("\\{:03o}", static_cast<unsigned char>(c));
   }
   literal += '"';
-  return text.find('\0') == std::string_view::npos
-             ? literal
-             : str("std::string({}, {})", literal, text.size());
+  if (text.find('\0') == std::string_view::npos) return literal;
+  return str("std::string({}, {})", literal, text.size());
 }
 
 std::string float_literal(float number) {
@@ -110,10 +113,12 @@ std::string wrapped(const std::string& code, const std::string& indent) {
   for (size_t i = 0; i < code.size(); ++i) {
     pieces.back() += code[i];
     if (code[i] == '\\') pieces.back() += code[++i];
-    quoted = quoted != (code[i] == '"' && !pieces.back().ends_with("\\\""));
-    if (!quoted && (code[i] == '{' || code[i] == '}')) depth += code[i] == '{' ? 1 : -1;
+    if (code[i] == '"' && !pieces.back().ends_with("\\\"")) quoted = !quoted;
+    if (quoted) continue;
+    if (code[i] == '{') ++depth;
+    if (code[i] == '}') --depth;
     // Short lists stay in one piece.
-    if (!quoted && code.substr(i, 2) == ", " && (depth < 2 || pieces.back().size() > 40))
+    if (code.substr(i, 2) == ", " && (depth < 2 || pieces.back().size() > 40))
       pieces.emplace_back();
   }
   std::string text = indent;

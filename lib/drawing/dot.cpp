@@ -50,7 +50,9 @@ class Picture {
       const bool from_fixed = std::ranges::all_of(
           node.dependencies(), [&](const Edge* edge) { return is_inside(*edge); });
       const bool is_result = std::ranges::any_of(node.outputs(), [&](const Edge* edge) {
-        return std::ranges::count(node.graph().results(), edge) > 0;
+        return std::ranges::any_of(edge->readers, [&](const Node* reader) {
+          return reader->op.empty() && &reader->graph() == &node.graph();
+        });
       });
       const bool is_asked_for = !options_.around.empty() && label_of(node) == options_.around;
       if (op != nullptr && !is_result && !is_asked_for && !op->is(Random) &&
@@ -108,23 +110,24 @@ class Picture {
         boxes_++, markup(label), colour);
   }
 
+  /// A shape is written where it changes, unless the picture may leave out that place.
+  bool deserves_label(const Edge& edge) const {
+    const Node* maker = edge.producer;
+    if (maker == nullptr || is_shape_arithmetic(*maker)) return false;
+    if (options_.depth > 0 || centre_ != nullptr) return true;
+    return std::ranges::none_of(maker->inputs(), [&](const Edge* input) {
+      return input != nullptr && !is_inside(*input) && input->type == edge.type;
+    });
+  }
+
   void add_arrow(const Edge& edge, const std::string& to) {
     const void* source = edge.producer != nullptr ? static_cast<const void*>(edge.producer) : &edge;
     if (!ids_.contains(source) || ids_.at(source) == to ||
         !joined_.emplace(ids_.at(source), to).second)
       return;
-    // A shape is written where it changes, and once however many nodes read it.
-    const Node* maker = edge.producer;
-    const bool is_new =
-        maker != nullptr && (options_.depth > 0 || centre_ != nullptr ||
-                             std::ranges::none_of(maker->inputs(), [&](const Edge* input) {
-                               return input != nullptr && !is_inside(*input) &&
-                                      input->type == edge.type;
-                             }));
+    // A shape is written once, however many nodes read it.
     const std::string label =
-        is_new && !is_shape_arithmetic(*maker) && labelled_.insert(&edge).second
-            ? edge_label(edge.type)
-            : "";
+        deserves_label(edge) && labelled_.insert(&edge).second ? edge_label(edge.type) : "";
     arrows_ += str("  {} -> {}{};\n", ids_.at(source), to,
                    label.empty() ? "" : str(" [label=< {}>]", markup(label)));
   }
@@ -179,11 +182,11 @@ class Picture {
         continue;
       }
       const Node* first = group->second.front();
-      ids_[nodes[i]] =
-          nodes[i] != first
-              ? ids_.at(first)
-              : add_box(box_attributes(join(scopes[i], "/"),
-                                       {plural(std::ssize(group->second), "node")}, "#dde6f3"));
+      if (nodes[i] == first) {
+        ids_[first] = add_box(box_attributes(
+            join(scopes[i], "/"), {plural(std::ssize(group->second), "node")}, "#dde6f3"));
+      }
+      ids_[nodes[i]] = ids_.at(first);
       add_arrows(*nodes[i]);
     }
   }

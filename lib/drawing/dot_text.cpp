@@ -27,6 +27,25 @@ std::string describe_inside(const Edge& edge) {
   return value == to_string(edge.type) ? str("⟨{}⟩", edge_label(edge.type)) : value;
 }
 
+std::string markup_of(char32_t code) {
+  // Graphviz reads a backslash as the start of a substitution.
+  if (code == '\\') return R"(\\)";
+  // XML has no place for these two.
+  if (code == 0xFFFE || code == 0xFFFF) return "?";
+  if (std::u32string_view(U"&<>\"[]").find(code) != std::u32string_view::npos)
+    return str("&#{};", static_cast<int>(code));
+  return to_utf8(code);
+}
+
+std::string tooltip_of(const Node& node) {
+  constexpr size_t kLongest = 200;
+  constexpr std::string_view kSpecial = R"("\&<>)";
+  std::string text = printable(label_of(node).substr(0, kLongest));
+  std::ranges::replace_if(
+      text, [&](char c) { return kSpecial.find(c) != std::string_view::npos; }, '_');
+  return text;
+}
+
 }  // namespace
 
 std::string markup(std::string_view text) {
@@ -34,13 +53,7 @@ std::string markup(std::string_view text) {
   std::u32string codes = from_utf8(printable(text));
   if (codes.size() > kLongest) codes.replace(kLongest / 2, codes.size() - kLongest, U"…");
   std::string escaped;
-  for (const char32_t code : codes) {
-    const bool special = std::u32string_view(U"&<>\"[]").find(code) != std::u32string_view::npos;
-    // Graphviz reads a backslash as the start of a substitution, and XML has no U+FFFE or U+FFFF.
-    if (code == '\\') escaped += '\\';
-    escaped += special ? str("&#{};", static_cast<int>(code))
-                       : to_utf8((code | 1) == 0xFFFF ? U'?' : code);
-  }
+  for (const char32_t code : codes) escaped += markup_of(code);
   return escaped.empty() ? " " : escaped;
 }
 
@@ -58,7 +71,11 @@ std::string node_attributes(const Node& node, FunctionRef<bool(const Edge&)> is_
   Strings lines;
   const auto add = [&](const std::string& part) {
     const bool fits = !lines.empty() && from_utf8(lines.back() + part).size() < kLineLength;
-    fits ? lines.back().append("  " + part) : lines.emplace_back(part);
+    if (fits) {
+      lines.back() += "  " + part;
+    } else {
+      lines.push_back(part);
+    }
   };
   for (const Edge* input : node.inputs()) {
     if (input != nullptr && is_inside(*input)) add(describe_inside(*input));
@@ -69,13 +86,11 @@ std::string node_attributes(const Node& node, FunctionRef<bool(const Edge&)> is_
                                                     : attribute.name + "=" + describe(attribute));
   }
   if (lines.size() > kMostLines) lines.resize(kMostLines, "…");
-  std::string tooltip;
-  for (const char c : printable(label_of(node).substr(0, 200)))
-    tooltip += c == '"' || c == '\\' || c == '&' || c == '<' || c == '>' ? '_' : c;
-  const bool recedes = is_shape_arithmetic(node);
-  return str(R"({}, tooltip="{}"{})",
-             box_attributes(node.op, lines, recedes ? "#fafafa" : colour_of(node)), tooltip,
-             recedes ? R"(, fontcolor="#9aa0a6", color="#d0d4d9")" : "");
+  if (is_shape_arithmetic(node))
+    return str(R"({}, tooltip="{}", fontcolor="#9aa0a6", color="#d0d4d9")",
+               box_attributes(node.op, lines, "#fafafa"), tooltip_of(node));
+  return str(R"({}, tooltip="{}")", box_attributes(node.op, lines, colour_of(node)),
+             tooltip_of(node));
 }
 
 bool is_shape_arithmetic(const Node& node) {
@@ -85,7 +100,8 @@ bool is_shape_arithmetic(const Node& node) {
 }
 
 std::string edge_label(const Type& type) {
-  if (!type.is_tensor() || !type.shape) return type == Type{} ? "" : to_string(type);
+  if (type == Type{}) return "";
+  if (!type.is_tensor() || !type.shape) return to_string(type);
   Strings sizes;
   for (const Dim& size : *type.shape) {
     const std::string text = to_string(size);

@@ -2,6 +2,7 @@
 
 #include <ranges>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "reports/wording.hpp"
 
@@ -47,8 +48,9 @@ class Finder {
           continue;
         if (!is_chained(first, period)) continue;
         std::fill(covered.begin() + first, covered.begin() + end + period, true);
-        found.push_back(
-            {best_start(first, (end - first) % period), period, (end - first) / period + 1});
+        found.push_back({.first = best_start(first, (end - first) % period),
+                         .period = period,
+                         .count = (end - first) / period + 1});
       }
     }
     return found;
@@ -83,13 +85,13 @@ class Finder {
   /// Of the places where the stretch could start, the one that cuts the fewest name scopes.
   int64_t best_start(int64_t first, int64_t slack) const {
     const auto shared_scopes = [&](int64_t at) {
-      return at == 0 ? 0
-                     : std::ranges::mismatch(scopes_[at - 1], scopes_[at]).in1 -
-                           scopes_[at - 1].begin();
+      if (at == 0) return int64_t{0};
+      return std::ranges::mismatch(scopes_[at - 1], scopes_[at]).in1 - scopes_[at - 1].begin();
     };
     int64_t best = first + slack;
-    for (int64_t at = best; at >= first; --at)
-      best = shared_scopes(at) < shared_scopes(best) ? at : best;
+    for (int64_t at = best; at >= first; --at) {
+      if (shared_scopes(at) < shared_scopes(best)) best = at;
+    }
     return best;
   }
 
@@ -104,20 +106,19 @@ class Finder {
 }  // namespace
 
 std::vector<const Node*> in_wiring_order(const std::vector<const Node*>& nodes) {
-  std::unordered_map<const Node*, bool> waiting;
-  for (const Node* node : nodes) waiting[node] = true;
+  std::unordered_set<const Node*> waiting(nodes.begin(), nodes.end());
   std::vector<const Node*> order;
   const auto place = [&](const Node* root) {
     std::vector<const Node*> stack = {root};
     while (!stack.empty()) {
       const std::vector<Edge*> inputs = stack.back()->dependencies();
-      const auto open =
-          std::ranges::find_if(inputs, [&](const Edge* edge) { return waiting[edge->producer]; });
+      const auto open = std::ranges::find_if(
+          inputs, [&](const Edge* edge) { return waiting.contains(edge->producer); });
       if (open != inputs.end()) {
         stack.push_back((*open)->producer);
         continue;
       }
-      if (std::exchange(waiting[stack.back()], false)) order.push_back(stack.back());
+      if (waiting.erase(stack.back()) > 0) order.push_back(stack.back());
       stack.pop_back();
     }
   };
@@ -125,7 +126,7 @@ std::vector<const Node*> in_wiring_order(const std::vector<const Node*>& nodes) 
   for (const Node* node : nodes) {
     if (node->outputs().empty()) continue;
     if (std::ranges::count_if(node->output().readers,
-                              [&](const Node* reader) { return waiting[reader]; }) > 2)
+                              [&](const Node* reader) { return waiting.contains(reader); }) > 2)
       place(node);
   }
   std::ranges::for_each(std::views::reverse(nodes), place);

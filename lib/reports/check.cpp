@@ -26,29 +26,34 @@ class Checker {
     check_weights(module);
     attempt([&] { inline_functions(module); });
     attempt([&] {
-      for (const Error& error : infer(module).problems) add(true, error);
+      for (const Error& error : infer(module).problems) add(Verdict::Invalid, error);
     });
     check_outputs(*module.graph);
     for (const std::string& stale : stale_shapes(*module.graph))
-      problems.push_back({false, "a shape in the file is stale: " + stale, "simplify replaces it"});
+      problems.push_back({.is_error = false,
+                          .message = "a shape in the file is stale: " + stale,
+                          .hint = "simplify replaces it"});
     try {
       require_supported(module);
     } catch (const Error& error) {
-      add(false, error);
+      add(Verdict::Doubtful, error);
     }
   }
 
  private:
-  void add(bool is_error, const Error& error) {
+  enum class Verdict : std::uint8_t { Doubtful, Invalid };
+
+  void add(Verdict verdict, const Error& error) {
     if (seen_.insert(error.what()).second)
-      problems.push_back({is_error, error.what(), error.hint()});
+      problems.push_back(
+          {.is_error = verdict == Verdict::Invalid, .message = error.what(), .hint = error.hint()});
   }
 
   void attempt(FunctionRef<void()> work) {
     try {
       work();
     } catch (const Error& error) {
-      add(true, error);
+      add(Verdict::Invalid, error);
     }
   }
 
@@ -61,23 +66,27 @@ class Checker {
         // A mask holds minus infinity on purpose, beside at most one other value.
         const bool is_mask = !(s.min < s.max);
         if (s.nans > 0)
-          problems.push_back({weight.size() > 1,
-                              str("weight {} has {}", quote(name), plural(s.nans, "NaN value"))});
-        if (s.infinities > 0 && !is_mask)
           problems.push_back(
-              {true, str("weight {} has {}", quote(name), plural(s.infinities, "infinite value"))});
+              {.is_error = weight.size() > 1,
+               .message = str("weight {} has {}", quote(name), plural(s.nans, "NaN value"))});
+        if (s.infinities > 0 && !is_mask)
+          problems.push_back({.is_error = true,
+                              .message = str("weight {} has {}", quote(name),
+                                             plural(s.infinities, "infinite value"))});
       });
     });
   }
 
   void check_outputs(const Graph& graph) {
-    if (graph.outputs.empty()) problems.push_back({false, "the model has no outputs"});
+    if (graph.outputs.empty())
+      problems.push_back({.is_error = false, .message = "the model has no outputs"});
     for (size_t i = 0; i < graph.outputs.size(); ++i) {
       const DType declared = graph.outputs[i].declared.type.dtype;
       const DType actual = graph.results()[i]->type.dtype;
       if (declared != DType::Undefined && actual != DType::Undefined && declared != actual) {
-        problems.push_back({true, str("output {} is declared as {}, but is {}",
-                                      quote(graph.outputs[i].name), declared, actual)});
+        problems.push_back({.is_error = true,
+                            .message = str("output {} is declared as {}, but is {}",
+                                           quote(graph.outputs[i].name), declared, actual)});
       }
     }
   }

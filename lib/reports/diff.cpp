@@ -58,12 +58,17 @@ class Differ {
 
   void compare(const std::string& kind, const Named& a, const Named& b) {
     for (const auto& [name, value] : a) {
-      if (!b.contains(name)) changes.push_back({"removed", kind, name, value});
+      if (!b.contains(name))
+        changes.push_back({.change = "removed", .kind = kind, .name = name, .detail = value});
       if (b.contains(name) && b.at(name) != value)
-        changes.push_back({"changed", kind, name, value + " -> " + b.at(name)});
+        changes.push_back({.change = "changed",
+                           .kind = kind,
+                           .name = name,
+                           .detail = value + " -> " + b.at(name)});
     }
     for (const auto& [name, value] : b) {
-      if (!a.contains(name)) changes.push_back({"added", kind, name, value});
+      if (!a.contains(name))
+        changes.push_back({.change = "added", .kind = kind, .name = name, .detail = value});
     }
   }
 
@@ -82,16 +87,21 @@ class Differ {
       if (const Node* twin = pairing.twin(node)) {
         compare(node, *twin, pairing);
       } else {
-        changes.push_back({"removed", "node", label_of(node), node.op});
+        changes.push_back(
+            {.change = "removed", .kind = "node", .name = label_of(node), .detail = node.op});
       }
     }
     for (const Node& node : b.nodes()) {
       if (node.op != "Constant" && pairing.twin(node) == nullptr)
-        changes.push_back({"added", "node", label_of(node), node.op});
+        changes.push_back(
+            {.change = "added", .kind = "node", .name = label_of(node), .detail = node.op});
     }
     for (size_t i = 0; i < std::min(a.outputs.size(), b.outputs.size()); ++i) {
       if (const auto rewired = compare(a.results()[i], b.results()[i], pairing))
-        changes.push_back({"changed", "output", a.outputs[i].name, "comes from " + *rewired});
+        changes.push_back({.change = "changed",
+                           .kind = "output",
+                           .name = a.outputs[i].name,
+                           .detail = "comes from " + *rewired});
     }
   }
 
@@ -112,7 +122,8 @@ class Differ {
 
   void compare(const Node& a, const Node& b, const Pairing& pairing) {
     const auto changed = [&](const std::string& detail) {
-      changes.push_back({"changed", "node", label_of(a), detail});
+      changes.push_back(
+          {.change = "changed", .kind = "node", .name = label_of(a), .detail = detail});
     };
     for (const Attribute& mine : a.attributes) {
       const Attribute* theirs = b.attributes.find(mine.name);
@@ -143,7 +154,7 @@ class Differ {
       detail = str("{}: by up to {:.3g}, cosine {:.6f}", describe(a), deviation.max_abs,
                    deviation.cosine);
     }
-    changes.push_back({"changed", "weight", name, detail});
+    changes.push_back({.change = "changed", .kind = "weight", .name = name, .detail = detail});
   }
 
   std::set<std::pair<const Edge*, const Edge*>> compared_;

@@ -103,7 +103,11 @@ bool compare_runs(const Module& a, const Module& b, const Pairing& pairing,
       const std::string& name = node.output(i).name;
       if (name.empty() || !names.contains(name) || !seen.contains(names[name])) continue;
       if (auto found = compare(outputs[i], seen[names[name]], options.tolerances)) {
-        differences.push_back({label_of(node), node.op, name, found->why, found->deviation});
+        differences.push_back({.node = label_of(node),
+                               .op = node.op,
+                               .tensor = name,
+                               .why = found->why,
+                               .deviation = found->deviation});
       }
     }
   };

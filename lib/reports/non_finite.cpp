@@ -32,7 +32,8 @@ std::optional<Trail> non_finite_part(const std::string& name, const Value& value
   if (!value.is_tensor() || !is_float(value.tensor().dtype())) return std::nullopt;
   const Statistics s(value.tensor());
   if (s.nans + s.infinities == 0) return std::nullopt;
-  return Trail{"", "", name, s.nans, s.infinities, value.tensor().size()};
+  return Trail{
+      .tensor = name, .nans = s.nans, .infinities = s.infinities, .size = value.tensor().size()};
 }
 
 class Tracker {

@@ -32,11 +32,16 @@ Strings leading_parts(std::string_view name, char separator) {
   for (size_t end = name.find(separator); end != std::string_view::npos;
        end = name.find(separator)) {
     const std::string_view part = name.substr(0, end);
+    name.remove_prefix(end + 1);
+    if (part.empty()) continue;
     // "layer.3" is one module.
     const bool is_index = separator == '.' && !parts.empty() &&
                           part.find_first_not_of("0123456789") == std::string_view::npos;
-    if (!part.empty()) is_index ? parts.back().append(".").append(part) : parts.emplace_back(part);
-    name.remove_prefix(end + 1);
+    if (is_index) {
+      parts.back().append(".").append(part);
+    } else {
+      parts.emplace_back(part);
+    }
   }
   return parts;
 }

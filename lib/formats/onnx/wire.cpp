@@ -187,8 +187,13 @@ void write_with_weights(std::string_view model, std::span<const Weight> weights,
                         FunctionRef<void(std::string_view)> write) {
   const Pieces pieces = Splicer(model).fill(model, Message::Model, weights);
   require(std::in_range<int>(pieces.size), "the model is too large for protobuf");
-  for (const auto& item : pieces.items)
-    item.index() == 0 ? write(std::get<0>(item)) : write(std::get<1>(item)->bytes().view);
+  for (const auto& item : pieces.items) {
+    if (const auto* weight = std::get_if<const Weight*>(&item)) {
+      write((*weight)->bytes().view);
+    } else {
+      write(std::get<0>(item));
+    }
+  }
 }
 
 }  // namespace onnxkit
