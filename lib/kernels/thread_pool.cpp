@@ -20,9 +20,19 @@ bool spin_until(FunctionRef<bool()> done) {
   const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
   for (int turn = 1; !done(); ++turn) {
     hwy::Pause();
+    // Reading the clock at each turn would delay the answer.
     if (turn % 64 == 0 && std::chrono::steady_clock::now() > deadline) return false;
   }
   return true;
+}
+
+void dismiss(std::vector<std::thread>& workers, std::atomic<bool>& stopping,
+             std::atomic<std::uint32_t>& generation) {
+  stopping = true;
+  // An even step wakes them without opening a job.
+  generation += 2;
+  generation.notify_all();
+  for (std::thread& worker : workers) worker.join();
 }
 
 }  // namespace
@@ -42,20 +52,21 @@ int available_cores() {
 
 ThreadPool::ThreadPool(int threads) : shares_(threads) {
   try {
-    for (int thread = 1; thread < threads; ++thread) {
-      workers_.emplace_back([this, thread] { serve(thread); });
+    try {
+      for (int thread = 1; thread < threads; ++thread) {
+        workers_.emplace_back([this, thread] { serve(thread); });
+      }
+    } catch (const std::system_error&) {
+      warn("the system allows only {} of the {} threads", size(), threads);
     }
-  } catch (const std::system_error&) {
-    warn("the system allows only {} of the {} threads", size(), threads);
+  } catch (...) {
+    // The warning's handler may throw. No destructor runs then, and a thread left running aborts.
+    dismiss(workers_, stopping_, generation_);
+    throw;
   }
 }
 
-ThreadPool::~ThreadPool() {
-  stopping_ = true;
-  generation_ += 2;
-  generation_.notify_all();
-  for (std::thread& worker : workers_) worker.join();
-}
+ThreadPool::~ThreadPool() { dismiss(workers_, stopping_, generation_); }
 
 ThreadPool& ThreadPool::serial() {
   static ThreadPool pool(1);
@@ -86,6 +97,7 @@ void ThreadPool::run(int64_t count, FunctionRef<void(int64_t)> task) {
 
 void ThreadPool::split(int64_t count, int64_t cost, FunctionRef<void(int64_t, int64_t)> task) {
   const int64_t smallest = ceil_div(kSmallestShare, std::max<int64_t>(cost, 1));
+  // Four parts each let the quick threads make up for a slow one.
   const int64_t parts =
       size() == 1 ? 1 : std::clamp<int64_t>(count / smallest, 1, int64_t{4} * size());
   if (count == 0) return;

@@ -1,6 +1,10 @@
 #include <gtest/gtest.h>
+#include <pthread.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <fstream>
 
 #include "kernels/thread_pool.hpp"
 
@@ -28,6 +32,52 @@ TEST(ThreadPool, PassesAnErrorOnAndGoesOnWorking) {
   std::atomic<int64_t> covered = 0;
   pool.split(100'000, 1, [&](int64_t first, int64_t last) { covered += last - first; });
   EXPECT_EQ(covered, 100'000);
+}
+
+/// Leaves the process room for the stacks of two more threads.
+class ThreadPoolShortOfThreads : public testing::Test {
+ protected:
+  void SetUp() override {
+    constexpr size_t kStack = size_t{256} << 20;
+    ASSERT_EQ(getrlimit(RLIMIT_AS, &limit_), 0);
+    ASSERT_EQ(pthread_getattr_default_np(&attributes_), 0);
+    pthread_attr_t large;
+    pthread_attr_init(&large);
+    pthread_attr_setstacksize(&large, kStack);
+    ASSERT_EQ(pthread_setattr_default_np(&large), 0);
+    pthread_attr_destroy(&large);
+    size_t pages = 0;
+    ASSERT_TRUE(std::ifstream("/proc/self/statm") >> pages);
+    const rlimit tight{.rlim_cur = pages * sysconf(_SC_PAGESIZE) + 5 * kStack / 2,
+                       .rlim_max = limit_.rlim_max};
+    ASSERT_EQ(setrlimit(RLIMIT_AS, &tight), 0);
+  }
+
+  void TearDown() override {
+    set_message_handler({});
+    setrlimit(RLIMIT_AS, &limit_);
+    pthread_setattr_default_np(&attributes_);
+    pthread_attr_destroy(&attributes_);
+  }
+
+ private:
+  rlimit limit_{};
+  pthread_attr_t attributes_{};
+};
+
+TEST_F(ThreadPoolShortOfThreads, WarnsAndWorksWithThoseItHas) {
+  std::string warning;
+  set_message_handler([&](Severity, std::string_view message) { warning = message; });
+  ThreadPool pool(8);
+  EXPECT_EQ(warning, "the system allows only 3 of the 8 threads");
+  std::atomic<int64_t> sum = 0;
+  pool.run(100, [&](int64_t i) { sum += i; });
+  EXPECT_EQ(sum, 4950);
+}
+
+TEST_F(ThreadPoolShortOfThreads, PassesOnWhatTheMessageHandlerThrows) {
+  set_message_handler([](Severity, std::string_view message) { fail("{}", message); });
+  EXPECT_THROW(ThreadPool{8}, Error);
 }
 
 }  // namespace
