@@ -79,20 +79,17 @@ Bind grouped(Lowering& lowering, const Weight& weight, int64_t groups) {
 Bind dense(Lowering& lowering, const Weight& weight) {
   struct Transformed {
     std::once_flag once;
-    Panels weights;
+    WinogradFilters weights;
   };
   return [panels = lowering.panels(weight, ColumnAxis::First),
           transformed = std::make_shared<Transformed>(),
           repeated = lowering.repeated](const ImageLayer& layer, ThreadPool& pool) -> Launch {
-    const auto direct = [=, &pool] { convolve(layer, {&*panels, 1}, pool); };
     // Compact weights are meant to stay compact.
     if (!repeated || panels->encoding != Encoding::Float32 || !suits_winograd(layer)) {
-      return direct;
+      return [=, &pool] { convolve(layer, {&*panels, 1}, pool); };
     }
-    std::call_once(transformed->once, [&] { transformed->weights = winograd_weights(*panels); });
-    return [=, &pool] {
-      if (!winograd_convolution(layer, transformed->weights, pool)) direct();
-    };
+    std::call_once(transformed->once, [&] { transformed->weights = winograd_filters(*panels); });
+    return [=, &pool] { winograd_convolution(layer, transformed->weights, pool); };
   };
 }
 
