@@ -1,3 +1,7 @@
+// A head's keys and values are packed once. Its queries then pass in bands, so that the whole
+// matrix of scores never exists:
+//
+//     24 queries  x  keys'  ->  24 rows of scores  ->  exponentials  x  values  ->  24 rows of y
 #include "kernels/attention.hpp"
 
 #include "kernels/gemm.hpp"
@@ -45,7 +49,7 @@ namespace {
 
 HWY_EXPORT(adjust_scores);
 
-/// Their scores stay in the cache between the two products.
+/// Four tiles of the product. Their scores stay in the cache between the two products.
 constexpr int64_t kQueriesAtOnce = 24;
 
 void attend_rows(const Attention& a, int64_t batch, int64_t head, int64_t first, int64_t last) {
@@ -54,9 +58,13 @@ void attend_rows(const Attention& a, int64_t batch, int64_t head, int64_t first,
   const int64_t value_floats = packed_size(a.keys, a.value_depth);
   const int64_t step = round_up(a.keys, kPanelWidth);
   float* memory = scratch.floats(key_floats + value_floats + kQueriesAtOnce * step);
-  const PanelView keys = pack_into({a.k.at(batch, head / a.group), a.k.steps[3], a.k.steps[2]},
+  const PanelView keys = pack_into({.data = a.k.at(batch, head / a.group),
+                                    .row_step = a.k.steps[3],
+                                    .column_step = a.k.steps[2]},
                                    a.depth, a.keys, memory);
-  const PanelView values = pack_into({a.v.at(batch, head / a.group), a.v.steps[2], a.v.steps[3]},
+  const PanelView values = pack_into({.data = a.v.at(batch, head / a.group),
+                                      .row_step = a.v.steps[2],
+                                      .column_step = a.v.steps[3]},
                                      a.keys, a.value_depth, memory + key_floats);
   float* scores = memory + key_floats + value_floats;
   // A scale alone needs no pass of its own.
@@ -64,7 +72,12 @@ void attend_rows(const Attention& a, int64_t batch, int64_t head, int64_t first,
   std::array<float, kQueriesAtOnce> totals;
   for (; first < last; first += kQueriesAtOnce) {
     const int64_t rows = std::min(kQueriesAtOnce, last - first);
-    multiply({rows, a.q.at(batch, head, first), a.q.steps[2], keys, scores, step});
+    multiply({.rows = rows,
+              .a = a.q.at(batch, head, first),
+              .a_step = a.q.steps[2],
+              .b = keys,
+              .c = scores,
+              .c_step = step});
     for (int64_t row = 0; row < rows; ++row) {
       float* line = scores + row * step;
       if (adjusts)
@@ -76,7 +89,12 @@ void attend_rows(const Attention& a, int64_t batch, int64_t head, int64_t first,
         totals[row] = 1;
       }
     }
-    multiply({rows, scores, step, values, a.y.at(batch, head, first), a.y.steps[2]});
+    multiply({.rows = rows,
+              .a = scores,
+              .a_step = step,
+              .b = values,
+              .c = a.y.at(batch, head, first),
+              .c_step = a.y.steps[2]});
     // Dividing the results is less work than dividing the weights.
     for (int64_t row = 0; row < rows; ++row)
       scale_row(a.y.at(batch, head, first + row), a.value_depth, 1 / totals[row]);
@@ -87,6 +105,8 @@ void attend_rows(const Attention& a, int64_t batch, int64_t head, int64_t first,
 
 void attend(const Attention& a, ThreadPool& pool) {
   const int64_t heads = a.batch * a.heads;
+  // Threads that share a head each pack its keys, so they do that only if whole heads would leave
+  // one idle for more than an eighth of the time.
   const bool shares_evenly = heads % pool.size() == 0 || heads >= int64_t{8} * pool.size();
   const int64_t parts = shares_evenly || a.queries < 2 * kQueriesAtOnce ? 1 : pool.size();
   pool.run(heads * parts, [&](int64_t task) {

@@ -222,7 +222,8 @@ void mix_windows(Mix kind, const ImageLayer& layer, const Volume& volume, const 
 int64_t lanes() { return kLanes; }
 
 void sum_rows(const float* x, int64_t rows, int64_t width, float factor, float* y) {
-  // Summing in bands keeps the precision of a long sum, and reads memory nearly in order.
+  // Summing in bands keeps the precision of a long sum, and reads memory nearly in order: 32 rows
+  // are as many streams as a prefetcher follows.
   constexpr int64_t kBand = 32;
   std::fill_n(y, width, 0.0F);
   for (int64_t first = 0; first < rows; first += kBand) {

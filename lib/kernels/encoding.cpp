@@ -1,3 +1,10 @@
+// A panel of an integer encoding is a series of blocks, each for 32 rows of its 16 columns:
+//
+//     Int8   | 16 scales | row 0: 16 bytes | row 1 | ... | row 31 |
+//     Int4   | 16 scales | rows 0 and 1: 16 bytes | ... | rows 30 and 31 |
+//
+// An even row has the low half of each byte. So a load of bytes always gives neighbouring columns,
+// and widens to a vector without a shuffle.
 #include "kernels/encoding.hpp"
 
 #include <cstring>
@@ -41,6 +48,7 @@ void widen_blocks(const char* block, int64_t rows, float* out) {
         if constexpr (Kind == Encoding::Int8) {
           put(bytes, row++);
         } else {
+          // Up and down again spreads the sign of the low half.
           put(hn::ShiftRight<28>(hn::ShiftLeft<28>(bytes)), row++);
           if (row < count) put(hn::ShiftRight<4>(bytes), row++);
         }
@@ -148,7 +156,7 @@ HWY_EXPORT(widen_rows);
 HWY_EXPORT(narrow_rows);
 
 Panels encode(const PanelView& wide, Encoding encoding) {
-  Panels narrow{{nullptr, wide.depth, wide.columns, encoding}};
+  Panels narrow{{.depth = wide.depth, .columns = wide.columns, .encoding = encoding}};
   const std::shared_ptr<void> memory = allocate(narrow.byte_size());
   narrow.data = memory.get();
   narrow.owner = memory;

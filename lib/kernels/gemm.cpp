@@ -1,3 +1,18 @@
+// A product is cut three times: into parts for the threads, a part into blocks of b that stay in
+// the cache, and the rows that pass by a block into tiles whose sums stay in the registers.
+//
+//                         block of b: up to 512 rows of 4 panels
+//                         +------+------+------+------+
+//                     k   |  w0  |  w1  |  w2  |  w3  |    One step loads row k as 4 vectors,
+//                         +------+------+------+------+
+//     6 rows of a
+//     +-----+---+-----+   +------+------+------+------+
+//     |     | x |     |   | x*w0 | x*w1 | x*w2 | x*w3 |    spreads element k of each row of a,
+//     |     | : |     |   |  :   |  :   |  :   |  :   |    and adds to the 24 sums.
+//     +-----+---+-----+   +------+------+------+------+
+//             k           tile of c
+//
+// That is with AVX-512. With narrower vectors a tile has two of them, from one panel.
 #include "kernels/gemm.hpp"
 
 #include <utility>
@@ -22,17 +37,24 @@ constexpr int64_t kTileVectors = kLanes == 16 ? 4 : 2;
 constexpr int64_t kTileColumns = kTileVectors * kLanes;
 /// This many rows of b stay in the second-level cache while all rows of a pass by.
 constexpr int64_t kBlockDepth = 512;
+/// Widened weights that serve only a few tiles should not leave the first-level cache: 64 rows of
+/// a block are 16 KiB.
+constexpr int64_t kShallowDepth = 64;
+constexpr int64_t kFewRows = 4 * kTileRows;
 constexpr int64_t kCacheLine = 64;
 
 /// Some rows of a few panels, as float32.
 struct Block {
   const float* b;
+  /// Floats from one panel to the next.
   int64_t panel_step;
   int64_t depth;
   /// Where in a row of `a` the block starts.
   const int64_t* segment;
   int64_t within_segment;
   int64_t segment_length;
+  /// The first block of a column adds bias and residual, and the last applies the activation. In
+  /// between, c holds the sums so far.
   bool is_first, is_last;
 };
 
@@ -149,25 +171,27 @@ void multiply_tile(const Gemm& gemm, const Block& block, int64_t row, int64_t co
   finish_tile<Rows, Vectors>(gemm, block, row, column, sums[0]);
 }
 
+/// Every size of tile up to the largest, by rows and then by vectors.
 template <size_t... Index>
 constexpr auto tile_table(std::index_sequence<Index...> /*all*/) {
   return std::array{&multiply_tile<Index / kTileVectors + 1, Index % kTileVectors + 1>...};
 }
 constexpr auto kTiles = tile_table(std::make_index_sequence<kTileRows * kTileVectors>());
 
+/// `depth` rows of b from `first` on. Those of a compact encoding are widened into a copy.
 Block block_of(const Gemm& gemm, int64_t column, int64_t first, int64_t depth) {
   static constexpr int64_t kWholeRow = 0;
   const PanelView& b = gemm.b;
   const int64_t length =
       std::max<int64_t>(b.depth / std::max<int64_t>(std::ssize(gemm.segments), 1), 1);
-  Block block{reinterpret_cast<const float*>(b.at(column / kPanelWidth, first)),
-              b.depth * kPanelWidth,
-              depth,
-              gemm.segments.empty() ? &kWholeRow : &gemm.segments[first / length],
-              first % length,
-              length,
-              first == 0,
-              first + depth == b.depth};
+  Block block{.b = reinterpret_cast<const float*>(b.at(column / kPanelWidth, first)),
+              .panel_step = b.depth * kPanelWidth,
+              .depth = depth,
+              .segment = gemm.segments.empty() ? &kWholeRow : &gemm.segments[first / length],
+              .within_segment = first % length,
+              .segment_length = length,
+              .is_first = first == 0,
+              .is_last = first + depth == b.depth};
   if (b.encoding != Encoding::Float32) {
     thread_local Scratch scratch;
     float* wide = scratch.floats(kBlockDepth * round_up(kTileColumns, kPanelWidth));
@@ -181,14 +205,16 @@ Block block_of(const Gemm& gemm, int64_t column, int64_t first, int64_t depth) {
   return block;
 }
 
+/// The block at this place, or the next one after it.
 Lookahead lookahead_of(const Gemm& gemm, int64_t column, int64_t first, int64_t depth) {
   const PanelView& b = gemm.b;
   if (first >= b.depth) return lookahead_of(gemm, column + kTileColumns, 0, depth);
   if (column >= b.columns && !gemm.more_follows) return {};
   column = std::min(column, b.panels() * kPanelWidth);
   const char* start = b.at(column / kPanelWidth, first);
-  return {start, start + panel_bytes(b.encoding, std::min(depth, b.depth - first)),
-          panel_bytes(b.encoding, b.depth)};
+  return {.next = start,
+          .end = start + panel_bytes(b.encoding, std::min(depth, b.depth - first)),
+          .panel_step = panel_bytes(b.encoding, b.depth)};
 }
 
 void multiply_part(const Gemm& gemm, int64_t first_row, int64_t last_row, int64_t first_column,
@@ -196,9 +222,9 @@ void multiply_part(const Gemm& gemm, int64_t first_row, int64_t last_row, int64_
   const FlushDenormals flush;
   const int64_t total = gemm.b.depth;
   const int64_t rows = last_row - first_row;
-  // Widened weights that serve only a few rows should not leave the first-level cache.
   const int64_t deepest =
-      gemm.b.encoding != Encoding::Float32 && rows <= 4 * kTileRows ? 64 : kBlockDepth;
+      gemm.b.encoding != Encoding::Float32 && rows <= kFewRows ? kShallowDepth : kBlockDepth;
+  // Blocks are of about equal depth, and start where an integer encoding has its scales.
   const int64_t depth = total <= deepest
                             ? std::max<int64_t>(total, 1)
                             : round_up(ceil_div(total, ceil_div(total, deepest)), kScaleBlock);
@@ -208,6 +234,7 @@ void multiply_part(const Gemm& gemm, int64_t first_row, int64_t last_row, int64_
   const int64_t tall_tiles = rows % tiles;
   for (int64_t column = first_column; column < last_column; column += kTileColumns) {
     const int64_t width = std::min(kTileColumns, last_column - column);
+    // A product of no depth still has one block, for its epilogue.
     for (int64_t first = 0; first == 0 || first < total; first += depth) {
       const Block block = block_of(gemm, column, first, std::min(depth, total - first));
       Lookahead ahead =
@@ -236,28 +263,34 @@ namespace onnxkit {
 HWY_EXPORT(multiply_part);
 
 void multiply(const Gemm& gemm, ThreadPool& pool) {
+  // The widest tile of any instruction set.
   constexpr int64_t kColumnUnit = 64;
-  constexpr int64_t kSmallestShare = 1 << 16;  // multiply-adds
+  // About a microsecond of multiply-adds, which is what it costs to hand work to another core.
+  constexpr int64_t kSmallestShare = 1 << 16;
+  // The first-level cache and the second, on the smallest processors that matter: 32 and 256 KiB.
+  constexpr int64_t kFloatsNearby = 1 << 13;
   constexpr int64_t kFloatsInCache = 1 << 16;
   const int64_t depth = gemm.b.depth;
   const int64_t columns = gemm.b.columns;
   if (gemm.rows == 0 || columns == 0) return;
   // A band of rows stays in the cache while b passes by; but b may come from memory, and then
-  // takes some 200 rows to repay.
+  // takes some 200 rows to repay. The limits are whole numbers of tiles.
   const bool small_b = depth * columns <= kFloatsInCache;
   const int64_t band =
-      small_b ? std::clamp<int64_t>(kFloatsInCache / 8 / (depth + columns), 24, 192) : 240;
+      small_b ? std::clamp<int64_t>(kFloatsNearby / (depth + columns), 24, 192) : 240;
   int64_t down = ceil_div(gemm.rows, band);
   const int64_t units = ceil_div(columns, kColumnUnit);
   int64_t across = 1;
   const int64_t threads =
       std::clamp<int64_t>(gemm.rows * depth * columns / kSmallestShare, 1, pool.size());
+  // With four bands or more for each thread, an odd one out matters little.
   if (threads > 1 && down < 4 * threads) {
     // Sharing out the rows keeps each thread on the activations that it wrote itself. Sharing out
     // the columns halves what each reads of b, which pays only if b is much the larger.
     const bool by_columns = depth * columns > 2 * gemm.rows * (depth + columns) &&
                             (units % threads == 0 || units >= 4 * threads);
-    if (by_columns || gemm.rows < 12 * threads) {
+    const bool under_two_tiles_each = gemm.rows < 12 * threads;
+    if (by_columns || under_two_tiles_each) {
       across = units;
     } else {
       down = round_up(down, threads);
@@ -270,7 +303,8 @@ void multiply(const Gemm& gemm, ThreadPool& pool) {
                                         units * j / across * kColumnUnit,
                                         std::min(units * (j + 1) / across * kColumnUnit, columns));
   };
-  (threads > 1 ? pool : ThreadPool::serial()).run(down * across, part);
+  ThreadPool& workers = threads > 1 ? pool : ThreadPool::serial();
+  workers.run(down * across, part);
 }
 
 }  // namespace onnxkit

@@ -12,7 +12,7 @@ HWY_BEFORE_NAMESPACE();
 namespace onnxkit::HWY_NAMESPACE {
 namespace {
 
-/// Pixels that stay in the cache for a second look.
+/// Pixels that stay in the first-level cache for a second look: 32 KiB at 256 channels.
 constexpr int64_t kBand = 32;
 
 /// Each channel's mean, and its sum of squared deviations. Bands are merged by Chan's formula,
@@ -109,6 +109,7 @@ void normalise_groups(const GroupNorm& norm, ThreadPool& pool) {
   const int64_t pixels = norm.shape.size;
   const int64_t channels = norm.shape.inner;
   const int64_t parts = round_up(ceil_div(pixels, kMostPixelsInPart), pool.size());
+  // Both are [part, channel], and together a 512th of the image.
   float* means = scratch.floats(2 * parts * channels);
   float* squares = means + parts * channels;
   for (int64_t origin = 0; origin < norm.shape.outer * pixels; origin += pixels) {

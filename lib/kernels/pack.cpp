@@ -1,3 +1,11 @@
+// A matrix of 3 rows and 20 columns, as the numbers of its elements in memory:
+//
+//     panel 0      panel 1
+//      0 .. 15     48 .. 51, and 12 zeros
+//     16 .. 31     64 .. 67, and 12 zeros
+//     32 .. 47     80 .. 83, and 12 zeros
+//
+// So a product reads each panel from start to end, a cache line for each row.
 #include "kernels/pack.hpp"
 
 #include <algorithm>
@@ -25,8 +33,11 @@ void pack_panel(MatrixView<float> matrix, int64_t depth, int64_t width, float* p
     return transpose(matrix.data, matrix.column_step, panel, kPanelWidth, width, depth);
   for (int64_t row = 0; row < depth; ++row, panel += kPanelWidth) {
     // A constant length makes the usual case a few moves.
-    width == kPanelWidth ? std::memcpy(panel, &matrix(row, 0), kPanelWidth * sizeof(float))
-                         : std::memcpy(panel, &matrix(row, 0), width * sizeof(float));
+    if (width == kPanelWidth) {
+      std::memcpy(panel, &matrix(row, 0), kPanelWidth * sizeof(float));
+    } else {
+      std::memcpy(panel, &matrix(row, 0), width * sizeof(float));
+    }
   }
 }
 
@@ -34,25 +45,31 @@ void pack_panel(MatrixView<float> matrix, int64_t depth, int64_t width, float* p
 
 PanelView pack_into(MatrixView<float> matrix, int64_t depth, int64_t columns, float* memory) {
   // A wide matrix is read in bands, so that its pages are visited once and not once per panel.
-  const int64_t band = matrix.column_step == 1 ? 64 : std::max<int64_t>(depth, 1);
+  // 64 rows, each on a page of its own, fit the first-level TLB.
+  constexpr int64_t kBandRows = 64;
+  const int64_t band = matrix.column_step == 1 ? kBandRows : std::max<int64_t>(depth, 1);
   for (int64_t row = 0; row < depth; row += band) {
     for (int64_t column = 0; column < columns; column += kPanelWidth) {
-      pack_panel({&matrix(row, column), matrix.row_step, matrix.column_step},
+      pack_panel({.data = &matrix(row, column),
+                  .row_step = matrix.row_step,
+                  .column_step = matrix.column_step},
                  std::min(band, depth - row), std::min(kPanelWidth, columns - column),
                  memory + column * depth + row * kPanelWidth);
     }
   }
-  return {memory, depth, columns};
+  return {.data = memory, .depth = depth, .columns = columns};
 }
 
 PanelView panel_form(const Shape& shape, Packing packing) {
   const std::span sizes(shape);
   if (packing.axis == ColumnAxis::First)
-    return {nullptr, element_count(sizes.subspan(1)), shape.front(), packing.encoding};
+    return {.depth = element_count(sizes.subspan(1)),
+            .columns = shape.front(),
+            .encoding = packing.encoding};
   const int64_t leading = element_count(sizes.first(sizes.size() - 1));
   if (packing.axis == ColumnAxis::Leading)
-    return {nullptr, shape.back(), leading, packing.encoding};
-  return {nullptr, leading, shape.back(), packing.encoding};
+    return {.depth = shape.back(), .columns = leading, .encoding = packing.encoding};
+  return {.depth = leading, .columns = shape.back(), .encoding = packing.encoding};
 }
 
 Panels pack(const Tensor& tensor, Packing packing) {
@@ -64,7 +81,8 @@ Panels pack(const Tensor& tensor, Packing packing) {
   const std::shared_ptr<void> memory =
       allocate(packed_size(form.depth, form.columns) * sizeof(float));
   const MatrixView<float> matrix =
-      filters ? MatrixView<float>{data, 1, form.depth} : MatrixView<float>{data, form.columns};
+      filters ? MatrixView<float>{.data = data, .row_step = 1, .column_step = form.depth}
+              : MatrixView<float>{.data = data, .row_step = form.columns};
   const Panels wide{pack_into(matrix, form.depth, form.columns, static_cast<float*>(memory.get())),
                     memory};
   return packing.encoding == Encoding::Float32 ? wide : encode(wide, packing.encoding);
@@ -96,7 +114,7 @@ Tensor unpack(const PanelView& panels, const Shape& shape, ColumnAxis axis) {
 
 Panels panels_of(const Weight& weight, ColumnAxis axis) {
   if (weight.packing() && weight.packing()->axis == axis) return weight.panels();
-  return pack(weight.load(), {axis, Encoding::Float32});
+  return pack(weight.load(), {.axis = axis, .encoding = Encoding::Float32});
 }
 
 Weight packed_weight(const Shape& shape, Packing packing, const std::function<Panels()>& fetch) {

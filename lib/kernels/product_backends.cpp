@@ -24,7 +24,7 @@ void multiply_plainly(const Product<T>& p, ThreadPool& pool) {
     for (int64_t j = 0; j < p.n; ++j) {
       for (int64_t k = 0; k < p.k; ++k) by_rows[k * p.n + j] = b(k, j);
     }
-    b = {by_rows.data(), p.n};
+    b = {.data = by_rows.data(), .row_step = p.n};
   }
   pool.split(p.m, p.n * p.k, [&, n = p.n](int64_t first, int64_t last) {
     for (int64_t i = first; i < last; ++i) {
@@ -46,18 +46,28 @@ void pack_and_multiply(const Product<float>& p, ThreadPool& pool) {
   if (a.column_step != 1) {
     float* by_rows = for_a.floats(p.m * p.k);
     transpose(a.data, a.column_step, by_rows, p.k, p.k, p.m);
-    a = {by_rows, p.k};
+    a = {.data = by_rows, .row_step = p.k};
   }
-  // Bands of b are packed one at a time, so that the copy stays in the cache.
-  const int64_t band = round_up((1 << 17) / p.k + 1, 64);
+  // Bands of b are packed one at a time, so that the copy stays in the cache: about 512 KiB, in
+  // whole tiles.
+  constexpr int64_t kBandFloats = 1 << 17;
+  constexpr int64_t kWidestTile = 64;
+  const int64_t band = round_up(kBandFloats / p.k + 1, kWidestTile);
   pool.run(ceil_div(p.n, band), [&](int64_t index) {
     thread_local Scratch for_b;
     const int64_t first = index * band;
     const int64_t width = std::min(band, p.n - first);
-    const PanelView b = pack_into({&p.b(0, first), p.b.row_step, p.b.column_step}, p.k, width,
-                                  for_b.floats(packed_size(p.k, width)));
+    const PanelView b = pack_into(
+        {.data = &p.b(0, first), .row_step = p.b.row_step, .column_step = p.b.column_step}, p.k,
+        width, for_b.floats(packed_size(p.k, width)));
     float* c = p.c + first;
-    multiply({p.m, a.data, a.row_step, b, c, p.c_row_step, nullptr, p.accumulate ? c : nullptr},
+    multiply({.rows = p.m,
+              .a = a.data,
+              .a_step = a.row_step,
+              .b = b,
+              .c = c,
+              .c_step = p.c_row_step,
+              .residual = p.accumulate ? c : nullptr},
              pool);
   });
 }

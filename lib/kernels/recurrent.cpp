@@ -13,6 +13,7 @@ HWY_BEFORE_NAMESPACE();
 namespace onnxkit::HWY_NAMESPACE {
 namespace {
 
+/// `gates` is | input | output | forget | cell |, each `size` long.
 void advance_lstm(int64_t size, const float* gates, float* hidden, float* cell) {
   for_each_vector(size, [&](int64_t i, int64_t count) {
     const auto gate = [&](int64_t index) { return load(gates + index * size + i, count); };
@@ -23,6 +24,7 @@ void advance_lstm(int64_t size, const float* gates, float* hidden, float* cell) 
   });
 }
 
+/// Both products are | update | reset | hidden |, each `size` long.
 void advance_gru(int64_t size, const float* from_input, const float* from_state, float* hidden) {
   for_each_vector(size, [&](int64_t i, int64_t count) {
     const auto input = [&](int64_t index) { return load(from_input + index * size + i, count); };
@@ -46,11 +48,14 @@ namespace {
 HWY_EXPORT(advance_lstm);
 HWY_EXPORT(advance_gru);
 
-/// Goes through the columns in bands, last to first on every other step: weights that do not quite
-/// fit the cache are then met again while they are still in it.
-void multiply_to_and_fro(const Gemm& whole, bool backwards, ThreadPool& pool) {
+/// More rows than one tile has reuse each weight enough to hide where it comes from.
+constexpr int64_t kMostRowsToTurn = 6;
+
+/// Goes through the columns in bands, last to first. If every other step does, weights that do not
+/// quite fit the cache are met again while they are still in it.
+void multiply_from_the_end(const Gemm& whole) {
+  // Two of the widest tiles.
   constexpr int64_t kBand = 128;
-  if (!backwards || whole.rows > 6) return multiply(whole, pool);
   for (int64_t first = (whole.b.columns - 1) / kBand * kBand; first >= 0; first -= kBand) {
     Gemm part = whole;
     part.b.data = whole.b.at(first / kPanelWidth);
@@ -80,26 +85,42 @@ void run_direction(const Recurrence& r, int64_t direction, ThreadPool& pool) {
   const int64_t size = weights.state.depth;
   const int64_t width = weights.state.columns;
   const int64_t states = r.batch * size;
+  // | the input's product for all steps | the state's for one | hidden | cell |
   float* projected = scratch.floats((r.steps + 1) * r.batch * width + 2 * states);
   float* from_state = projected + r.steps * r.batch * width;
   float* hidden = from_state + r.batch * width;
   float* cell = hidden + states;
-  for (const auto& [initial, state] :
-       {std::pair(r.initial_hidden, hidden), std::pair(r.initial_cell, cell)}) {
-    initial != nullptr ? std::copy_n(initial + direction * states, states, state)
-                       : std::fill_n(state, states, 0.0F);
-  }
-  multiply({r.steps * r.batch, r.x, weights.input.depth, weights.input, projected, width,
-            weights.input_bias.data()},
+  std::fill_n(hidden, 2 * states, 0.0F);
+  if (r.initial_hidden != nullptr)
+    std::copy_n(r.initial_hidden + direction * states, states, hidden);
+  if (r.initial_cell != nullptr) std::copy_n(r.initial_cell + direction * states, states, cell);
+  multiply({.rows = r.steps * r.batch,
+            .a = r.x,
+            .a_step = weights.input.depth,
+            .b = weights.input,
+            .c = projected,
+            .c_step = width,
+            .bias = weights.input_bias.data()},
            pool);
+  // Two directions keep the pool busy, so that each has one thread.
+  const bool turns = r.batch <= kMostRowsToTurn && (pool.size() == 1 || r.directions->size() == 2);
   for (int64_t i = 0; i < r.steps; ++i) {
     const int64_t t = weights.backwards ? r.steps - 1 - i : i;
     const float* from_input = projected + t * r.batch * width;
     const bool is_gru = r.kind == Recurrence::Gru;
-    multiply_to_and_fro(
-        {r.batch, hidden, size, weights.state, from_state, width,
-         is_gru ? weights.state_bias.data() : nullptr, is_gru ? nullptr : from_input},
-        i % 2 == 1 && (pool.size() == 1 || r.directions->size() == 2), pool);
+    const Gemm product{.rows = r.batch,
+                       .a = hidden,
+                       .a_step = size,
+                       .b = weights.state,
+                       .c = from_state,
+                       .c_step = width,
+                       .bias = is_gru ? weights.state_bias.data() : nullptr,
+                       .residual = is_gru ? nullptr : from_input};
+    if (turns && i % 2 == 1) {
+      multiply_from_the_end(product);
+    } else {
+      multiply(product, pool);
+    }
     for (int64_t b = 0; b < r.batch; ++b) {
       const bool is_present = r.lengths == nullptr || t < r.lengths[b];
       if (is_present)
@@ -107,7 +128,11 @@ void run_direction(const Recurrence& r, int64_t direction, ThreadPool& pool) {
                 cell + b * size);
       if (r.y == nullptr) continue;
       float* y = r.y + (t * std::ssize(*r.directions) + direction) * states + b * size;
-      is_present ? std::copy_n(hidden + b * size, size, y) : std::fill_n(y, size, 0.0F);
+      if (is_present) {
+        std::copy_n(hidden + b * size, size, y);
+      } else {
+        std::fill_n(y, size, 0.0F);
+      }
     }
   }
   if (r.final_hidden != nullptr) std::copy_n(hidden, states, r.final_hidden + direction * states);

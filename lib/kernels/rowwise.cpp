@@ -10,7 +10,8 @@ HWY_BEFORE_NAMESPACE();
 namespace onnxkit::HWY_NAMESPACE {
 namespace {
 
-/// The sum of `term(x)`, in blocks so that a long row loses little precision.
+/// The sum of `term(x)`, in blocks so that a long row loses little precision: no float32 sum has
+/// more than 64 terms. Two sums take turns, to halve the wait for each addition.
 template <class Term>
 HWY_INLINE float sum_of(const float* x, int64_t length, const Term& term) {
   constexpr int64_t kBlock = 128 * kLanes;

@@ -23,6 +23,7 @@ HWY_INLINE void map_rows(const float* x, float* y, int64_t length, int64_t rows,
 }
 
 HWY_INLINE Vector elu(Vector x, float alpha) {
+  // Below -30 the result is -1 to the last bit.
   const Vector below = splat(alpha) * hn::Expm1(kFloat, clamp(x, -30, 0));
   return hn::IfThenElse(x < splat(0), below, x);
 }
@@ -33,19 +34,20 @@ HWY_INLINE Vector softplus(Vector x) {
 
 /// The tanh of softplus is n / (n + 2), with n = e^x (e^x + 2).
 HWY_INLINE Vector mish(Vector x) {
+  // From 20 on the quotient is 1, and n would soon overflow.
   const Vector power = exp(at_most(x, splat(20)));
   const Vector n = power * (power + splat(2));
   return x * (n / (n + splat(2)));
 }
 
 /// Highway's sine and cosine lose precision as the angle grows, and so take only small ones.
-template <bool IsSine>
+template <Unary::Kind Kind>
 HWY_INLINE Vector wave(Vector x) {
   if (hn::AllTrue(kFloat, hn::Abs(x) < splat(1000)))
-    return IsSine ? hn::Sin(kFloat, x) : hn::Cos(kFloat, x);
+    return Kind == Unary::Sin ? hn::Sin(kFloat, x) : hn::Cos(kFloat, x);
   std::array<float, kLanes> lanes;
   store(x, lanes.data());
-  for (float& lane : lanes) lane = IsSine ? std::sin(lane) : std::cos(lane);
+  for (float& lane : lanes) lane = Kind == Unary::Sin ? std::sin(lane) : std::cos(lane);
   return load(lanes.data());
 }
 
@@ -82,9 +84,9 @@ void apply_unary(Unary unary, const float* from, float* to, int64_t length, int6
     case Unary::Mish:
       return map([](Vector x) { return mish(x); });
     case Unary::Sin:
-      return map([](Vector x) { return wave<true>(x); });
+      return map([](Vector x) { return wave<Unary::Sin>(x); });
     case Unary::Cos:
-      return map([](Vector x) { return wave<false>(x); });
+      return map([](Vector x) { return wave<Unary::Cos>(x); });
     case Unary::Exp:
       return map([](Vector x) { return exp(x); });
     case Unary::Erf:

@@ -22,6 +22,7 @@ namespace onnxkit::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+/// No vector is wider than a panel.
 using Lanes = hn::CappedTag<float, 16>;
 using Vector = hn::Vec<Lanes>;
 inline constexpr Lanes kFloat;
@@ -38,7 +39,8 @@ HWY_INLINE Vector load(const float* x, int64_t count) {
   return count >= kLanes ? load(x) : hn::LoadN(kFloat, x, count);
 }
 HWY_INLINE void store(Vector v, float* y, int64_t count) {
-  count >= kLanes ? store(v, y) : hn::StoreN(v, kFloat, y, count);
+  if (count >= kLanes) return store(v, y);
+  hn::StoreN(v, kFloat, y, count);
 }
 
 /// Calls `step(position, count)` for each vector of a row. All counts but the last are a constant.
@@ -89,11 +91,13 @@ HWY_INLINE Vector fast_exp2(Vector x) {
   return exp2_near_zero(x - (shifted - magic)) * power;
 }
 
+/// Quicker than `exp`, and as good where a result counts beside 1, as in a softmax.
 HWY_INLINE Vector exp_of_negative(Vector x) {
   return fast_exp2(x * splat(std::numbers::log2e_v<float>));
 }
 
 HWY_INLINE Vector exp(Vector x) {
+  // Beyond these the result is 0 or infinite in any case.
   x = clamp(x, -110, 90);
   const Vector log2e = splat(std::numbers::log2e_v<float>);
   const Vector whole = hn::Round(x * log2e);
@@ -111,6 +115,7 @@ HWY_INLINE Vector gated(Vector factor, Vector x) {
 
 HWY_INLINE Vector sigmoid(Vector x) { return gated(splat(1), x); }
 
+/// Below 0.5 the quotient would cancel, and a polynomial takes over.
 HWY_INLINE Vector tanh(Vector x) {
   const Vector square = x * x;
   const Vector near_zero =  // to 2e-8
@@ -131,6 +136,7 @@ HWY_INLINE Vector gelu(Vector x) {
   return x * hn::IfNegativeThenElse(x, tail, splat(1) - tail);
 }
 
+/// Below 0.8 the difference from 1 would cancel, and a polynomial takes over.
 HWY_INLINE Vector erf(Vector x) {
   const Vector square = x * x;
   const Vector near_zero =  // to 4e-9

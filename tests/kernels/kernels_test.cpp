@@ -35,20 +35,26 @@ TEST_P(Kernels, ProductEqualsThePlainLoopsInEveryEncoding) {
     const Panels panels = pack(random_floats({k, n}, 2), packing);
     const Tensor b = unpack(panels, {k, n}, packing.axis);
     Tensor expected = residual.clone();
-    Engine{}.multiply<float>(
-        {m, n, k, {raw<float>(a), k}, {raw<float>(b), n}, raw<float>(expected), n, true});
+    Engine{}.multiply<float>({.m = m,
+                              .n = n,
+                              .k = k,
+                              .a = {raw<float>(a), k},
+                              .b = {raw<float>(b), n},
+                              .c = raw<float>(expected),
+                              .c_row_step = n,
+                              .accumulate = true});
     for (int64_t i = 0; i < m * n; ++i)
       expected.as<float>()[i] = std::max(expected.as<float>()[i] + bias.as<float>()[i % n], 0.0F);
     Tensor actual = uninitialized(DType::Float32, {m, n});
-    multiply({m,
-              raw<float>(a),
-              k,
-              panels,
-              raw<float>(actual),
-              n,
-              raw<float>(bias),
-              raw<float>(residual),
-              {Unary::Clamp, 0}},
+    multiply({.rows = m,
+              .a = raw<float>(a),
+              .a_step = k,
+              .b = panels,
+              .c = raw<float>(actual),
+              .c_step = n,
+              .bias = raw<float>(bias),
+              .residual = raw<float>(residual),
+              .activation = {.kind = Unary::Clamp, .alpha = 0}},
              pool);
     RC_ASSERT(difference(actual, expected, {1e-5, 1e-4}).value_or("") == "");
   }));
