@@ -25,11 +25,19 @@ std::optional<int64_t> newest_opset(std::string_view domain) {
   return std::nullopt;
 }
 
+void Functions::add(std::shared_ptr<const Function> function) {
+  positions_.try_emplace({function->op, function->overload}, in_order_.size());
+  in_order_.push_back(std::move(function));
+}
+
+std::shared_ptr<const Function> Functions::find(std::string_view op,
+                                                std::string_view overload) const {
+  const auto found = positions_.find({op, overload});
+  return found != positions_.end() ? in_order_[found->second] : nullptr;
+}
+
 std::shared_ptr<const Function> Module::function_of(const Node& node) const {
-  const auto found = std::ranges::find_if(functions, [&](const auto& function) {
-    return function->op == node.op && function->overload == node.overload;
-  });
-  return found == functions.end() ? nullptr : *found;
+  return functions.find(node.op, node.overload);
 }
 
 Module Module::clone() const {

@@ -25,6 +25,25 @@ struct Function {
   Extras extras;
 };
 
+/// A model's functions in the order of the file. An exporter may write several for each block, and
+/// every node is looked up among them.
+class Functions {
+ public:
+  auto begin() const { return in_order_.begin(); }
+  auto end() const { return in_order_.end(); }
+  bool empty() const { return in_order_.empty(); }
+  void clear() { *this = {}; }
+
+  void add(std::shared_ptr<const Function> function);
+  /// The first of that name, or null.
+  std::shared_ptr<const Function> find(std::string_view op, std::string_view overload) const;
+
+ private:
+  std::vector<std::shared_ptr<const Function>> in_order_;
+  /// The keys are the functions' own strings.
+  std::map<std::pair<std::string_view, std::string_view>, size_t> positions_;
+};
+
 /// All that a model file holds.
 struct Module {
   int64_t ir_version = 0;
@@ -32,7 +51,7 @@ struct Module {
   std::string producer_version;
   Opsets opsets;
   std::vector<std::pair<std::string, std::string>> metadata;
-  std::vector<std::shared_ptr<const Function>> functions;
+  Functions functions;
   std::unique_ptr<Graph> graph;
   Extras extras;
 

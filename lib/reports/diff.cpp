@@ -32,11 +32,8 @@ class Differ {
     compare("output", outputs_of(*a.graph), outputs_of(*b.graph));
     compare(*a.graph, *b.graph, pairing);
     for (const auto& mine : a.functions) {
-      const auto theirs = std::ranges::find_if(b.functions, [&](const auto& other) {
-        return other->op == mine->op && other->overload == mine->overload;
-      });
-      if (theirs != b.functions.end())
-        compare(mine->body, (*theirs)->body, Pairing(mine->body, (*theirs)->body));
+      if (const auto theirs = b.functions.find(mine->op, mine->overload))
+        compare(mine->body, theirs->body, Pairing(mine->body, theirs->body));
     }
   }
 

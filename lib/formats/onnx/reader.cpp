@@ -235,7 +235,7 @@ Module read_module(onnx::ModelProto& proto, const WeightSource& source, std::vec
   // These versions had to list every weight as an input.
   if (module.ir_version > 0 && module.ir_version < 4) freeze_defaults(*module.graph);
   for (auto& function : *proto.mutable_functions()) {
-    module.functions.push_back(read_function(function, module.opsets, source));
+    module.functions.add(read_function(function, module.opsets, source));
   }
 
   proto.clear_graph();
