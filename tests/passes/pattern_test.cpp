@@ -28,8 +28,8 @@ TEST(Pattern, BindsWhatFitsAndNothingElse) {
   const std::vector<Case> cases = {
       {x + Pattern(), "y = Add(u, v)", "u v"},
       {x - Pattern(), "y = Sub(u, v)", "u"},
-      {x - x, "y = Sub(u, u)", "u"},
-      {x - x, "y = Sub(u, v)", ""},
+      {Pattern("Sub", {x, x}), "y = Sub(u, u)", "u"},
+      {Pattern("Sub", {x, x}), "y = Sub(u, v)", ""},
       {x * near(0.5), "y = Mul(half, u)", "u"},
       {x / near(0.5), "y = Div(half, u)", ""},
       {x * near(1.0 / 3), "y = Mul(u, third)", "u"},
