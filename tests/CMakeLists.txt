@@ -62,4 +62,33 @@ elseif(CMAKE_BUILD_TYPE STREQUAL Release)
     set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
     add_test(NAME ${target} COMMAND ${target} --gtest_brief=1)
   endforeach()
+
+  # The kernels and the executor work on bare pointers. Only they are compiled again, with
+  # AddressSanitizer; the rest of the library and the tests themselves are the ordinary objects.
+  set(checked "(kernels/|lowering/|runtime/|core/strided)")
+  file(GLOB_RECURSE checked_sources CONFIGURE_DEPENDS RELATIVE ${lib} ${lib}/*.cpp)
+  list(FILTER checked_sources INCLUDE REGEX "^${checked}")
+  list(TRANSFORM checked_sources PREPEND ${lib}/)
+  set(their_tests "(kernels/|lowering/|runtime/|support/|main)")
+  add_executable(executor_asan ${checked_sources}
+    "$<FILTER:$<TARGET_OBJECTS:onnxkit_objects>,EXCLUDE,onnxkit_objects[.]dir/([.]/)?${checked}>"
+    "$<FILTER:$<TARGET_OBJECTS:onnxkit_tests>,INCLUDE,onnxkit_tests[.]dir/([.]/)?${their_tests}>")
+  add_dependencies(executor_asan onnxkit_tests)
+  # At one remove, an object library passes on its dependencies but not its objects.
+  add_library(onnxkit_dependencies INTERFACE)
+  target_link_libraries(onnxkit_dependencies INTERFACE onnxkit_objects)
+  target_link_libraries(executor_asan PRIVATE onnxkit_dependencies GTest::gmock rapidcheck)
+  target_compile_definitions(executor_asan PRIVATE
+    $<TARGET_PROPERTY:onnxkit_objects,COMPILE_DEFINITIONS>)
+  target_include_directories(executor_asan PRIVATE
+    $<TARGET_PROPERTY:onnxkit_objects,INCLUDE_DIRECTORIES>)
+  target_compile_options(executor_asan PRIVATE -fsanitize=address -g1)
+  target_link_options(executor_asan PRIVATE -fsanitize=address)
+  # Unoptimised vector code is too slow to run. The rest takes longer to optimise than to run.
+  # Watching scopes would keep each vector in memory, and slow the compiler down.
+  list(FILTER checked_sources INCLUDE REGEX "/kernels/[^/]*$")
+  set_source_files_properties(${checked_sources} PROPERTIES
+    COMPILE_OPTIONS "-O1;-fno-sanitize-address-use-after-scope")
+  set_target_properties(executor_asan PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  add_test(NAME executor_asan COMMAND executor_asan --gtest_brief=1)
 endif()

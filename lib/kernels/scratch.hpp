@@ -5,6 +5,10 @@
 
 #include "core/memory.hpp"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace onnxkit {
 
 /// Working memory that only grows, so that a repeated run allocates nothing. Each use declares its
@@ -19,6 +23,11 @@ class Scratch {
       memory_ = allocate(bytes);
       capacity_ = bytes;
     }
+#ifdef __SANITIZE_ADDRESS__
+    // What an earlier, larger request left over would hide an overrun.
+    ASAN_POISON_MEMORY_REGION(memory_.get(), capacity_);
+    ASAN_UNPOISON_MEMORY_REGION(memory_.get(), bytes);
+#endif
     return {static_cast<T*>(memory_.get()), static_cast<size_t>(count)};
   }
 
