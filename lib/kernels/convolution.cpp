@@ -10,6 +10,7 @@
 #include "kernels/convolution.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "kernels/scratch.hpp"
 
@@ -117,11 +118,11 @@ struct GroupInput {
 const float* read_in_place(const GroupInput& input, Band band) {
   const float* start = input.x;
   int64_t step = input.pixel_step;
-  for (auto axis = band.rbegin(); axis != band.rend(); ++axis) {
-    axis->window_step = axis->window.stride * step;
-    axis->tap_step = axis->window.dilation * step;
-    start += axis->window.source(axis->first, 0) * step;
-    step *= axis->window.input;
+  for (BandAxis& axis : std::views::reverse(band)) {
+    axis.window_step = axis.window.stride * step;
+    axis.tap_step = axis.window.dilation * step;
+    start += axis.window.source(axis.first, 0) * step;
+    step *= axis.window.input;
   }
   return start;
 }
@@ -169,11 +170,11 @@ void copy_cells(const GroupInput& input, const BandAxis& axis, const float* from
 const float* read_from_patch(const GroupInput& input, Band band, ThreadPool& pool) {
   thread_local Scratch scratch;
   int64_t floats = input.channels;
-  for (auto axis = band.rbegin(); axis != band.rend(); ++axis) {
-    const bool gathered = axis->is_gathered();
-    axis->window_step = (gathered ? axis->window.kernel : axis->window.stride) * floats;
-    axis->tap_step = (gathered ? 1 : axis->window.dilation) * floats;
-    floats *= axis->cells();
+  for (BandAxis& axis : std::views::reverse(band)) {
+    const bool gathered = axis.is_gathered();
+    axis.window_step = (gathered ? axis.window.kernel : axis.window.stride) * floats;
+    axis.tap_step = (gathered ? 1 : axis.window.dilation) * floats;
+    floats *= axis.cells();
   }
   float* patch = scratch.floats(floats);
   const int64_t width = band.back().cells();

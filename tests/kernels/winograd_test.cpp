@@ -100,7 +100,10 @@ std::vector<Edit<Element>> inputs() {
       {"a hole in tiny values", [](auto e) { return e.is_in_hole() ? 0 : e.value * 1e-25F; }},
       {"a hole in huge values", [](auto e) { return e.is_in_hole() ? 0 : e.value * 1e25F; }},
       {"a hole beside a loud channel",
-       [](auto e) { return e.channel == 0 ? 1e6F : (e.is_in_hole() ? 0 : e.value); }},
+       [](auto e) {
+         if (e.channel == 0) return 1e6F;
+         return e.is_in_hole() ? 0 : e.value;
+       }},
       spot("a spot of 100", 100),
       spot("a spot of 1e6", 1e6F),
       spot("a spot near overflow", 1e38F),

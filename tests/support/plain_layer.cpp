@@ -81,7 +81,7 @@ std::vector<PlainSum> PlainLayer::sums() const {
   const int64_t channel_step = (sizes.transposed ? outputs : 1) * taps;
   const auto* weights = raw<float>(filters);
   for (int64_t image = 0; image < sizes.batch; ++image) {
-    const float* from = raw<float>(x) + image * x.shape()[1] * sizes.inputs;
+    const auto* from = raw<float>(x) + image * x.shape()[1] * sizes.inputs;
     PlainSum* to = result.data() + image * y.shape()[1] * sizes.outputs;
     for_each_tap(window, [&](int64_t y_pixel, int64_t tap, int64_t x_pixel) {
       if (sizes.transposed) std::swap(y_pixel, x_pixel);
@@ -100,7 +100,7 @@ std::vector<PlainSum> PlainLayer::sums() const {
 }
 
 double worst_error(const Tensor& y, const std::vector<PlainSum>& sums) {
-  const float* actual = raw<float>(y);
+  const auto* actual = raw<float>(y);
   double worst = 0;
   for (const PlainSum& sum : sums) {
     const double value = *actual++;
