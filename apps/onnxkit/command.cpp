@@ -86,21 +86,31 @@ const std::string& ModelFlags::find() {
 
 InputSizes ModelFlags::sizes() const { return {shapes, parse_dims(dims)}; }
 
-Flags SessionFlags::flags() {
-  return {{"--threads", "N", "Threads to use; by default, the cores that the process may use",
-           &chosen.threads},
-          {"--backend",
+Flags SessionFlags::kernel_flags() {
+  return {{"--backend",
            "NAME",
            "The fastest kernels, OpenBLAS for all products, or the graph as written",
            &backend,
            {"auto", "openblas", "reference"}},
-          {"--timeout", "S", "Give up on a run after this many seconds", &chosen.timeout}};
+          {"--precision",
+           "NAME",
+           "The fastest kernels with float32's error, or every product as the graph spells it",
+           &precision,
+           {"f32", "exact"}}};
+}
+
+Flags SessionFlags::flags() {
+  return Flags{{"--threads", "N", "Threads to use; by default, the cores that the process may use",
+                &chosen.threads}} +
+         kernel_flags() +
+         Flags{{"--timeout", "S", "Give up on a run after this many seconds", &chosen.timeout}};
 }
 
 SessionOptions SessionFlags::options() const {
   SessionOptions result = chosen;
   if (backend == "openblas") result.backend = Backend::OpenBlas;
   if (backend == "reference") result.backend = Backend::Reference;
+  if (precision == "exact") result.precision = Precision::Exact;
   return result;
 }
 

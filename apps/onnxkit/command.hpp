@@ -67,7 +67,10 @@ struct ModelFlags {
 struct SessionFlags {
   SessionOptions chosen;
   std::string backend = "auto";
+  std::string precision = "f32";
 
+  /// Those of the flags that choose the kernels.
+  Flags kernel_flags();
   Flags flags();
   SessionOptions options() const;
 };

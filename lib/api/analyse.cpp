@@ -14,6 +14,11 @@ Report inspect(const Model& model, const InspectOptions& options) {
   return in_model(model, [&] { return inspect_module(state.module.clone(), source, options); });
 }
 
+Report inspect_plan(const Model& model, const SessionOptions& options) {
+  return in_model(model,
+                  [&] { return plan_report(checked_module(model), execution_for(options)); });
+}
+
 Report check(const Path& path, const InputSizes& sizes) {
   std::vector<Error> flaws;
   std::optional<Model> model;

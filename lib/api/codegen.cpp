@@ -40,6 +40,7 @@ Project project_of(const Model& model, const std::string& name) {
   Module module = checked_module(model);
   inline_functions(module, Inlining::Local);
   simplify(module);
+  note_assumptions(*module.graph);
   Module expanded = module.clone();
   inline_functions(expanded);
   require_supported(expanded);

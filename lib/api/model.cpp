@@ -1,7 +1,10 @@
 #include "api/state.hpp"
+#include "core/text.hpp"
 #include "formats/model_file.hpp"
 #include "formats/okm.hpp"
+#include "graph/input_axes.hpp"
 #include "passes/facts.hpp"
+#include "passes/fixed_sizes.hpp"
 #include "passes/infer.hpp"
 #include "passes/input_sizes.hpp"
 #include "passes/rebatch.hpp"
@@ -27,6 +30,17 @@ std::string fresh_batch_name(const Graph& graph) {
   std::string name = "batch";
   while (taken.contains(name)) name += '_';
   return name;
+}
+
+/// The inputs whose first size has this name. None if another of the sizes has it too.
+std::vector<Edge*> inputs_with_batch(const Graph& graph, const std::string& name) {
+  std::vector<Edge*> inputs;
+  auto axes = axes_by_name(graph);
+  for (const auto [input, axis] : axes[name]) {
+    if (axis != 0) return {};
+    inputs.push_back(graph.inputs[input]);
+  }
+  return inputs;
 }
 
 bool changes_fixed_batch(const InputShape& request) {
@@ -59,8 +73,22 @@ Model Model::with_sizes(const InputSizes& sizes) const {
     sized.before_rebatching = std::make_shared<const State>(State{sized.module.clone()});
     open_batch(sized.module, old_size, fresh_batch_name(graph));
   };
+  // A batch may also be open in name only.
+  const auto really_open = [&](const std::string& name, const Dim& wanted) {
+    if (sized.before_rebatching) return;
+    const std::vector<Edge*> inputs = inputs_with_batch(graph, name);
+    if (inputs.empty()) return;
+    for (const FixedSize& fixed : sizes_fixed_inside(sized.module)) {
+      if (fixed.name != name || wanted == fixed.value) continue;
+      set_named_size(graph, name, fixed.value);
+      sized.before_rebatching = std::make_shared<const State>(State{sized.module.clone()});
+      open_batch(sized.module, fixed.value, name, inputs);
+    }
+  };
   for (const std::string& text : sizes.shapes) {
     const InputShape request = parse_input_shape(graph, text);
+    if (rank_of(*request.input) > 0 && !request.shape.empty())
+      really_open(request.input->type.shape->front().name().value_or(""), request.shape.front());
     if (changes_fixed_batch(request) && !sized.before_rebatching)
       rebatch(request.input->type.shape->front().number());
     set_input_shape(graph, request);
@@ -73,6 +101,7 @@ Model Model::with_sizes(const InputSizes& sizes) const {
                                    first->type.shape->front().is_number();
     if (means_fixed_batch && first->type.shape->front() == size) continue;
     if (means_fixed_batch && !sized.before_rebatching) rebatch(first->type.shape->front().number());
+    really_open(name, size);
     set_named_size(graph, name, size);
   }
   return Model(std::make_shared<const State>(std::move(sized)));
@@ -95,6 +124,19 @@ std::vector<Port> Model::outputs() const {
         output.name, inferred.dtype != DType::Undefined ? inferred : output.declared.type, false));
   }
   return ports;
+}
+
+void note_assumptions(const Graph& top) {
+  constexpr size_t kMostShown = 4;
+  Strings guards = describe_guards(top);
+  if (guards.empty()) return;
+  if (guards.size() > kMostShown) {
+    for (const std::string& guard : guards) report(Severity::Detail, guard);
+    const std::string more = str("and {} more, which -v lists", guards.size() - kMostShown);
+    guards.resize(kMostShown);
+    guards.push_back(more);
+  }
+  note("the result assumes, and does not check: {}", join(guards, "; "));
 }
 
 Module checked_module(const Model& model) {

@@ -1,4 +1,4 @@
-#include "api/verifier.hpp"
+#include "api/state.hpp"
 #include "core/cast.hpp"
 #include "core/text.hpp"
 #include "formats/archives.hpp"
@@ -6,15 +6,21 @@
 #include "formats/onnx/opset.hpp"
 #include "formats/onnx/writer.hpp"
 #include "graph/edit.hpp"
+#include "graph/input_axes.hpp"
 #include "graph/weights.hpp"
+#include "passes/declare_shapes.hpp"
 #include "passes/extract.hpp"
+#include "passes/fixed_sizes.hpp"
 #include "passes/functions.hpp"
 #include "passes/input_sizes.hpp"
 #include "passes/simplify.hpp"
 #include "passes/storage.hpp"
 #include "passes/validate.hpp"
 #include "reports/json.hpp"
+#include "reports/reports.hpp"
 #include "reports/table.hpp"
+#include "verify/statistics.hpp"
+#include "verify/verifier.hpp"
 
 namespace onnxkit {
 namespace {
@@ -33,12 +39,25 @@ int64_t size_on_disk(int64_t file_bytes, const Module& module, bool is_native) {
                                                              : file_bytes + weight_bytes(module);
 }
 
+void write_model(const Module& module, const Path& path) {
+  if (extension_of(path) == ".okm") return write_okm(module, path);
+  note_assumptions(*module.graph);
+  write_onnx(module, path);
+}
+
 /// One run of simplify or convert.
 class Rewrite {
  public:
-  Rewrite(const Model& model, const VerifyOptions& options)
-      : module(checked_module(model)), verifier(model, options), model_(model) {
+  Rewrite(const Model& model, const Path& path, const VerifyOptions& options)
+      : module(checked_module(model)),
+        verifier(model.state().module, options),
+        model_(model),
+        path_(path) {
+    if (const auto& before = model.state().before_rebatching)
+      verifier.verify_new_batch(before->module);
     infer(module).require_valid();
+    for (const FixedSize& size : sizes_fixed_inside(module))
+      note("{}; --input-shape with a name there opens a batch size", size);
     if (const Strings stale = stale_shapes(*module.graph); !stale.empty()) {
       warn("replacing {} in the file; for one, {}", plural(std::ssize(stale), "stale shape"),
            stale.front());
@@ -52,13 +71,14 @@ class Rewrite {
     // Only the model's own functions: ONNX's are operators that every runtime has.
     inline_functions(module, Inlining::Local);
     const Module before = module.clone();
-    changes_ = onnxkit::simplify(module, {.skip = skip}).changes;
+    changes_ = onnxkit::simplify(module, {.skip = skip});
+    const bool trusts_names = !is_native() && try_trusting_names(before, skip);
     const auto why = verifier.mismatch(module);
     if (!why || verifier.excuse_as_noise()) return;
     Module again = before.clone();
     onnxkit::simplify(
         again,
-        {.skip = skip, .after_pass = [&](std::string_view pass) {
+        {.trusts_names = trusts_names, .skip = skip, .after_pass = [&](std::string_view pass) {
            if (const auto found = verifier.mismatch(again))
              throw Error(
                  str("the pass '{}' changes {}", pass, *found),
@@ -73,17 +93,17 @@ class Rewrite {
     if (why && !verifier.excuse_as_noise()) fail("{} changes the result: {}", step, *why);
   }
 
-  Report write(const Path& path) {
-    std::string verdict;
+  Report write() {
+    const Path& path = path_;
+
     Json fields = {{"output", path.string()}};
-    verifier.conclude(verdict, fields);
-    const bool is_native = extension_of(path) == ".okm";
-    is_native ? write_okm(module, path) : write_onnx(module, path);
+    const std::string verdict = describe_verdict(verifier.conclude(), fields);
+    write_model(module, path);
     const Model::State& source = model_.state();
     std::error_code error;
     const auto written = static_cast<int64_t>(std::filesystem::file_size(path, error));
     const int64_t before = size_on_disk(source.file_bytes, source.module, source.is_native);
-    const int64_t after = size_on_disk(error ? 0 : written, module, is_native);
+    const int64_t after = size_on_disk(error ? 0 : written, module, is_native());
     const int64_t nodes_before =
         count_nodes(source.before_rebatching ? source.before_rebatching->module : source.module);
     fields.update({{"nodes_before", nodes_before},
@@ -98,8 +118,24 @@ class Rewrite {
   }
 
  private:
+  bool is_native() const { return extension_of(path_) == ".okm"; }
+
+  /// Takes sizes of one name as equal if that gives a smaller graph. A .okm file has no need to,
+  /// since it is simplified again for the inputs at hand when it runs.
+  bool try_trusting_names(const Module& before, const Strings& skip) {
+    const auto is_shared = [](const auto& entry) { return entry.second.size() > 1; };
+    if (std::ranges::none_of(axes_by_name(*before.graph), is_shared)) return false;
+    Module trusting = before.clone();
+    Changes changes = onnxkit::simplify(trusting, {.trusts_names = true, .skip = skip});
+    if (count_nodes(trusting) >= count_nodes(module)) return false;
+    module = std::move(trusting);
+    changes_ = std::move(changes);
+    return true;
+  }
+
   const Model& model_;
-  std::vector<std::pair<std::string, int64_t>> changes_;
+  const Path& path_;
+  Changes changes_;
 };
 
 std::string operator_changes(const Module& before, const Module& after) {
@@ -142,7 +178,7 @@ Report write_weights(const Model& model, const Path& path, std::optional<WeightS
                                                         [=] { return cast(weight.load(), narrow); })
                                      : weight);
   });
-  extension_of(path) == ".npz" ? write_npz(weights, path) : write_safetensors(weights, path);
+  (extension_of(path) == ".npz" ? write_npz : write_safetensors)(weights, path);
   return make_report(str("Wrote {}: {}\n", file_label(path), plural(std::ssize(weights), "weight")),
                      {{"output", path.string()}, {"weights", weights.size()}});
 }
@@ -153,7 +189,12 @@ void convert_graph(Rewrite& rewrite, const ConvertOptions& options, bool is_nati
     inline_functions(module, Inlining::Local);
     infer(module);
     declare_shapes(*module.graph);
+    const Guards guards = module.graph->guards;
+    if (describe_guards(*module.graph).size() > guards.size())
+      throw Error("the opset of a .okm file that has guards in its subgraphs cannot change",
+                  "convert the original model");
     module = convert_opset(module, options.opset);
+    module.graph->guards = guards;
     name_input_sizes(*module.graph);
     check_schemas(module);
     rewrite.require_same("converting the opset");
@@ -171,19 +212,19 @@ void convert_graph(Rewrite& rewrite, const ConvertOptions& options, bool is_nati
 Report simplify(const Model& model, const Path& path, const SimplifyOptions& options) {
   require_model_path(path);
   return in_model(model, [&] {
-    Rewrite rewrite(model, options.verify);
-    Graph& graph = *rewrite.module.graph;
-    const int64_t defaults = std::ranges::count_if(
-        graph.inputs, [](const Edge* input) { return input->default_value.has_value(); });
+    Rewrite rewrite(model, path, options.verify);
+    const int64_t defaults =
+        std::ranges::count_if(rewrite.module.graph->inputs,
+                              [](const Edge* input) { return input->default_value.has_value(); });
     if (options.freeze_defaults) {
-      freeze_defaults(graph);
+      freeze_defaults(*rewrite.module.graph);
     } else if (defaults > 0) {
       note("{} can be overridden, and so cannot be folded; --freeze-defaults makes them constants",
            plural(defaults, "default"));
     }
     rewrite.simplify(options.skip);
-    declare_shapes(graph);
-    Report report = rewrite.write(path);
+    declare_shapes(*rewrite.module.graph);
+    Report report = rewrite.write();
     report.text.insert(0, operator_changes(model.state().module, rewrite.module));
     return report;
   });
@@ -198,7 +239,7 @@ Report convert(const Model& model, const Path& path, const ConvertOptions& optio
       options.weights ? std::optional(static_cast<Encoding>(*options.weights)) : std::nullopt;
   const bool lossy = encoding > Encoding::Float32;
   return in_model(model, [&] {
-    Rewrite rewrite(model, options.verify);
+    Rewrite rewrite(model, path, options.verify);
     convert_graph(rewrite, options, extension == ".okm");
     if (extension == ".okm") {
       pack_weights(rewrite.module, encoding);
@@ -206,7 +247,7 @@ Report convert(const Model& model, const Path& path, const ConvertOptions& optio
       narrow_weights(rewrite.module, *encoding);
     }
     if (lossy) rewrite.verifier.measure(rewrite.module, options.min_cosine);
-    return rewrite.write(path);
+    return rewrite.write();
   });
 }
 
@@ -217,7 +258,7 @@ Report extract(const Model& model, const Path& path, const Strings& from, const 
     extract(part, from, to);
     return part;
   });
-  extension_of(path) == ".okm" ? write_okm(module, path) : write_onnx(module, path);
+  write_model(module, path);
   Table table("lll");
   Json inputs = Json::array();
   Json outputs = Json::array();

@@ -12,9 +12,11 @@ Execution execution_for(const SessionOptions& options) {
   constexpr std::array kEngines = {Engine::Fastest, Engine::Blas, Engine::Plain};
   require(options.threads >= 0 && options.threads <= kMostThreads,
           "the number of threads must be from 1 to {}", kMostThreads);
-  return {kEngines.at(static_cast<size_t>(options.backend)),
-          options.threads > 0 ? options.threads : available_cores(), !options.single_run,
-          options.timeout};
+  return {
+      .engine = kEngines.at(static_cast<size_t>(options.backend)),
+      .threads = options.threads > 0 ? options.threads : available_cores(),
+      .lowering = {.repeated = !options.single_run, .exact = options.precision == Precision::Exact},
+      .time_limit = options.timeout};
 }
 
 Session::Session(const Model& model, const SessionOptions& options) {

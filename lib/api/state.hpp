@@ -29,6 +29,9 @@ std::vector<NamedValue> read_numbered_inputs(const Model& model, const Strings& 
 /// A copy to work on. Refuses a node that does not fit ONNX's definition of its operator.
 Module checked_module(const Model& model);
 
+/// Tells of the guards of a graph that is written to a kind of file which has no place for them.
+void note_assumptions(const Graph& top);
+
 Execution execution_for(const SessionOptions& options);
 
 /// Runs `work`, and puts the model's file in front of any error.

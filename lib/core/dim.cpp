@@ -4,6 +4,7 @@
 #include <limits>
 #include <numeric>
 
+#include "core/condition.hpp"
 #include "core/text.hpp"
 
 namespace onnxkit {
@@ -51,6 +52,7 @@ Range operator+(Range a, Range b) {
 
 /// A factor that the polynomial cannot look into.
 struct Atom {
+  /// From Quotient on, these are in the order of Dim::Operation.
   enum Kind : std::uint8_t { Name, Unknown, Quotient, Remainder, Min, Max, Broadcast };
   Kind kind;
   /// Identifies the atom, and orders it among others.
@@ -229,23 +231,68 @@ struct Polynomial {
     return atom.kind == Atom::Quotient || atom.kind == Atom::Remainder;
   }
 
-  static Dim substitute(const std::shared_ptr<const Atom>& atom, const Sizes& sizes) {
-    if (atom->kind == Atom::Name && sizes.contains(atom->key)) return sizes.at(atom->key);
-    const Dim a = atom->a.substituted(sizes);
-    const Dim b = atom->b.substituted(sizes);
-    switch (atom->kind) {
-      case Atom::Quotient:
+  static Dim::Operation operation_of(const Atom& atom) {
+    return static_cast<Dim::Operation>(atom.kind - Atom::Quotient);
+  }
+
+  static Dim apply(Dim::Operation operation, const Dim& a, const Dim& b) {
+    switch (operation) {
+      case Dim::Operation::Quotient:
         return floor_div(a, b);
-      case Atom::Remainder:
+      case Dim::Operation::Remainder:
         return floor_mod(a, b);
-      case Atom::Min:
+      case Dim::Operation::Min:
         return min(a, b);
-      case Atom::Max:
+      case Dim::Operation::Max:
         return max(a, b);
-      case Atom::Broadcast:
+      case Dim::Operation::Broadcast:
         return broadcast(a, b);
+      case Dim::Operation::Sum:
+        return a + b;
       default:
-        return Polynomial{{{1, {atom}}}}.sum();
+        return a * b;
+    }
+  }
+
+  using AtomPointer = std::shared_ptr<const Atom>;
+  static Dim alone(const AtomPointer& atom) { return Polynomial{{{1, {atom}}}}.sum(); }
+
+  /// Allocates nothing if each symbol becomes a number.
+  static Dim evaluate(const Dim& dim, FunctionRef<Dim(const AtomPointer& symbol)> value_of) {
+    Dim total = dim.constant_;
+    if (dim.is_number()) return total;
+    for (const Term& term : *dim.terms_) {
+      Dim part = term.coefficient;
+      for (const AtomPointer& atom : term.factors) {
+        if (atom->kind < Atom::Quotient) {
+          part = part * value_of(atom);
+        } else {
+          part = part * apply(operation_of(*atom), evaluate(atom->a, value_of),
+                              evaluate(atom->b, value_of));
+        }
+      }
+      total = total + part;
+    }
+    return total;
+  }
+
+  static void spell(const Dim& dim, std::vector<Dim::Token>& tokens) {
+    tokens.emplace_back(dim.constant_);
+    if (dim.is_number()) return;
+    for (const Term& term : *dim.terms_) {
+      tokens.emplace_back(term.coefficient);
+      for (const AtomPointer& atom : term.factors) {
+        require(atom->kind != Atom::Unknown, "a size that depends on data has no formula");
+        if (atom->kind == Atom::Name) {
+          tokens.emplace_back(atom->key);
+        } else {
+          spell(atom->a, tokens);
+          spell(atom->b, tokens);
+          tokens.emplace_back(operation_of(*atom));
+        }
+        tokens.emplace_back(Dim::Operation::Product);
+      }
+      tokens.emplace_back(Dim::Operation::Sum);
     }
   }
 };
@@ -267,6 +314,11 @@ bool Dim::is_known() const {
          });
 }
 
+bool Dim::is_symbol() const {
+  const Atom* atom = Polynomial::atom_of(*this);
+  return atom != nullptr && atom->kind < Atom::Quotient;
+}
+
 std::optional<std::string> Dim::name() const {
   const Atom* atom = Polynomial::atom_of(*this);
   return atom != nullptr && atom->kind == Atom::Name ? std::optional(atom->key) : std::nullopt;
@@ -286,15 +338,43 @@ void Dim::collect_names(std::set<std::string>& names) const {
 int64_t Dim::lowest() const { return Polynomial::range(*this).low; }
 int64_t Dim::highest() const { return Polynomial::range(*this).high; }
 
+std::string Dim::key() const { return Polynomial::key(*this); }
+
 Dim Dim::substituted(const Sizes& sizes) const {
-  Dim total = constant_;
-  if (is_number()) return total;
-  for (const Term& term : *terms_) {
-    Dim part = term.coefficient;
-    for (const auto& atom : term.factors) part = part * Polynomial::substitute(atom, sizes);
-    total = total + part;
+  return Polynomial::evaluate(*this, [&](const Polynomial::AtomPointer& symbol) {
+    const auto found = symbol->kind == Atom::Name ? sizes.find(symbol->key) : sizes.end();
+    return found != sizes.end() ? Dim(found->second) : Polynomial::alone(symbol);
+  });
+}
+
+Dim Dim::mapped(FunctionRef<Dim(const Dim&)> replace) const {
+  return Polynomial::evaluate(*this, [&](const Polynomial::AtomPointer& symbol) {
+    return replace(Polynomial::alone(symbol));
+  });
+}
+
+std::vector<Dim::Token> Dim::to_postfix() const {
+  std::vector<Token> tokens;
+  Polynomial::spell(*this, tokens);
+  return tokens;
+}
+
+Dim Dim::from_postfix(std::span<const Token> tokens) {
+  std::vector<Dim> stack;
+  for (const Token& token : tokens) {
+    if (const auto* number = std::get_if<int64_t>(&token)) {
+      stack.emplace_back(*number);
+    } else if (const auto* name = std::get_if<std::string>(&token)) {
+      stack.push_back(named(*name));
+    } else {
+      require(stack.size() >= 2, "an operation on sizes lacks an operand");
+      const Dim right = stack.back();
+      stack.pop_back();
+      stack.back() = Polynomial::apply(std::get<Operation>(token), stack.back(), right);
+    }
   }
-  return total;
+  require(stack.size() == 1 && stack[0].is_known(), "its terms do not form a size");
+  return stack[0];
 }
 
 bool operator==(const Dim& a, const Dim& b) {
@@ -330,7 +410,7 @@ Dim operator*(const Dim& a, const Dim& b) {
 }
 
 Dim floor_div(const Dim& a, const Dim& b) {
-  require(b != 0, "a size is divided by zero");
+  require(assume_different(b, 0), "a size is divided by zero");
   if (b == -1) return -a;
   if (a.is_number() && b.is_number()) return floor_div(a.constant_, b.constant_);
   if (b.is_number() && b.constant_ > 0 && b.constant_ < kMax / 2) {
@@ -411,8 +491,7 @@ bool absorbs(const Dim& whole, const Dim& part) {
 }  // namespace
 
 Dim broadcast(const Dim& a, const Dim& b) {
-  require(!differ(a, b) || !differ(a, 1) || !differ(b, 1), "the sizes {} and {} do not broadcast",
-          a, b);
+  require(assume_broadcast(a, b), "the sizes {} and {} do not broadcast", a, b);
   if (b.is_number() && b != 1) return b;
   if (absorbs(a, b)) return a;
   if (absorbs(b, a)) return b;

@@ -6,8 +6,10 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <variant>
 #include <vector>
 
+#include "core/function_ref.hpp"
 #include "core/tensor.hpp"
 
 namespace onnxkit {
@@ -33,15 +35,29 @@ class Dim {
   int64_t number() const;
   /// Whether it is free of unknowns, and so follows from the inputs' shapes.
   bool is_known() const;
+  /// Whether it is one name or one unknown, and nothing more.
+  bool is_symbol() const;
   /// The name, if the expression is nothing more than one.
   std::optional<std::string> name() const;
   void collect_names(std::set<std::string>& names) const;
+  /// The same for equal expressions, and different for different unknowns.
+  std::string key() const;
 
   /// Bounds that hold for all values of the names; the limits of int64 stand for none.
   int64_t lowest() const;
   int64_t highest() const;
 
   Dim substituted(const Sizes& sizes) const;
+  /// Each name and each unknown, given as an expression of its own, becomes what `replace` returns.
+  Dim mapped(FunctionRef<Dim(const Dim& symbol)> replace) const;
+
+  enum class Operation : std::uint8_t { Quotient, Remainder, Min, Max, Broadcast, Sum, Product };
+  /// A number, a name, or an operation on the two values before it.
+  using Token = std::variant<int64_t, std::string, Operation>;
+  /// Only for an expression that `is_known`.
+  std::vector<Token> to_postfix() const;
+  /// Refuses tokens that do not form one expression.
+  static Dim from_postfix(std::span<const Token> tokens);
 
   /// True only when equality is proved. For proof of the opposite, see `differ`.
   friend bool operator==(const Dim& a, const Dim& b);

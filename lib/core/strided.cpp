@@ -36,21 +36,40 @@ bool next_index(Ints& index, const Shape& shape) {
 Walker::Walker(const Shape& shape, const std::vector<Strides>& operands)
     : size_(element_count(shape)) {
   for (size_t i = shape.size(); i-- > 0;) {
-    if (shape[i] == 1) continue;
     Axis axis{shape[i], {}};
-    bool continues_inner = !axes_.empty();
-    for (size_t k = 0; k < operands.size(); ++k) {
-      axis.stride.at(k) = operands[k][i];
-      continues_inner =
-          continues_inner && axis.stride[k] == axes_.back().stride[k] * axes_.back().size;
-    }
-    if (continues_inner) {
-      axes_.back().size *= axis.size;
-    } else {
-      axes_.push_back(axis);
-    }
+    for (size_t k = 0; k < operands.size(); ++k) axis.stride.at(k) = operands[k][i];
+    add_axis(axis);
   }
   while (axes_.size() < 2) axes_.push_back({1, {}});
+}
+
+void Walker::broadcast(std::span<const Shape* const> operands) {
+  axes_.clear();
+  PerOperand counts;
+  counts.fill(1);
+  const Shape& shape = *operands[0];
+  for (size_t from_end = 0; from_end < shape.size(); ++from_end) {
+    Axis axis{shape.rbegin()[from_end], {}};
+    for (size_t k = 0; k < operands.size(); ++k) {
+      if (from_end >= operands[k]->size() || operands[k]->rbegin()[from_end] == 1) continue;
+      axis.stride[k] = std::exchange(counts[k], counts[k] * axis.size);
+    }
+    add_axis(axis);
+  }
+  size_ = counts[0];
+  while (axes_.size() < 2) axes_.push_back({1, {}});
+}
+
+void Walker::add_axis(const Axis& axis) {
+  if (axis.size == 1) return;
+  const auto continues = [&](int64_t stride, int64_t inner) {
+    return stride == inner * axes_.back().size;
+  };
+  if (!axes_.empty() && std::ranges::equal(axis.stride, axes_.back().stride, continues)) {
+    axes_.back().size *= axis.size;
+  } else {
+    axes_.push_back(axis);
+  }
 }
 
 Walker::PerOperand Walker::offsets_at(int64_t position) const {

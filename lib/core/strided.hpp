@@ -46,7 +46,11 @@ class Walker {
     PerOperand row_step;
   };
 
+  Walker() = default;
   Walker(const Shape& shape, const std::vector<Strides>& operands);
+
+  /// Starts anew, on dense operands that broadcast to the first. It reuses its memory.
+  void broadcast(std::span<const Shape* const> operands);
 
   int64_t size() const { return size_; }
   void walk(FunctionRef<void(const Run&)> visit) const { walk(0, size_, visit); }
@@ -63,8 +67,11 @@ class Walker {
     int64_t size;
     PerOperand stride;
   };
+  /// Joins it with the last one if it continues that in every operand.
+  void add_axis(const Axis& axis);
+
   std::vector<Axis> axes_;  // innermost first
-  int64_t size_;
+  int64_t size_ = 0;
 };
 
 /// Where the elements of a box lie within a tensor.

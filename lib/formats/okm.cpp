@@ -7,6 +7,7 @@
 
 #include "core/memory.hpp"
 #include "core/progress.hpp"
+#include "formats/okm_guards.hpp"
 #include "formats/onnx/reader.hpp"
 #include "formats/onnx/writer.hpp"
 #include "graph/weights.hpp"
@@ -16,7 +17,7 @@ namespace onnxkit {
 namespace {
 
 constexpr std::string_view kMagic = "\x89OKM\r\n\x1a\n";
-constexpr std::uint32_t kVersion = 1;
+constexpr std::uint32_t kVersion = 2;
 /// A smaller tensor stays in the graph's message.
 constexpr int64_t kSmallestEntry = 256;
 constexpr const char* kEntryKey = "okm";
@@ -44,7 +45,7 @@ std::uint64_t checksum_of(std::string_view bytes, std::uint64_t seed = 0) {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }
 
-/// Covers the header up to its checksum, the table and the graph.
+/// Covers the header up to its checksum, the table, the guards and the graph.
 std::uint64_t checksum_of(const Header& header, std::string_view tail) {
   return checksum_of(tail, checksum_of(bytes_of(header).substr(0, offsetof(Header, checksum))));
 }
@@ -167,7 +168,7 @@ Module read_okm(const Bytes& file) {
   const Bytes table =
       file.slice(header.table_offset, checked_multiply(header.entry_count, sizeof(Entry)));
   std::map<std::tuple<int64_t, DType, Shape>, Weight> weights;
-  return read_onnx_message(
+  Module module = read_onnx_message(
       file.slice(header.graph_offset, header.graph_size).view,
       [&](const ExternalReference& reference, DType dtype, const Shape& shape) {
         const int64_t index = number_in(reference, kEntryKey).value_or(-1);
@@ -176,6 +177,14 @@ Module read_okm(const Bytes& file) {
         return weights.try_emplace({index, dtype, shape}, weight_of(file, entry, dtype, shape))
             .first->second;
       });
+  // In version 1 the graph follows the table at once.
+  const int64_t guards_offset = header.table_offset + table.size();
+  with_context([] { return "its guards"; },
+               [&] {
+                 read_guards(file.slice(guards_offset, header.graph_offset - guards_offset).view,
+                             *module.graph);
+               });
+  return module;
 }
 
 void write_okm(const Module& module, const Path& path) {
@@ -190,11 +199,12 @@ void write_okm(const Module& module, const Path& path) {
         if (weight.byte_size() < kSmallestEntry) return std::nullopt;
         return ExternalReference{{kEntryKey, std::to_string(weights.add(weight))}};
       });
-  const std::string tail = weights.table + graph;
+  const std::string guards = write_guards(*module.graph);
+  const std::string tail = weights.table + guards + graph;
   std::ranges::copy(kMagic, header.magic.begin());
   header.table_offset = file.size();
   header.entry_count = static_cast<int64_t>(weights.table.size() / sizeof(Entry));
-  header.graph_offset = header.table_offset + std::ssize(weights.table);
+  header.graph_offset = header.table_offset + std::ssize(weights.table) + std::ssize(guards);
   header.graph_size = std::ssize(graph);
   header.file_size = header.graph_offset + header.graph_size;
   header.checksum = checksum_of(header, tail);

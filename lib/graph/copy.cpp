@@ -17,6 +17,7 @@ class Copier {
     auto result = std::make_unique<Graph>();
     result->name = graph.name;
     result->extras = graph.extras;
+    result->guards = graph.guards;
     for (const Edge* input : graph.inputs) result->inputs.push_back(&copy(*input, *result));
     const std::vector<Edge*> results = splice(graph, result->inputs, *result, nullptr);
     for (size_t i = 0; i < results.size(); ++i) {
@@ -106,6 +107,7 @@ std::unique_ptr<Graph> copy_graph(const Graph& graph) { return Copier().copy(gra
 
 std::vector<Edge*> splice_graph(const Graph& body, const std::vector<Edge*>& arguments,
                                 Node& before) {
+  before.graph().guards.add(body.guards);
   return Copier().splice(body, arguments, before.graph(), &before);
 }
 

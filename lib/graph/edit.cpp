@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "graph/edge_table.hpp"
+#include "graph/input_axes.hpp"
 
 namespace onnxkit {
 
@@ -109,6 +110,7 @@ const Node* sort_nodes(Graph& graph) {
 }
 
 void freeze_defaults(Graph& graph) {
+  settle_guards_on_defaults(graph);
   for (Edge* input : graph.inputs) {
     if (!input->default_value) continue;
     static_cast<Fact&>(*input) = Fact::of(*input->default_value);

@@ -128,6 +128,15 @@ void for_each_graph(Graph& graph, FunctionRef<void(Graph&)> visit) {
   }
 }
 
+std::vector<const Graph*> all_graphs(const Graph& graph) {
+  std::vector<const Graph*> graphs = {&graph};
+  for (const Node& node : graph.nodes()) {
+    for (const Subgraph& inner : node.subgraphs)
+      std::ranges::copy(all_graphs(*inner.graph), std::back_inserter(graphs));
+  }
+  return graphs;
+}
+
 void for_each_node(const Graph& graph, FunctionRef<void(const Node&)> visit) {
   for (const Node& node : graph.nodes()) {
     visit(node);

@@ -9,6 +9,7 @@
 
 #include "core/function_ref.hpp"
 #include "graph/attributes.hpp"
+#include "graph/guards.hpp"
 
 namespace onnxkit {
 
@@ -76,8 +77,12 @@ class Node {
   Attributes attributes;
   std::vector<Subgraph> subgraphs;
   Extras extras;
-  /// Set by the runtime, on its own copy of a graph, to run the node with something faster.
-  std::shared_ptr<const Operator> implementation;
+  /// Set by inference if the node's checks involve a size that depends on data. No guard can make
+  /// those before a run, so no rewrite may drop the node.
+  bool checks_data = false;
+  /// Set by lowering: what runs the node in place of its plain operator, or else why nothing does.
+  std::shared_ptr<const Operator> kernel;
+  std::string why_slow;
 
   Graph& graph() const { return *graph_; }
 
@@ -141,6 +146,8 @@ class Graph {
   std::vector<Edge*> inputs;
   /// In step with `results()`.
   std::vector<Output> outputs;
+  /// What its sizes must fulfil whenever it runs, because rewrites have relied on it.
+  Guards guards;
 
   /// In an order in which they can run.
   std::list<Node>& nodes() { return nodes_; }
@@ -178,6 +185,9 @@ std::string describe(const Node& node);
 
 /// Visits the graph and then, at any depth, its subgraphs.
 void for_each_graph(Graph& graph, FunctionRef<void(Graph&)> visit);
+
+/// The same graphs, in that order.
+std::vector<const Graph*> all_graphs(const Graph& graph);
 
 /// Visits every node, subgraphs' included.
 void for_each_node(const Graph& graph, FunctionRef<void(const Node&)> visit);

@@ -79,55 +79,53 @@ HWY_EXPORT(combine);
 /// The results of a few instructions stay in the first-level cache together.
 constexpr int64_t kBlockSize = 1024;
 
-Walker walker_of(const std::vector<Tensor>& inputs, const Shape& shape) {
-  std::vector<Strides> operands = {dense_strides(shape)};
-  for (const Tensor& input : inputs) {
-    if (input.size() != 1) operands.push_back(broadcast_strides(input.shape(), shape));
-  }
-  return {shape, operands};
-}
-
-}  // namespace
-
-Formula::Formula(std::vector<Instruction> instructions, const std::vector<Tensor>& inputs,
-                 Tensor& output)
-    : instructions_(std::move(instructions)),
-      output_(output.as<float>().data()),
-      walker_(walker_of(inputs, output.shape())) {
-  size_t arrays = 0;
-  for (const Tensor& input : inputs) {
-    inputs_.push_back({input.as<float>().data(), input.size() == 1 ? 0 : ++arrays});
-  }
-}
-
-void Formula::run(ThreadPool& pool) const {
-  pool.split(walker_.size(), std::ssize(instructions_), [&](int64_t first, int64_t last) {
-    walker_.walk_blocks(first, last, kBlockSize, [&](const Walker::Block& block) { run(block); });
-  });
-}
-
-void Formula::run(const Walker::Block& block) const {
+void run_block(std::span<const Instruction> instructions, std::span<const Tensor* const> inputs,
+               float* output, const Walker::Block& block) {
   thread_local Scratch scratch;
-  float* spare = scratch.floats(kMaxOperands * kBlockSize);
-  std::array<const float*, kMaxOperands> data;
-  std::array<int64_t, kMaxOperands> steps;
-  std::array<int64_t, kMaxOperands> row_steps;
+  float* spare = scratch.floats(Formula::kMaxOperands * kBlockSize);
+  std::array<const float*, Formula::kMaxOperands> data;
+  std::array<int64_t, Formula::kMaxOperands> steps;
+  std::array<int64_t, Formula::kMaxOperands> row_steps;
   size_t count = 0;
   const auto add = [&](const float* start, int64_t step, int64_t row_step) {
     data[count] = start;
     steps[count] = step;
     row_steps[count++] = row_step;
   };
-  for (const auto& [start, k] : inputs_) {
-    k == 0 ? add(start, 0, 0) : add(start + block.offset[k], block.step[k], block.row_step[k]);
+  size_t k = 0;  // The walker has the output, and then the inputs of more than one element.
+  for (const Tensor* input : inputs) {
+    if (input->size() == 1) {
+      add(raw<float>(*input), 0, 0);
+      continue;
+    }
+    ++k;
+    add(raw<float>(*input) + block.offset[k], block.step[k], block.row_step[k]);
   }
-  for (const Instruction& instruction : instructions_) {
-    float* y = &instruction == &instructions_.back() ? output_ + block.offset[0] : spare;
+  for (const Instruction& instruction : instructions) {
+    float* y = &instruction == &instructions.back() ? output + block.offset[0] : spare;
     HWY_DYNAMIC_DISPATCH(combine)(instruction, data.data(), steps.data(), row_steps.data(), y,
                                   block.length, block.rows);
     add(y, 1, block.length);
     spare += kBlockSize;
   }
+}
+
+}  // namespace
+
+void Formula::run(std::span<const Tensor* const> inputs, Tensor& output, ThreadPool& pool) const {
+  std::array<const Shape*, Walker::kMaxOperands> shapes = {&output.shape()};
+  size_t count = 1;
+  for (const Tensor* input : inputs) {
+    if (input->size() != 1) shapes.at(count++) = &input->shape();
+  }
+  thread_local Walker reused;
+  Walker& walker = reused;  // The other threads must see this one's.
+  walker.broadcast(std::span(shapes).first(count));
+  pool.split(walker.size(), std::ssize(instructions), [&](int64_t first, int64_t last) {
+    walker.walk_blocks(first, last, kBlockSize, [&](const Walker::Block& block) {
+      run_block(instructions, inputs, raw<float>(output), block);
+    });
+  });
 }
 
 }  // namespace onnxkit

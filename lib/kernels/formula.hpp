@@ -20,31 +20,17 @@ struct Instruction {
   Unary unary{};
 };
 
-/// A formula bound to its buffers. The last instruction gives the output.
-class Formula {
- public:
+/// The last instruction gives the output.
+struct Formula {
   /// Inputs of more than one element; there may be any number of others.
   static constexpr size_t kMaxArrays = Walker::kMaxOperands - 1;
+  /// Inputs and instructions together.
   static constexpr size_t kMaxOperands = 32;
 
-  /// Each input broadcasts to the output.
-  Formula(std::vector<Instruction> instructions, const std::vector<Tensor>& inputs, Tensor& output);
+  std::vector<Instruction> instructions;
 
-  void run(ThreadPool& pool) const;
-
- private:
-  struct Input {
-    const float* data;
-    /// Its place in the walker, or 0 for a single element.
-    size_t operand;
-  };
-
-  void run(const Walker::Block& block) const;
-
-  std::vector<Instruction> instructions_;
-  std::vector<Input> inputs_;
-  float* output_;
-  Walker walker_;
+  /// Each input broadcasts to the output, and may be the output itself.
+  void run(std::span<const Tensor* const> inputs, Tensor& output, ThreadPool& pool) const;
 };
 
 }  // namespace onnxkit

@@ -80,11 +80,11 @@ void transpose(const float* x, int64_t x_step, float* y, int64_t y_step, int64_t
   HWY_DYNAMIC_DISPATCH(transpose_plane)(x, x_step, y, y_step, rows, columns);
 }
 
-BoxCopy::BoxCopy(Shape box, const float* from, Strides source, float* to, Strides target)
-    : from_(from),
-      to_(to),
-      plane_(take_plane(box, source, target)),
-      walker_(box, {std::move(source), std::move(target)}) {}
+BoxCopy::BoxCopy(Shape box, const Placement& source, const Placement& target)
+    : source_offset_(source.offset),
+      target_offset_(target.offset),
+      plane_(take_plane(box, source.strides, target.strides)),
+      walker_(box, {source.strides, target.strides}) {}
 
 BoxCopy::Plane BoxCopy::take_plane(Shape& box, const Strides& source, const Strides& target) {
   // Takes out the axes that are dense in `along`, as long as they also form one axis in `across`.
@@ -107,16 +107,18 @@ BoxCopy::Plane BoxCopy::take_plane(Shape& box, const Strides& source, const Stri
   return plane;
 }
 
-void BoxCopy::copy_runs(int64_t first, int64_t last) const {
+void BoxCopy::copy_runs(const float* from, float* to, int64_t first, int64_t last) const {
   walker_.walk_blocks(first, last, last - first, [&](const Walker::Block& block) {
-    HWY_DYNAMIC_DISPATCH(copy_block)(block, from_ + block.offset[0], to_ + block.offset[1]);
+    HWY_DYNAMIC_DISPATCH(copy_block)(block, from + block.offset[0], to + block.offset[1]);
   });
 }
 
-void BoxCopy::run(ThreadPool& pool) const {
+void BoxCopy::run(const float* from, float* to, ThreadPool& pool) const {
+  from += source_offset_;
+  to += target_offset_;
   if (plane_.rows == 1) {
     return pool.split(walker_.size(), 1,
-                      [&](int64_t first, int64_t last) { copy_runs(first, last); });
+                      [&](int64_t first, int64_t last) { copy_runs(from, to, first, last); });
   }
   // Tiles of about 16 KiB, square if the plane is large enough.
   const int64_t height =
@@ -130,8 +132,8 @@ void BoxCopy::run(ThreadPool& pool) const {
       const int64_t column = tile / down % across * width;
       const int64_t position = tile / down / across;
       walker_.walk(position, position + 1, [&](const Walker::Run& at) {
-        transpose(from_ + at.offset[0] + row * plane_.source_step + column, plane_.source_step,
-                  to_ + at.offset[1] + column * plane_.target_step + row, plane_.target_step,
+        transpose(from + at.offset[0] + row * plane_.source_step + column, plane_.source_step,
+                  to + at.offset[1] + column * plane_.target_step + row, plane_.target_step,
                   std::min(height, plane_.rows - row), std::min(width, plane_.columns - column));
       });
     }

@@ -13,9 +13,8 @@ void transpose(const float* x, int64_t x_step, float* y, int64_t y_step, int64_t
 /// A copy between two strided boxes, prepared once.
 class BoxCopy {
  public:
-  BoxCopy(Shape box, const float* from, Strides source, float* to, Strides target);
-
-  void run(ThreadPool& pool) const;
+  BoxCopy(Shape box, const Placement& source, const Placement& target);
+  void run(const float* from, float* to, ThreadPool& pool) const;
 
  private:
   /// Two axes that swap their roles as the innermost, taken out of the walk.
@@ -24,10 +23,9 @@ class BoxCopy {
   };
 
   static Plane take_plane(Shape& box, const Strides& source, const Strides& target);
-  void copy_runs(int64_t first, int64_t last) const;
+  void copy_runs(const float* from, float* to, int64_t first, int64_t last) const;
 
-  const float* from_;
-  float* to_;
+  int64_t source_offset_, target_offset_;
   Plane plane_;
   Walker walker_;
 };

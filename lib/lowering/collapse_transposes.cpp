@@ -25,34 +25,56 @@ bool has_order_of_base(const StridedView& view) {
   return view.offset == 0 && stride == product(*view.base->type.shape);
 }
 
+/// The second input of both has the result's shape, its strides in the first, and its offset there.
+struct Regrouped {
+  static constexpr int kTraits = View;
+  int64_t rank;
+
+  static std::string name() { return "View"; }
+  void infer(Inference& in) const {
+    const Dims geometry = in.elements(1);
+    in.set_shape(0, {geometry.begin(), geometry.begin() + rank});
+  }
+};
+
+struct StridedCopy : Regrouped {
+  static constexpr int kTraits = 0;
+
+  static std::string name() { return "StridedCopy"; }
+  Launch prepare(const Call& call) const {
+    const Ints geometry = call.integers(1);
+    return prepare_pick(call, {.strides = {geometry.begin() + rank, geometry.end() - 1},
+                               .offset = geometry.back()});
+  }
+};
+
+/// A Transpose that moves only axes of size 1 moves no element.
+struct IdleTranspose {
+  static constexpr int kTraits = View;
+  Ints order;
+
+  static std::string name() { return "View"; }
+  void infer(Inference& in) const { in.set_shape(0, permuted(in.shape(0), order)); }
+};
+
 /// Lets a Transpose read straight from where a series of rearrangements began.
-void collapse(const Graph& top, Node& transpose) {
+void collapse(Node& transpose) {
   const auto view = StridedView::traced(transpose.output());
   if (!view || view->base == &transpose.output() || view->scale != 1 || view->group != 1 ||
       !is_copy_of(transpose.input(0), view->base))
     return;
-  const int64_t rank = std::ssize(view->shape);
   Dims geometry = view->shape;
   geometry.insert(geometry.end(), view->strides.begin(), view->strides.end());
   geometry.push_back(view->offset);
-  if (!std::ranges::all_of(geometry, &Dim::is_known)) return;
-  Operator kernel{.infer = [rank](Inference& in) {
-    const Dims sizes = in.elements(1);
-    in.set_shape(0, {sizes.begin(), sizes.begin() + rank});
-  }};
-  if (has_order_of_base(*view)) {
-    kernel.traits = View;
-  } else {
-    kernel.prepare = [rank](const Call& call) {
-      const Ints sizes = call.integers(1);
-      return prepare_pick(call, {{sizes.begin() + rank, sizes.end() - 1}, sizes.back()});
-    };
-  }
-  Edge& sizes = add_sizes(top, transpose, geometry, {DType::Int64, Dims{std::ssize(geometry)}});
-  replace_node(transpose, add_kernel(transpose, "Rearrange", {view->base, &sizes}, kernel));
+  Edge* sizes = add_sizes(transpose, geometry, {view->base});
+  if (sizes == nullptr) return;
+  const Regrouped regrouped{.rank = std::ssize(view->shape)};
+  const std::vector inputs = {view->base, sizes};
+  replace_node(transpose, has_order_of_base(*view)
+                              ? add_kernel(transpose, "Rearrange", inputs, regrouped)
+                              : add_kernel(transpose, "Rearrange", inputs, StridedCopy{regrouped}));
 }
 
-/// A Transpose that moves only axes of size 1 moves no element.
 Edge* transpose_as_view(const Match& m) {
   Edge& x = *m.root().input(0);
   if (rank_of(x) < 0) return nullptr;
@@ -60,21 +82,19 @@ Edge* transpose_as_view(const Match& m) {
   Ints moved = order;
   std::erase_if(moved, [&](int64_t axis) { return (*x.type.shape)[axis] == 1; });
   if (!std::ranges::is_sorted(moved)) return nullptr;
-  return &add_kernel(m.root(), "Reshape", {&x}, {.traits = View, .infer = [order](Inference& in) {
-                                                   in.set_shape(0, permuted(in.shape(0), order));
-                                                 }});
+  return &add_kernel(m.root(), "Reshape", {&x}, IdleTranspose{order});
 }
 
 }  // namespace
 
-void collapse_rearrangements(Lowering& lowering) {
+void collapse_transposes(Lowering& lowering) {
   std::vector<const Edge*> results;
-  lowering.for_each_node([&](Node& node) {
+  lowering.for_each_plain_node([&](Node& node) {
     if (node.op == "Transpose") results.push_back(&node.output());
   });
   // Last to first, so that each takes in all that it can.
   for (const Edge* result : std::views::reverse(results)) {
-    if (result->producer != nullptr) collapse(lowering.top, *result->producer);
+    if (result->producer != nullptr) collapse(*result->producer);
   }
 }
 

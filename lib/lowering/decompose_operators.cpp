@@ -101,7 +101,7 @@ Rule group_norm() {
 
 }  // namespace
 
-void respell(Lowering& lowering) {
+void decompose_operators(Lowering& lowering) {
   const auto constant = Pattern::constant;
   apply_rules(lowering.top,
               {{{"BatchNormalization", {Pattern(), constant(), constant(), constant(), constant()}},

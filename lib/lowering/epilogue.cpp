@@ -30,7 +30,7 @@ std::optional<Unary> unary_of(const Node& node) {
       {"Abs", {Unary::Abs}},           {"Reciprocal", {Unary::Reciprocal}},
       {"Softplus", {Unary::Softplus}}, {"Mish", {Unary::Mish}},
       {"Sin", {Unary::Sin}},           {"Cos", {Unary::Cos}}};
-  if (node.input(0) == nullptr || !is_float32(*node.input(0))) return std::nullopt;
+  if (node.kernel || node.input(0) == nullptr || !is_float32(*node.input(0))) return std::nullopt;
   if (const auto found = simple.find(node.op); found != simple.end()) return found->second;
   if (node.op == "Clip") return clip_of(node);
   if (node.op == "Gelu")
@@ -50,34 +50,38 @@ std::optional<Unary> unary_of(const Node& node) {
   return std::nullopt;
 }
 
-Tail Tail::after(Node& layer, Edge* bias, bool takes_residual) {
-  Tail tail{.bias = bias, .end = &layer};
-  while (Node* next = only_reader(tail.end->output())) {
-    const Edge& value = tail.end->output();
-    if (next->op == "Add" && next->opset >= 7) {
-      Edge& added = other_input(*next, value);
-      if (tail.bias == nullptr && varies_only_along(added, value, rank_of(value) - 1) &&
-          added.constant->size() == value.type.shape->back()) {
-        tail.bias = &added;
-      } else if (takes_residual && tail.residual == nullptr && same_shape(added, value)) {
-        tail.residual = &added;
-      } else {
-        break;
-      }
-      tail.end = next;
-      continue;
+Epilogue Epilogue::after(Node& node, const Layer& layer) {
+  Epilogue epilogue{.bias = layer.bias, .end = &node};
+  std::string activation;
+  while (Node* next = only_reader(epilogue.end->output())) {
+    if (const auto unary = unary_of(*next)) {
+      epilogue.settings.activation = *unary;
+      epilogue.end = next;
+      activation = "+" + next->op;
+      break;
     }
-    if (const auto activation = unary_of(*next)) {
-      tail.activation = *activation;
-      tail.end = next;
+    if (!is_plain(*next, "Add") || next->opset < 7) break;
+    const Edge& value = epilogue.end->output();
+    Edge& added = other_input(*next, value);
+    if (epilogue.bias == nullptr && rank_of(value) > 0 &&
+        varies_only_along(added, value, rank_of(value) - 1) &&
+        added.constant->size() == value.type.shape->back()) {
+      epilogue.bias = &added;
+      epilogue.settings.took_bias = true;
+    } else if (layer.takes_residual && epilogue.residual == nullptr && same_shape(added, value)) {
+      epilogue.residual = &added;
+    } else {
+      break;
     }
-    break;
+    epilogue.end = next;
   }
-  return tail;
+  epilogue.settings.suffix = str("{}{}{}", epilogue.bias != nullptr ? "+bias" : "",
+                                 epilogue.residual != nullptr ? "+residual" : "", activation);
+  return epilogue;
 }
 
-void Tail::replace(const Node& layer, Edge& result) const {
-  const std::string name = layer.name.empty() ? layer.output().name : layer.name;
+void Epilogue::replace(const Node& node, Edge& result) const {
+  const std::string name = node.name.empty() ? node.output().name : node.name;
   replace_node(*end, result);
   result.producer->name = name;
 }

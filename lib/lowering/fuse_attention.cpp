@@ -13,13 +13,7 @@ enum Input : std::uint8_t { Q, K, V, Geometry, Keep, Bias };
 
 /// The geometry holds the sizes of the result (batch, heads, queries, value depth), the number of
 /// keys and the depth; then for each of q, k and v an offset and four steps.
-constexpr size_t kSizes = 6;
-
-struct Settings {
-  Attention attention;
-  /// The result is written with its axes in this order. There are three if there are no heads.
-  Ints order;
-};
+constexpr size_t offset_of(Input operand) { return 6 + size_t{5} * operand; }
 
 template <class Sizes>
 Sizes with_heads(const Sizes& sizes, size_t rank, int64_t filling) {
@@ -33,52 +27,68 @@ Sizes without_heads(Sizes sizes, size_t rank) {
 }
 
 template <class T>
-HeadView<T> head_view(T* data, std::span<const int64_t> steps) {
-  return {data, {steps[0], steps[1], steps[2], steps[3]}};
+HeadView<T> head_view(std::span<const int64_t> steps) {
+  return {.steps = {steps[0], steps[1], steps[2], steps[3]}};
 }
 
-Launch prepare_attention(const Settings& settings, const Call& call) {
+struct FusedAttention {
+  Attention settings;
+  /// The result is written with its axes in this order. There are three if there are no heads.
+  Ints order;
+
+  static std::string name() { return "Attention"; }
+
+  void infer(Inference& in) const {
+    const Dims geometry = in.elements(Geometry);
+    const Dims shape(geometry.begin(), geometry.begin() + 4);
+    in.set_shape(0, permuted(without_heads(shape, order.size()), order));
+  }
+
+  static Dim macs(const Inference& in) {
+    const Fact& geometry = in.fact(Geometry);
+    const Dims g = geometry.constant ? to_dims(to_vector<int64_t>(geometry.constant->load()))
+                                     : geometry.elements.value();
+    return g[0] * g[1] * g[2] * g[4] * (g[3] + g[5]);
+  }
+
+  Launch prepare(const Call& call) const;
+};
+
+Launch FusedAttention::prepare(const Call& call) const {
   const std::span<const int64_t> geometry = call.in(Geometry).as<int64_t>();
-  const size_t rank = settings.order.size();
-  Attention a = settings.attention;
+  const size_t rank = order.size();
+  Attention a = settings;
   std::tie(a.batch, a.heads, a.queries, a.value_depth, a.keys, a.depth) =
       std::tuple(geometry[0], geometry[1], geometry[2], geometry[3], geometry[4], geometry[5]);
   const auto operand = [&](Input input) {
-    const auto numbers = geometry.subspan(kSizes + size_t{5} * input);
-    return head_view(raw<float>(call.in(input)) + numbers[0], numbers.subspan(1));
+    return head_view<const float>(geometry.subspan(offset_of(input) + 1));
   };
   std::tie(a.q, a.k, a.v) = std::tuple(operand(Q), operand(K), operand(V));
   std::swap(a.k.steps[2], a.k.steps[3]);
   const Strides written = dense_strides(call.out().shape());
   Strides steps(rank);
-  for (size_t i = 0; i < rank; ++i) steps[settings.order[i]] = written[i];
-  a.y = head_view(raw<float>(call.out()), with_heads(steps, rank, 0));
+  for (size_t i = 0; i < rank; ++i) steps[order[i]] = written[i];
+  a.y = head_view<float>(with_heads(steps, rank, 0));
   const auto mask_steps = [&](Input input) {
     return with_heads(
         broadcast_strides(call.in(input).shape(),
                           without_heads(Shape{a.batch, a.heads, a.queries, a.keys}, rank)),
         rank, 0);
   };
-  if (call.has(Keep)) a.keep = head_view(raw<bool>(call.in(Keep)), mask_steps(Keep));
-  if (call.has(Bias)) a.bias = head_view(raw<float>(call.in(Bias)), mask_steps(Bias));
-  return [a, &pool = call.context.engine.pool()] { attend(a, pool); };
-}
-
-Operator attention_kernel(const Settings& settings) {
-  return {.infer =
-              [order = settings.order](Inference& in) {
-                const Dims geometry = in.elements(Geometry);
-                in.set_shape(0, permuted(without_heads(Dims(geometry.begin(), geometry.begin() + 4),
-                                                       order.size()),
-                                         order));
-              },
-          .macs =
-              [](const Inference& in) {
-                const auto geometry = in.fact(Geometry).constant->load();
-                const std::span<const int64_t> g = geometry.as<int64_t>();
-                return Dim(g[0] * g[1] * g[2] * g[4] * (g[3] + g[5]));
-              },
-          .prepare = [=](const Call& call) { return prepare_attention(settings, call); }};
+  if (call.has(Keep)) a.keep = head_view<const bool>(mask_steps(Keep));
+  if (call.has(Bias)) a.bias = head_view<const float>(mask_steps(Bias));
+  return [a, call]() mutable {
+    const auto start_of = [&](Input input) {
+      return raw<float>(call.in(input)) + raw<int64_t>(call.in(Geometry))[offset_of(input)];
+    };
+    a.q.data = start_of(Q);
+    a.k.data = start_of(K);
+    a.v.data = start_of(V);
+    a.y.data = raw<float>(call.out());
+    a.keep.data = call.has(Keep) ? raw<bool>(call.in(Keep)) : nullptr;
+    a.bias.data = floats_or_null(call, Bias);
+    attend(a, call.context.engine.pool());
+  };
 }
 
 struct Form {
@@ -110,56 +120,63 @@ Ints result_order(const Edge& result) {
   return order.back() == rank - 1 ? order : all_axes(rank);
 }
 
-Edge* fuse(const Graph& top, const Form& f, const Match& m) {
+Edge* decline(const Match& m, std::string_view why) {
+  m.root().why_slow = str("it is not fused as attention: {}", why);
+  return nullptr;
+}
+
+Edge* fuse(const Form& f, const Match& m) {
   const int64_t rank = rank_of(m.result());
   const Node& softmax = m.node(f.softmax);
-  if ((rank != 3 && rank != 4) || !same_shape(*m[f.softmax], *m[f.scores]) ||
-      rank_of(*m[f.scores]) != rank ||
-      normal_axis(softmax.integer("axis", softmax.opset < 13 ? 1 : -1), rank) != rank - 1)
-    return nullptr;
+  if (const Obstacle type = wrong_type(m.result())) return decline(m, *type);
+  const auto has_rank = [&](const Pattern& operand) { return rank_of(*m[operand]) == rank; };
+  if ((rank != 3 && rank != 4) || !has_rank(f.q) || !has_rank(f.k) || !has_rank(f.v))
+    return decline(m, "its operands do not all have three axes, or all four");
+  if (!same_shape(*m[f.softmax], *m[f.scores]))
+    return decline(m, "a mask may be larger than the scores");
+  if (normal_axis(softmax.integer("axis", softmax.opset < 13 ? 1 : -1), rank) != rank - 1)
+    return decline(m, "the softmax is not over the keys");
   const auto by_rows_or_columns = [](const StridedView& view) {
     return view.strides.back() == 1 || view.strides.rbegin()[1] == 1;
   };
-  for (const Pattern& operand : {f.q, f.k, f.v}) {
-    if (rank_of(*m[operand]) != rank) return nullptr;
-  }
   const auto q = view_of(
       *m[f.q], [](const StridedView& view) { return view.strides.back() == 1 && view.group == 1; });
   auto k = view_of(*m[f.k], by_rows_or_columns);
   auto v = view_of(*m[f.v], [&](const StridedView& view) {
     return by_rows_or_columns(view) && view.scale == 1;
   });
-  if (!q || !k || !v) return nullptr;
+  if (!q || !k || !v) return decline(m, "an operand is empty");
   if (k->group != v->group)
     std::tie(k, v) = std::pair(StridedView::dense(*m[f.k]), StridedView::dense(*m[f.v]));
   Dims geometry = with_heads(*m.result().type.shape, rank, 1);
   geometry.insert(geometry.end(), {k->shape.back(), q->shape.back()});
   if (v->shape.rbegin()[1] != k->shape.back() || k->shape.rbegin()[1] != q->shape.back())
-    return nullptr;
+    return decline(m, "its operands are not known to agree in length and depth");
   for (const StridedView& view : {*q, *k, *v}) {
     if (!std::equal(view.shape.begin(), view.shape.end() - 2, m.result().type.shape->begin()))
-      return nullptr;
+      return decline(m, "its operands are not known to agree in batch and heads");
     geometry.push_back(view.offset);
     std::ranges::copy(with_heads(view.strides, rank, 0), std::back_inserter(geometry));
   }
-  if (!std::ranges::all_of(geometry, &Dim::is_known)) return nullptr;
+  Edge* sizes = add_sizes(m.root(), geometry, {q->base, k->base, v->base});
+  if (sizes == nullptr) return decline(m, "its sizes depend on data in too involved a way");
   const double scale = q->scale * k->scale * scalar_value(m[f.factor]).value_or(1) /
                        scalar_value(m[f.divisor]).value_or(1);
-  const Settings settings{{.group = k->group,
-                           .scale = static_cast<float>(scale),
-                           .masked = static_cast<float>(scalar_value(m[f.masked]).value_or(0)),
-                           .zeroes_nan = m.has(f.guarded)},
-                          result_order(m.result())};
-  Edge& sizes = add_sizes(top, m.root(), geometry, {DType::Int64, Dims{std::ssize(geometry)}});
+  const FusedAttention kernel{
+      .settings = {.group = k->group,
+                   .scale = static_cast<float>(scale),
+                   .masked = static_cast<float>(scalar_value(m[f.masked]).value_or(0)),
+                   .zeroes_nan = m.has(f.guarded)},
+      .order = result_order(m.result())};
+
   Edge* keep = m.has(f.drop) ? m.build("Not", {m[f.drop]}) : m[f.keep];
-  Edge& result =
-      add_kernel(m.root(), "Attention", {q->base, k->base, v->base, &sizes, keep, m[f.bias]},
-                 attention_kernel(settings));
-  if (std::ranges::is_sorted(settings.order)) return &result;
+  Edge& result = add_kernel(m.root(), "Attention",
+                            {q->base, k->base, v->base, sizes, keep, m[f.bias]}, kernel);
+  if (std::ranges::is_sorted(kernel.order)) return &result;
   result.producer->name = m.root().name;
   // This and the Transpose that follows cancel.
   Ints back(rank);
-  for (int64_t i = 0; i < rank; ++i) back[settings.order[i]] = i;
+  for (int64_t i = 0; i < rank; ++i) back[kernel.order[i]] = i;
   return m.build("Transpose", {&result}, {{"perm", back}});
 }
 
@@ -167,8 +184,12 @@ Edge* fuse(const Graph& top, const Form& f, const Match& m) {
 
 void fuse_attention(Lowering& lowering) {
   const Form form;
-  apply_rules(lowering.top,
-              {{form.whole, [&](const Match& m) { return fuse(lowering.top, form, m); }}});
+  apply_rules(lowering.top, {{form.whole, [&](const Match& m) { return fuse(form, m); }}});
+  lowering.for_each_plain_node([](Node& node) {
+    if (node.op == "MatMul" && node.why_slow.empty() && made_by(node.input(0), "Softmax") &&
+        !node.input(1)->constant)
+      decline(Match(node), "the nodes before it have another form, or other readers");
+  });
 }
 
 }  // namespace onnxkit

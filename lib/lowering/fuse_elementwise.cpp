@@ -64,33 +64,50 @@ std::optional<Expression::Step> step_of(const Node& node) {
       {"Mul", Instruction::Mul}, {"Div", Instruction::Div},    {"Max", Instruction::Max},
       {"Min", Instruction::Min}, {"PRelu", Instruction::PRelu}};
   if (const auto unary = unary_of(node))
-    return {{{Instruction::Apply, 0, 0, *unary}, {node.input(0)}, &node.output()}};
+    return {{.instruction = {.operation = Instruction::Apply, .unary = *unary},
+             .operands = {node.input(0)},
+             .result = &node.output()}};
   const auto binary = binaries.find(node.op);
   const bool fits = binary != binaries.end() && node.opset >= 7 && node.inputs().size() == 2 &&
                     is_float32(*node.input(0)) && is_float32(*node.input(1));
-  if (!fits) return std::nullopt;
-  return {{{binary->second, 0}, node.inputs(), &node.output()}};
+  // PRelu checks more than that its inputs broadcast.
+  if (!fits || (node.op == "PRelu" && node.checks_data)) return std::nullopt;
+  return {{.instruction = {.operation = binary->second},
+           .operands = node.inputs(),
+           .result = &node.output()}};
 }
+
+struct FormulaKernel {
+  static constexpr int kTraits = InPlace;
+  Formula formula;
+  Strings operators;
+
+  std::string name() const { return str("Formula<{}>", join(operators, ",")); }
+  static void infer(Inference& in) { infer_broadcast(in); }
+
+  void evaluate(const Call& call) const {
+    std::array<const Tensor*, Formula::kMaxOperands> inputs;
+    std::ranges::transform(call.inputs, inputs.begin(), [](const Value& x) { return &x.tensor(); });
+    formula.run(std::span(inputs).first(call.inputs.size()), call.out(),
+                call.context.engine.pool());
+  }
+};
 
 void emit(const Expression& expression) {
   Node& root = *expression.steps.back().result->producer;
-  const auto prepare = [instructions = expression.numbered()](const Call& call) -> Launch {
-    std::vector<Tensor> inputs;
-    for (const Value& input : call.inputs) inputs.push_back(input.tensor());
-    return [formula = Formula(instructions, inputs, call.out()),
-            &pool = call.context.engine.pool()] { formula.run(pool); };
-  };
-  replace_node(root,
-               add_kernel(root, expression.steps.size() == 1 ? root.op : "Formula",
-                          expression.inputs(), {.infer = infer_broadcast, .prepare = prepare}));
+  FormulaKernel kernel{.formula = {expression.numbered()}};
+  for (const Expression::Step& step : expression.steps)
+    kernel.operators.push_back(step.result->producer->op);
+  const std::string label = expression.steps.size() == 1 ? root.op : "Formula";
+  replace_node(root, add_kernel(root, label, expression.inputs(), kernel));
 }
 
 }  // namespace
 
-void fuse_formulas(Lowering& lowering) {
+void fuse_elementwise(Lowering& lowering) {
   std::unordered_map<const Edge*, Expression> open;
   std::vector<const Edge*> order;
-  lowering.for_each_node([&](Node& node) {
+  lowering.for_each_plain_node([&](Node& node) {
     const auto step = step_of(node);
     if (!step) return;
     Expression expression{{*step}};

@@ -2,7 +2,6 @@
 #include "kernels/recurrent.hpp"
 #include "lowering/lowering.hpp"
 #include "ops/recurrent.hpp"
-#include "ops/table.hpp"
 
 namespace onnxkit {
 namespace {
@@ -30,15 +29,19 @@ const std::int32_t* checked_lengths(const Call& call) {
   return raw<std::int32_t>(call.in(Lengths));
 }
 
-bool has_kernel(const Node& node) {
-  const bool known = node.op == "RNN" || (node.op == "LSTM" && !node.flag("input_forget")) ||
-                     (node.op == "GRU" && node.flag("linear_before_reset"));
-  const auto is_fixed = [&](Input input) {
-    return node.input(input) == nullptr || node.input(input)->is_initializer();
-  };
-  return known && is_float32(*node.input(X)) && is_fixed(W) && is_fixed(R) && is_fixed(B) &&
-         node.input(R)->constant->size() > 0 && node.input(Peepholes) == nullptr &&
-         !node.flag("layout") && has_default_activations(node) && !node.attributes.has("clip");
+Obstacle obstacle_of(const Node& node) {
+  if (Obstacle obstacle = wrong_type(*node.input(X))) return obstacle;
+  for (const Input input : {W, R, B}) {
+    if (node.input(input) != nullptr && !node.input(input)->is_initializer())
+      return "its weights are not constant";
+  }
+  if (node.input(R)->constant->size() == 0) return "its state is empty";
+  if (node.op == "GRU" && !node.flag("linear_before_reset")) return "it lacks linear_before_reset";
+  if (node.input(Peepholes) != nullptr) return "it has peepholes";
+  if (!has_default_activations(node)) return "it has activations of its own";
+  if (node.flag("input_forget") || node.flag("layout") || node.attributes.has("clip"))
+    return "it has input_forget, layout or clip";
+  return std::nullopt;
 }
 
 std::vector<Panels> by_direction(const Weight& weight) {
@@ -60,9 +63,14 @@ std::vector<Panels> by_direction(const Weight& weight) {
   return result;
 }
 
-std::vector<RecurrentWeights> pack_weights(const Weight& input, const Weight& state,
-                                           const std::optional<Weight>& bias, bool sums_biases,
-                                           bool reverses) {
+struct Parameters {
+  Weight input, state;
+  std::optional<Weight> bias;
+  bool sums_biases, reverses;
+};
+
+std::vector<RecurrentWeights> pack_weights(const Parameters& parameters) {
+  const auto& [input, state, bias, sums_biases, reverses] = parameters;
   const std::vector<Panels> inputs = by_direction(input);
   const std::vector<Panels> states = by_direction(state);
   const int64_t width = state.shape()[1];
@@ -70,59 +78,85 @@ std::vector<RecurrentWeights> pack_weights(const Weight& input, const Weight& st
   std::vector<RecurrentWeights> directions;
   for (auto first = biases.begin(); first != biases.end(); first += 2 * width) {
     const size_t d = directions.size();
-    directions.push_back({inputs[d],
-                          states[d],
-                          {first, first + width},
-                          {first + width, first + 2 * width},
-                          reverses || d == 1});
+    directions.push_back({.input = inputs[d],
+                          .state = states[d],
+                          .input_bias = {first, first + width},
+                          .state_bias = {first + width, first + 2 * width},
+                          .backwards = reverses || d == 1});
     for (int64_t i = 0; sums_biases && i < width; ++i)
       directions[d].input_bias[i] += first[width + i];
   }
   return directions;
 }
 
-void lower_recurrence(Lowering& lowering, Node& node) {
-  const auto kind = kind_of(node);
-  const auto weights =
-      lowering.later([w = *node.input(W)->constant, r = *node.input(R)->constant,
-                      b = node.input(B) != nullptr ? node.input(B)->constant : std::nullopt, kind,
-                      reverses = node.text("direction", "") == "reverse"] {
-        return pack_weights(w, r, b, kind != Recurrence::Gru, reverses);
-      });
-  Operator kernel = *find_operator(node);
-  const std::array<Fact, 2> matrices = {Fact{node.input(W)->type}, Fact{node.input(R)->type}};
-  // The node no longer reads the matrices, but its shape rule and its cost still need their shapes.
-  const auto restored = [matrices](const Inference& in) {
-    std::vector<const Fact*> facts = {&in.fact(X), matrices.data(), &matrices[1]};
+/// Its node no longer reads the two matrices.
+struct RecurrentLayer {
+  Recurrence::Kind kind;
+  std::shared_ptr<const std::vector<RecurrentWeights>> weights;
+  /// The shape rule and the cost still need their shapes.
+  Fact input_matrix, state_matrix;
+
+  std::string name() const {
+    constexpr std::array kNames = {"simple", "lstm", "gru"};
+    return str("Recurrence<{}>", kNames.at(kind));
+  }
+
+  Inference with_matrices(const Inference& in) const {
+    std::vector<const Fact*> facts = {&in.fact(X), &input_matrix, &state_matrix};
     for (size_t i = B; i < in.input_count(); ++i)
       facts.push_back(in.has(i) ? &in.fact(i) : nullptr);
-    return Inference(in.node, facts, nullptr);
-  };
-  kernel.inputs.least = 1;
-  kernel.traits = {};  // The lengths stay int32.
-  kernel.infer = [restored, rule = kernel.infer](Inference& in) {
-    Inference whole = restored(in);
-    rule(whole);
+    return {in.node, facts, nullptr};
+  }
+
+  void infer(Inference& in) const {
+    Inference whole = with_matrices(in);
+    plain_operator(in.node).infer(whole);
     in.outputs = whole.outputs;
-  };
-  kernel.macs = [restored, macs = kernel.macs](const Inference& in) { return macs(restored(in)); };
-  kernel.evaluate = [=](const Call& call) {
+  }
+
+  Dim macs(const Inference& in) const { return plain_operator(in.node).macs(with_matrices(in)); }
+
+  void evaluate(const Call& call) const {
     const auto output = [&](size_t i) { return call.wants(i) ? raw<float>(call.out(i)) : nullptr; };
-    recur({kind, call.in(X).shape()[0], call.in(X).shape()[1], weights.get(),
-           raw<float>(call.in(X)), checked_lengths(call), floats_or_null(call, InitialHidden),
-           floats_or_null(call, InitialCell), output(0), output(1), output(2)},
+    recur({.kind = kind,
+           .steps = call.in(X).shape()[0],
+           .batch = call.in(X).shape()[1],
+           .directions = weights.get(),
+           .x = raw<float>(call.in(X)),
+           .lengths = checked_lengths(call),
+           .initial_hidden = floats_or_null(call, InitialHidden),
+           .initial_cell = floats_or_null(call, InitialCell),
+           .y = output(0),
+           .final_hidden = output(1),
+           .final_cell = output(2)},
           call.context.engine.pool());
-  };
-  node.implementation = std::make_shared<const Operator>(std::move(kernel));
+  }
+};
+
+void lower_layer(Lowering& lowering, Node& node) {
+  const Parameters parameters{
+      .input = *node.input(W)->constant,
+      .state = *node.input(R)->constant,
+      .bias = node.input(B) != nullptr ? node.input(B)->constant : std::nullopt,
+      .sums_biases = node.op != "GRU",
+      .reverses = node.text("direction", "") == "reverse"};
+  const RecurrentLayer kernel{.kind = kind_of(node),
+                              .weights = lowering.later([=] { return pack_weights(parameters); }),
+                              .input_matrix = {node.input(W)->type},
+                              .state_matrix = {node.input(R)->type}};
+  Operator without_matrices = plain_operator(node);
+  without_matrices.inputs.least = 1;
+  node.kernel = operator_for(kernel, without_matrices);
   node.set_input(W, nullptr);
   node.set_input(R, nullptr);
 }
 
 }  // namespace
 
-void lower_recurrences(Lowering& lowering) {
-  lowering.for_each_node([&](Node& node) {
-    if (has_kernel(node)) lower_recurrence(lowering, node);
+void lower_recurrent_layers(Lowering& lowering) {
+  lowering.for_each_plain_node([&](Node& node) {
+    const bool recurs = node.op == "RNN" || node.op == "LSTM" || node.op == "GRU";
+    if (recurs && passes(node, obstacle_of(node))) lower_layer(lowering, node);
   });
 }
 

@@ -1,9 +1,6 @@
 #include "lowering/lowering.hpp"
 
-#include "graph/edit.hpp"
-#include "kernels/thread_pool.hpp"
-#include "passes/infer.hpp"
-#include "passes/rewrites.hpp"
+#include "ops/table.hpp"
 
 namespace onnxkit {
 
@@ -14,6 +11,12 @@ void Lowering::for_each_node(FunctionRef<void(Node&)> visit) {
     for (const Edge* result : results) {
       if (result->producer != nullptr) visit(*result->producer);
     }
+  });
+}
+
+void Lowering::for_each_plain_node(FunctionRef<void(Node&)> visit) {
+  for_each_node([&](Node& node) {
+    if (node.kernel == nullptr && find_operator(node) != nullptr) visit(node);
   });
 }
 
@@ -29,34 +32,21 @@ void Lowering::finish(ThreadPool& pool) {
   panels_.clear();
 }
 
-Edge& add_kernel(const Node& before, std::string op, const std::vector<Edge*>& inputs,
-                 Operator implementation) {
-  Node& node = before.graph().add_node(std::move(op), before.opset, inputs, &before);
-  implementation.inputs = {0, kMany};
-  node.implementation = std::make_shared<const Operator>(std::move(implementation));
-  Edge& result = node.add_output(before.output().name);
-  infer_node(node);
-  return result;
+bool passes(Node& node, const Obstacle& obstacle) {
+  if (obstacle && node.why_slow.empty()) node.why_slow = *obstacle;
+  return !obstacle;
 }
 
-void lower(Graph& graph, bool runs_repeatedly, ThreadPool& pool) {
-  Lowering lowering(graph, runs_repeatedly);
-  detach_sizes(lowering);
-  fuse_attention(lowering);
-  respell(lowering);
-  move_channels_last(lowering);
-  remove_dead_code(graph);
-  apply_rules(graph, chain_rules());
-  merge_duplicates(graph);
-  collapse_rearrangements(lowering);
-  lower_images(lowering);
-  lower_products(lowering);
-  lower_recurrences(lowering);
-  lower_rows(lowering);
-  fuse_formulas(lowering);
-  drop_idle_transposes(lowering);
-  remove_dead_code(graph);
-  lowering.finish(pool);
+Obstacle wrong_type(const Edge& edge) {
+  if (is_float32(edge)) return std::nullopt;
+  if (edge.type.dtype == DType::Undefined) return "its type is not known";
+  return str("it computes in {}, and fast kernels need float32", edge.type.dtype);
+}
+
+std::string_view encoding_name(const Weight& weight, ColumnAxis axis) {
+  constexpr std::array kNames = {"f32", "f16", "bf16", "int8", "int4"};
+  const bool is_kept = weight.packing() && weight.packing()->axis == axis;
+  return kNames.at(static_cast<size_t>(is_kept ? weight.packing()->encoding : Encoding::Float32));
 }
 
 }  // namespace onnxkit

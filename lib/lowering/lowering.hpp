@@ -1,26 +1,29 @@
-// Giving a simplified graph its fast kernels. Each step is one file of this folder.
+// What the passes of lowering share. Each pass is a file of its name; lower.cpp has their order.
 #pragma once
 
 #include <map>
 
 #include "kernels/pack.hpp"
-#include "kernels/unary.hpp"
-#include "ops/operator.hpp"
+#include "lowering/kernel.hpp"
+#include "lowering/lower.hpp"
 #include "passes/pattern.hpp"
 
 namespace onnxkit {
 
-/// What the steps share.
+/// Why a node cannot have a kernel, as the end of a sentence about it. Nothing if it can.
+using Obstacle = std::optional<std::string>;
+
 class Lowering {
  public:
-  Lowering(Graph& main_graph, bool runs_repeatedly) : top(main_graph), repeated(runs_repeatedly) {}
+  Lowering(Graph& main_graph, const LoweringOptions& chosen) : top(main_graph), options(chosen) {}
 
   Graph& top;
-  /// Whether slow preparation pays.
-  const bool repeated;
+  const LoweringOptions options;
 
   /// Visits each node that is still there when its turn comes, subgraphs' too.
   void for_each_node(FunctionRef<void(Node&)> visit);
+  /// The same for those that have no kernel yet, and are supported.
+  void for_each_plain_node(FunctionRef<void(Node&)> visit);
 
   /// The result is filled in by `finish`, which shares all such work among the threads.
   template <class Make>
@@ -30,8 +33,10 @@ class Lowering {
     jobs_.emplace_back([result, make = std::move(make)] { *result = make(); });
     return std::shared_ptr<const Result>(result);
   }
+
   /// The same for a weight, which is packed once however many nodes use it.
   std::shared_ptr<const Panels> panels(const Weight& weight, ColumnAxis axis);
+
   void finish(ThreadPool& pool);
 
  private:
@@ -39,33 +44,33 @@ class Lowering {
   std::map<std::pair<const void*, ColumnAxis>, std::shared_ptr<const Panels>> panels_;
 };
 
-/// Adds a node that only the runtime knows, in front of `before`.
-Edge& add_kernel(const Node& before, std::string op, const std::vector<Edge*>& inputs,
-                 Operator implementation);
+/// Whether there is no obstacle. If there is one, the node keeps it as the reason why it is slow.
+bool passes(Node& node, const Obstacle& obstacle);
 
-/// An int64 tensor of the sizes, worked out from the shapes of the model's inputs alone.
-Edge& add_sizes(const Graph& top, const Node& before, const Dims& sizes, const Type& type);
+/// Unless the edge is float32.
+Obstacle wrong_type(const Edge& edge);
 
-/// The data of an input, or null if it is left out.
-inline const float* floats_or_null(const Call& call, size_t input) {
-  return call.has(input) ? raw<float>(call.in(input)) : nullptr;
-}
+/// The encoding in which `Lowering::panels` gives a weight, as "f32" or "int8".
+std::string_view encoding_name(const Weight& weight, ColumnAxis axis);
 
-/// Cuts shape arithmetic loose from the tensors that it measures, which frees those for fusion.
+/// An int64 list of the sizes. Those that depend on data are read off the `sources`; null if they
+/// cannot be.
+Edge* add_sizes(const Node& before, const Dims& sizes, const std::vector<Edge*>& sources);
+
 void detach_sizes(Lowering& lowering);
-void respell(Lowering& lowering);
-void collapse_rearrangements(Lowering& lowering);
-void drop_idle_transposes(Lowering& lowering);
 void fuse_attention(Lowering& lowering);
-/// Puts the channels last around convolutions and pooling, and as far between them as it can.
+void decompose_operators(Lowering& lowering);
 void move_channels_last(Lowering& lowering);
-void lower_images(Lowering& lowering);
+void collapse_transposes(Lowering& lowering);
+void lower_convolutions(Lowering& lowering);
+void lower_pooling(Lowering& lowering);
+void lower_group_norms(Lowering& lowering);
 void lower_products(Lowering& lowering);
-void lower_recurrences(Lowering& lowering);
-void lower_rows(Lowering& lowering);
-void fuse_formulas(Lowering& lowering);
-
-/// All of the above.
-void lower(Graph& graph, bool runs_repeatedly, ThreadPool& pool);
+void lower_recurrent_layers(Lowering& lowering);
+void lower_normalisations(Lowering& lowering);
+void lower_reductions(Lowering& lowering);
+void fuse_elementwise(Lowering& lowering);
+void drop_idle_transposes(Lowering& lowering);
+void explain_slow_nodes(Lowering& lowering);
 
 }  // namespace onnxkit

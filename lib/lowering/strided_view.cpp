@@ -77,7 +77,7 @@ MaybeView cut(StridedView view, const Edge& edge) {
     view.strides.erase(view.strides.begin() + axis);
   }
   view.shape = *edge.type.shape;
-  return view.offset.is_known() ? MaybeView(view) : std::nullopt;
+  return view;
 }
 
 MaybeView trace(Edge& edge, int steps);
@@ -85,7 +85,8 @@ MaybeView trace(Edge& edge, int steps);
 MaybeView through_producer(Edge& edge, int steps) {
   const Node& node = *edge.producer;
   const Operator* op = find_operator(node);
-  if (op == nullptr || node.input(0) == nullptr || node.opset < 7) return std::nullopt;
+  if (op == nullptr || node.checks_data || node.input(0) == nullptr || node.opset < 7)
+    return std::nullopt;
   const size_t source = node.op == "Mul" && node.input(0)->constant ? 1 : 0;
   MaybeView view = trace(*node.input(source), steps - 1);
   if (!view) return view;
@@ -122,8 +123,7 @@ MaybeView trace(Edge& edge, int steps) {
 }  // namespace
 
 MaybeView StridedView::dense(Edge& edge) {
-  const auto is_usable = [](const Dim& size) { return size.is_known() && size != 0; };
-  if (!is_float32(edge) || !edge.type.shape || !std::ranges::all_of(*edge.type.shape, is_usable))
+  if (!is_float32(edge) || !edge.type.shape || std::ranges::count(*edge.type.shape, 0) > 0)
     return std::nullopt;
   StridedView view{&edge, *edge.type.shape, {}};
   for (size_t axis = 0; axis < view.shape.size(); ++axis)

@@ -16,7 +16,7 @@ struct StridedView {
   /// Each position of the second axis stands for this many neighbours.
   int64_t group = 1;
 
-  /// The edge as it is. Nothing unless its shape follows from the inputs'.
+  /// The edge as it is. Nothing unless it is float32, of known rank, and not always empty.
   static std::optional<StridedView> dense(Edge& edge);
   /// The edge, traced back as far as possible.
   static std::optional<StridedView> traced(Edge& edge);

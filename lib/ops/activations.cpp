@@ -71,16 +71,16 @@ void infer_prelu(Inference& in) {
   in.expect_same_type();
   infer_same_shape(in);
   const Dims joint = broadcast(in.shape(0), slope_shape(in.node, in.shape(1), in.rank(0)));
-  require(std::ranges::equal(joint, in.shape(0), std::not_fn(differ)),
+  require(std::ranges::equal(joint, in.shape(0), assume_equal),
           "the slope {} does not broadcast to {}", in.shape(1), in.shape(0));
 }
 
 void evaluate_prelu(const Call& call) {
-  const std::array<Value, 2> inputs = {
+  std::array<Value, 2> inputs = {
       call.in(0),
       call.in(1).reshaped(slope_shape(call.node, call.in(1).shape(), call.in(0).rank()))};
   dispatch_numbers(call.in(0).dtype(), [&]<class T>() {
-    map_pairs<T, T, T>({call.node, inputs, call.outputs, call.context},
+    map_pairs<T, T, T>({call.node, arguments_of(inputs), call.outputs, call.context},
                        [](T x, T slope) { return x > 0 ? x : x * slope; });
   });
 }
@@ -89,7 +89,8 @@ void infer_clip(Inference& in) {
   in.expect_same_type();
   infer_same_shape(in);
   for (const size_t bound : {1, 2}) {
-    require(!in.has(bound) || !differ(product(in.shape(bound)), 1), "its bounds must be scalars");
+    require(!in.has(bound) || assume_equal(product(in.shape(bound)), 1),
+            "its bounds must be scalars");
   }
 }
 

@@ -37,7 +37,8 @@ bool has_no_elements(const Call& call) {
 }
 
 void evaluate_as_given(const Operator& op, const Call& call) {
-  op.prepare ? op.prepare(call)() : op.evaluate(call);
+  if (op.prepare) return op.prepare(call)();
+  op.evaluate(call);
 }
 
 void evaluate_widened(const Operator& op, const Call& call) {
@@ -50,7 +51,7 @@ void evaluate_widened(const Operator& op, const Call& call) {
     if (is_narrow(value))
       value = uninitialized(widened(value.tensor().dtype()), value.tensor().shape());
   }
-  evaluate_as_given(op, {call.node, inputs, outputs, call.context});
+  evaluate_as_given(op, {call.node, arguments_of(inputs), outputs, call.context});
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (is_narrow(call.outputs[i])) {
       cast_into(outputs[i].tensor(), call.out(i));
@@ -60,16 +61,25 @@ void evaluate_widened(const Operator& op, const Call& call) {
   }
 }
 
+std::vector<const Fact*> fill_facts(const Node& node, Inputs inputs, std::vector<Fact>& facts) {
+  std::vector<const Fact*> given(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (node.input(i) != nullptr) given[i] = &(facts[i] = Fact::of(inputs[i]));
+  }
+  return given;
+}
+
 }  // namespace
 
-void apply_shape_rule(const Operator& op, Inference& inference) {
+bool apply_shape_rule(const Operator& op, Inference& inference) {
   check_arity(op, inference.node);
   inference.expect_type(0, op.types);
   try {
     op.infer(inference);
   } catch (const Inference::UnknownRank&) {
-    return;
+    return false;
   }
+  return true;
 }
 
 std::optional<Tensor> settled_value(const Fact& fact) {
@@ -81,7 +91,8 @@ std::optional<Tensor> settled_value(const Fact& fact) {
 
 void evaluate_into(const Operator& op, const Call& call) {
   if (has_no_elements(call)) return;
-  must_widen(op, call) ? evaluate_widened(op, call) : evaluate_as_given(op, call);
+  if (must_widen(op, call)) return evaluate_widened(op, call);
+  evaluate_as_given(op, call);
 }
 
 Launch prepare(const Operator& op, const Call& call) {
@@ -89,20 +100,12 @@ Launch prepare(const Operator& op, const Call& call) {
   return [&op, call] { evaluate_into(op, call); };
 }
 
-std::vector<Fact> infer_from_values(const Operator& op, const Node& node,
-                                    std::span<const Value> inputs) {
-  std::vector<Fact> facts(inputs.size());
-  std::vector<const Fact*> given(inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (node.input(i) != nullptr) given[i] = &(facts[i] = Fact::of(inputs[i]));
-  }
-  Inference inference(node, std::move(given), nullptr);
-  apply_shape_rule(op, inference);
-  return std::move(inference.outputs);
+InferenceOnValues::InferenceOnValues(const Operator& op, const Node& node, Inputs inputs)
+    : facts_(inputs.size()), inference_(node, fill_facts(node, inputs, facts_), nullptr) {
+  apply_shape_rule(op, inference_);
 }
 
-std::vector<Value> evaluate(const Operator& op, const Node& node, std::span<const Value> inputs,
-                            Context& context) {
+std::vector<Value> evaluate(const Operator& op, const Node& node, Inputs inputs, Context& context) {
   std::vector<Value> outputs(node.outputs().size());
   if (op.is(Dynamic)) {
     check_arity(op, node);
@@ -110,12 +113,15 @@ std::vector<Value> evaluate(const Operator& op, const Node& node, std::span<cons
     return outputs;
   }
 
-  const std::vector<Fact> facts = infer_from_values(op, node, inputs);
+  const InferenceOnValues inferred(op, node, inputs);
+  const std::vector<Fact>& facts = inferred->outputs;
   if (op.is(Static))
     return {facts[0].constant ? facts[0].constant->load() : settled_value(facts[0]).value()};
   if (op.is(View)) {
-    if (!inputs[0].is_tensor()) return {inputs[0]};
-    return {inputs[0].tensor().reshaped(facts[0].type.static_shape().value())};
+    outputs[0] = Call{node, inputs, outputs, context}.take(0);
+    if (outputs[0].is_tensor())
+      outputs[0] = outputs[0].tensor().reshaped(facts[0].type.static_shape().value());
+    return outputs;
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (auto shape = facts[i].type.static_shape()) {

@@ -21,8 +21,8 @@ void infer_flex_attention(Inference& in) {
   in.expect_shape(1, {q[0], Dim::unknown(), Dim::unknown(), q[3]});
   const Dims& k = in.shape(1);
   in.expect_shape(2, {k[0], k[1], k[2], Dim::unknown()});
-  require(k[1] != 0 && !differ(floor_mod(q[1], k[1]), 0), "{} heads do not share {} evenly", q[1],
-          k[1]);
+  require(assume_different(k[1], 0) && assume_equal(floor_mod(q[1], k[1]), 0),
+          "{} heads do not share {} evenly", q[1], k[1]);
   in.set_shape(0, {q[0], q[1], q[2], in.shape(2)[3]});
 }
 
@@ -42,7 +42,8 @@ Tensor softmax_of(const Tensor& scores, Context& context) {
   Graph graph;
   Node& node = graph.add_node("Softmax", 13, {&graph.add_edge("scores")});
   node.add_output("probabilities");
-  return evaluate(*find_operator(node), node, std::array<Value, 1>{scores}, context)[0].tensor();
+  std::array<Value, 1> inputs = {scores};
+  return evaluate(*find_operator(node), node, arguments_of(inputs), context)[0].tensor();
 }
 
 /// The heads that share a key and a value are multiplied as the rows of one matrix.
@@ -55,7 +56,7 @@ Tensor grouped_product(const Tensor& a, const Tensor& b, const Engine& engine) {
 }
 
 void evaluate_flex_attention(const Call& call) {
-  infer_from_values(*find_operator(call.node), call.node, call.inputs);
+  const InferenceOnValues checked(*find_operator(call.node), call.node, call.inputs);
   const auto wide = [&](size_t input) { return cast(call.in(input), widened(call.in(0).dtype())); };
   Tensor scores = grouped_product(wide(0), transposed(wide(1), {0, 1, 3, 2}), call.context.engine);
   const float scale =

@@ -57,7 +57,7 @@ void infer_range(Inference& in) {
   in.expect_same_type();
   in.set_shape(0, {Dim::unknown()});
   for (size_t i = 0; i < 3; ++i) {
-    require(!differ(product(in.shape(i)), 1), "start, limit and delta must be scalars");
+    require(assume_equal(product(in.shape(i)), 1), "start, limit and delta must be scalars");
   }
   in.set_shape(0, {range_length(in)});
 }

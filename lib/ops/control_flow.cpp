@@ -102,14 +102,14 @@ void evaluate_loop(const Call& call) {
   const int64_t most =
       call.has(0) ? to_scalar<int64_t>(call.in(0)) : std::numeric_limits<int64_t>::max();
   std::vector<Value> state = {None{}, call.has(1) ? call.in(1) : scalar_of(true)};
-  for (size_t i = 0; i < carried; ++i) state.push_back(call.inputs[2 + i]);
+  for (size_t i = 0; i < carried; ++i) state.push_back(call.take(2 + i));
   std::vector<Sequence> scanned(call.outputs.size() - carried);
   // A counted loop without a condition pays no heed to its body's.
   const bool heeds = call.has(1) || !call.has(0);
   for (int64_t turn = 0; turn < most && (!heeds || to_scalar<bool>(state[1].tensor())); ++turn) {
     state[0] = scalar_of(turn);
-    std::vector<Value> results = call.context.run(body, state);
-    std::move(results.begin(), results.begin() + 1 + carried, state.begin() + 1);
+    std::vector<Value> results = call.context.run(body, std::exchange(state, {None{}}));
+    std::move(results.begin(), results.begin() + 1 + carried, std::back_inserter(state));
     for (size_t i = 0; i < scanned.size(); ++i)
       scanned[i].push_back(std::move(results[1 + carried + i]));
   }

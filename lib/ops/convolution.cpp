@@ -10,12 +10,12 @@ Dims convolution_shape(const Node& node, const Dims& x, const Dims& w) {
   const Dims kernel = spatial_part(w);
   Dims shape = window_output(node, spatial_part(x), kernel);
   const int64_t groups = node.integer("group", 1);
-  require(groups > 0 && !differ(floor_mod(w[0], groups), 0), "{} filters do not form {} groups",
-          w[0], groups);
-  require(!differ(x[1], w[1] * groups), "the weight {} takes {} channels, but the input {} has {}",
-          w, w[1] * groups, x, x[1]);
+  require(groups > 0 && assume_equal(floor_mod(w[0], groups), 0),
+          "{} filters do not form {} groups", w[0], groups);
+  require(assume_equal(x[1], w[1] * groups),
+          "the weight {} takes {} channels, but the input {} has {}", w, w[1] * groups, x, x[1]);
   const Ints stated = node.integers("kernel_shape");
-  require(stated.empty() || std::ranges::equal(to_dims(stated), kernel, std::not_fn(differ)),
+  require(stated.empty() || std::ranges::equal(to_dims(stated), kernel, assume_equal),
           "kernel_shape is {}, but the weight has the shape {}", stated, w);
   shape.insert(shape.begin(), {x[0], w[0]});
   return shape;
@@ -24,10 +24,10 @@ Dims convolution_shape(const Node& node, const Dims& x, const Dims& w) {
 Dims transposed_convolution_shape(const Node& node, const Dims& x, const Dims& w) {
   Dims shape = transposed_window_output(node, spatial_part(x), spatial_part(w));
   const int64_t groups = node.integer("group", 1);
-  require(groups > 0 && !differ(floor_mod(w[0], groups), 0), "{} channels do not form {} groups",
-          w[0], groups);
-  require(!differ(x[1], w[0]), "the weight {} takes {} channels, but the input {} has {}", w, w[0],
-          x, x[1]);
+  require(groups > 0 && assume_equal(floor_mod(w[0], groups), 0),
+          "{} channels do not form {} groups", w[0], groups);
+  require(assume_equal(x[1], w[0]), "the weight {} takes {} channels, but the input {} has {}", w,
+          w[0], x, x[1]);
   shape.insert(shape.begin(), {x[0], w[1] * groups});
   return shape;
 }

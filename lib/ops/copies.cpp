@@ -6,14 +6,18 @@ namespace onnxkit {
 
 Launch prepare_copy(const Shape& box, const Tensor& from, const Placement& source, Tensor& to,
                     const Placement& target, const Engine& engine) {
+  const auto is_in_place = [&from, &to, same = source.offset == 0 && target.offset == 0] {
+    return same && from.data() == to.data();
+  };
   if (engine.kind == Engine::Plain || element_size(from.dtype()) != sizeof(float) ||
       element_count(box) == 0) {
-    return [=]() mutable { copy_box(box, from, source, to, target); };
+    return [=, &from, &to] {
+      if (!is_in_place()) copy_box(box, from, source, to, target);
+    };
   }
-  const BoxCopy copy(box, raw<float>(from) + source.offset, source.strides,
-                     raw<float>(to) + target.offset, target.strides);
-  // The kernel has only addresses, so the launch keeps the source alive.
-  return [copy, from, &pool = engine.pool()] { copy.run(pool); };
+  return [is_in_place, copy = BoxCopy(box, source, target), &from, &to, &pool = engine.pool()] {
+    if (!is_in_place()) copy.run(raw<float>(from), raw<float>(to), pool);
+  };
 }
 
 Launch prepare_pick(const Call& call, const Placement& source, size_t output) {

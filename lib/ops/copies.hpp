@@ -6,7 +6,7 @@
 
 namespace onnxkit {
 
-/// `copy_box`, bound to its tensors.
+/// `copy_box`, bound to its tensors, which must outlive it. A box that is in its place stays.
 Launch prepare_copy(const Shape& box, const Tensor& from, const Placement& source, Tensor& to,
                     const Placement& target, const Engine& engine);
 

@@ -177,7 +177,7 @@ Dim einsum_macs(const Inference& in) {
 
 void infer_det(Inference& in) {
   const Dims& shape = in.shape(0);
-  require(shape.size() >= 2 && !differ(shape.back(), shape[shape.size() - 2]),
+  require(shape.size() >= 2 && assume_equal(shape.back(), shape[shape.size() - 2]),
           "it needs square matrices, not the shape {}", shape);
   in.set_shape(0, {shape.begin(), shape.end() - 2});
 }

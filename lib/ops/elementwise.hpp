@@ -19,8 +19,10 @@ Walker broadcast_walker(const Call& call);
 
 template <class Result, class A, class B, class Formula>
 Launch prepare_pairs(const Call& call, Formula formula) {
-  return [formula, a = call.in(0).as<A>().data(), b = call.in(1).as<B>().data(),
-          y = call.out().as<Result>().data(), walker = broadcast_walker(call)] {
+  return [formula, call, walker = broadcast_walker(call)] {
+    const A* a = call.in(0).as<A>().data();
+    const B* b = call.in(1).as<B>().data();
+    Result* y = call.out().as<Result>().data();
     walker.walk([&](const Walker::Run& run) {
       for (int64_t i = 0; i < run.length; ++i)
         y[run.offset[0] + i] = formula(a[run.at(1, i)], b[run.at(2, i)]);
@@ -38,7 +40,7 @@ template <TypeSet Types, class MakeFormula>
 Operator unary_with(std::string_view name, MakeFormula make_formula, SizeFormula on_sizes = {}) {
   return {.name = name,
           .types = Types,
-          .traits = Widens | Elementwise,
+          .traits = Widens | Elementwise | InPlace,
           .infer =
               [=](Inference& in) {
                 make_formula(in.node);
@@ -66,7 +68,7 @@ Operator binary(std::string_view name, Formula formula, SizeFormula on_sizes = {
   return {.name = name,
           .inputs = {2},
           .types = Types,
-          .traits = Widens | Elementwise,
+          .traits = Widens | Elementwise | InPlace,
           .infer =
               [](Inference& in) {
                 in.expect_same_type();

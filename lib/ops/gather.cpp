@@ -60,7 +60,7 @@ void infer_gather_elements(Inference& in) {
   const int64_t axis = axis_of(in.node, in.rank(0));
   bool fits = in.rank(0) == in.rank(1);
   for (int64_t k = 0; fits && k < in.rank(0); ++k) {
-    fits = k == axis || !at_most(in.shape(0)[k] + 1, in.shape(1)[k]);
+    fits = k == axis || assume_at_most(in.shape(1)[k], in.shape(0)[k]);
   }
   require(fits, "indices of shape {} do not fit data of shape {}", in.shape(1), in.shape(0));
 }

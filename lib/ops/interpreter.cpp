@@ -7,8 +7,7 @@
 
 namespace onnxkit {
 
-Scope::Scope(Engine chosen, RunState& run_state, const Scope* outer)
-    : Context(chosen), outer_(outer) {
+Scope::Scope(Engine chosen, RunState& run_state, Scope* outer) : Context(chosen), outer_(outer) {
   state = &run_state;
 }
 
@@ -20,7 +19,8 @@ std::vector<Value> Scope::run(const Graph& subgraph, std::vector<Value> inputs) 
 std::vector<Value> Scope::execute(const Graph& graph, std::vector<Value> inputs) {
   require(inputs.size() == graph.inputs.size(), "the graph takes {} inputs, but gets {}",
           graph.inputs.size(), inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) bind(*graph.inputs[i], std::move(inputs[i]));
+  graph.guards.check(state->sizes);
+  for (size_t i = 0; i < inputs.size(); ++i) values_[graph.inputs[i]] = std::move(inputs[i]);
   EdgeTable<const Node*> last_reader(graph);
   const auto read_by = [&](const Node* reader, const std::vector<Edge*>& edges) {
     for (const Edge* edge : edges) {
@@ -31,38 +31,54 @@ std::vector<Value> Scope::execute(const Graph& graph, std::vector<Value> inputs)
   read_by(nullptr, graph.results());
   for (const Node& node : graph.nodes()) {
     state->check_deadline();
-    with_context([&] { return describe(node); }, [&] { execute(node); });
+    const auto is_last_read = [&](const Edge& edge) {
+      return last_reader.covers(edge) && last_reader[edge] == &node;
+    };
+    with_context([&] { return describe(node); }, [&] { execute(node, is_last_read); });
     for (const Edge* edge : node.dependencies()) {
-      if (last_reader.covers(*edge) && last_reader[*edge] == &node) release(*edge);
+      if (is_last_read(*edge)) values_.erase(edge);
     }
   }
-  return values_of(graph.results());
+  std::vector<Value> results;
+  for (const Edge* edge : graph.results()) {
+    Value spare;
+    Value& value = value_of(*edge, spare);
+    const bool is_spent = !value.is_tensor() && edge->graph == &graph &&
+                          std::ranges::count(graph.results(), edge) == 1;
+    results.push_back(is_spent ? std::exchange(value, {}) : value);
+  }
+  return results;
 }
 
-void Scope::execute(const Node& node) {
+void Scope::execute(const Node& node, FunctionRef<bool(const Edge&)> is_last_read) {
   const Operator* op = find_operator(node);
   require(op != nullptr, "the operator is not supported");
-  const std::vector<Value> inputs = values_of(node.inputs());
-  std::vector<Value> results = evaluate(*op, node, inputs, *this);
-  if (state->observe) state->observe(node, inputs, results);
+  std::vector<Value> spares(node.inputs().size());
+  Arguments arguments = arguments_of(spares);
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Edge* edge = node.input(i);
+    if (edge == nullptr) continue;
+    arguments[i].value = &value_of(*edge, spares[i]);
+    arguments[i].is_spent = !arguments[i].value->is_tensor() && !state->observe &&
+                            is_last_read(*edge) &&
+                            std::ranges::count(node.dependencies(), edge) == 1;
+  }
+  std::vector<Value> results = evaluate(*op, node, arguments, *this);
+  if (state->observe) {
+    const Inputs inputs(arguments);
+    state->observe(node, std::vector<Value>(inputs.begin(), inputs.end()), results);
+  }
   for (size_t i = 0; i < results.size(); ++i) {
-    if (!node.output(i).readers.empty()) bind(node.output(i), std::move(results[i]));
+    if (!node.output(i).readers.empty()) values_[&node.output(i)] = std::move(results[i]);
   }
 }
 
-Value Scope::value_of(const Edge& edge) const {
-  if (edge.is_initializer()) return edge.constant->load();
+Value& Scope::value_of(const Edge& edge, Value& spare) {
+  if (edge.is_initializer()) return spare = edge.constant->load();
   const auto found = values_.find(&edge);
   if (found != values_.end()) return found->second;
   require(outer_ != nullptr, "the tensor '{}' has no value", edge.name);
-  return outer_->value_of(edge);
-}
-
-std::vector<Value> Scope::values_of(const std::vector<Edge*>& edges) const {
-  std::vector<Value> values;
-  values.reserve(edges.size());
-  for (const Edge* edge : edges) values.push_back(edge != nullptr ? value_of(*edge) : Value());
-  return values;
+  return outer_->value_of(edge, spare);
 }
 
 std::vector<Value> interpret(const Graph& graph, std::vector<Value> inputs, Engine engine) {

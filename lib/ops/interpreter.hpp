@@ -9,21 +9,18 @@ namespace onnxkit {
 /// The values of one run of one graph.
 class Scope final : public Context {
  public:
-  Scope(Engine chosen, RunState& run_state, const Scope* outer = nullptr);
+  Scope(Engine chosen, RunState& run_state, Scope* outer = nullptr);
 
   std::vector<Value> run(const Graph& subgraph, std::vector<Value> inputs) override;
   std::vector<Value> execute(const Graph& graph, std::vector<Value> inputs);
-  /// Evaluates the node on values that are here, and adds its results.
-  void execute(const Node& node);
-
-  void bind(const Edge& edge, Value value) { values_[&edge] = std::move(value); }
-  void release(const Edge& edge) { values_.erase(&edge); }
-  Value value_of(const Edge& edge) const;
 
  private:
-  std::vector<Value> values_of(const std::vector<Edge*>& edges) const;
+  /// Evaluates the node, and adds its results. `is_last_read` tells which inputs it may use up.
+  void execute(const Node& node, FunctionRef<bool(const Edge&)> is_last_read);
+  /// An initializer is loaded into `spare`.
+  Value& value_of(const Edge& edge, Value& spare);
 
-  const Scope* outer_;
+  Scope* outer_;
   std::unordered_map<const Edge*, Value> values_;
 };
 

@@ -32,7 +32,7 @@ void infer_expand(Inference& in) {
   in.expect_type(1, {DType::Int64});
   require(in.rank(1) == 1, "the shape must be a list, not of shape {}", in.shape(1));
   const Dims target = in.elements(1);
-  for (const Dim& size : target) require(size.highest() >= 0, "{} is not a valid size", size);
+  for (const Dim& size : target) require(assume_at_most(0, size), "{} is not a valid size", size);
   in.set_shape(0, broadcast(in.shape(0), target));
 }
 
@@ -49,7 +49,7 @@ void infer_concat(Inference& in) {
     const Dims& part = in.shape(i);
     bool fits = part.size() == shape.size();
     for (int64_t k = 0; fits && k < std::ssize(shape); ++k) {
-      fits = k == axis || !differ(shape[k], part[k]);
+      fits = k == axis || assume_equal(shape[k], part[k]);
       if (k != axis && (part[k].is_number() || !shape[k].is_known())) shape[k] = part[k];
     }
     require(fits, "{} and {} cannot be joined along axis {}", in.shape(0), part, axis);
@@ -90,6 +90,7 @@ Operators layout_operators() {
            }},
       {.name = "Concat",
        .inputs = {1, kMany},
+       .traits = Appends,
        .data_inputs = kMany,
        .infer = infer_concat,
        .prepare = prepare_concat},

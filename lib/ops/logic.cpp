@@ -61,7 +61,7 @@ Operators logic_operators() {
       {.name = "Where",
        .inputs = {3},
        .types = kBool,
-       .traits = Elementwise,
+       .traits = Elementwise | InPlace,
        .infer = infer_where,
        .on_sizes = choose_size,
        .prepare = [](const Call& call) -> Launch {

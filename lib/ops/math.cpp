@@ -62,8 +62,8 @@ Operator variadic(std::string_view name, TypeSet types, Combine combine,
     broadcast_into(call.in(0), result);
     dispatch_numbers(result.dtype(), [&]<class T>() {
       for (size_t i = 1; i < call.inputs.size(); ++i) {
-        const std::array<Value, 2> pair = {result, call.in(i)};
-        map_pairs<T, T, T>({call.node, pair, call.outputs, call.context}, combine);
+        std::array<Value, 2> pair = {result, call.in(i)};
+        map_pairs<T, T, T>({call.node, arguments_of(pair), call.outputs, call.context}, combine);
       }
       if (name != "Mean") return;
       for (T& element : result.as<T>()) element /= static_cast<T>(call.inputs.size());

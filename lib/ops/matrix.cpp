@@ -44,7 +44,7 @@ Launch prepare_matmul(const Tensor& a, const Tensor& b, Tensor& y, const Engine&
 }  // namespace
 
 Dims matmul_shape(const Dims& a, const Dims& b) {
-  require(!a.empty() && !b.empty() && !differ(a.back(), b[batch_of(b).size()]),
+  require(!a.empty() && !b.empty() && assume_equal(a.back(), b[batch_of(b).size()]),
           "the shapes {} and {} cannot be multiplied", a, b);
   Dims shape = broadcast(batch_of(a), batch_of(b));
   if (a.size() > 1) shape.push_back(a[a.size() - 2]);
@@ -74,9 +74,8 @@ void infer_gemm(Inference& in) {
   in.set_shape(0, unknown_dims(2));
   const Dims shape = matmul_shape(gemm_operand(in, 0), gemm_operand(in, 1));
   in.set_shape(0, shape);
-  require(
-      !in.has(2) || std::ranges::equal(broadcast(shape, in.shape(2)), shape, std::not_fn(differ)),
-      "its third input does not broadcast to {}", shape);
+  require(!in.has(2) || std::ranges::equal(broadcast(shape, in.shape(2)), shape, assume_equal),
+          "its third input does not broadcast to {}", shape);
 }
 
 /// Integers stay exact when the factor is whole.

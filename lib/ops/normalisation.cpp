@@ -72,9 +72,8 @@ void infer_layer_norm(Inference& in) {
   in.set_shape(2, reduced);
   for (const size_t i : {1, 2}) {
     if (!in.has(i)) continue;
-    require(
-        std::ranges::equal(broadcast(in.shape(0), in.shape(i)), in.shape(0), std::not_fn(differ)),
-        "{} does not broadcast to {}", in.shape(i), in.shape(0));
+    require(std::ranges::equal(broadcast(in.shape(0), in.shape(i)), in.shape(0), assume_equal),
+            "{} does not broadcast to {}", in.shape(i), in.shape(0));
   }
 }
 

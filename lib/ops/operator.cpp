@@ -39,13 +39,16 @@ const Dims& Inference::shape(size_t input) const {
 
 std::optional<Tensor> Inference::constant(size_t input) {
   const std::optional<Weight>& known = fact(input).constant;
+  if (known) values_read_.push_back(input);
   lacked_a_value_ = lacked_a_value_ || !known;
   return known ? std::optional(known->load()) : std::nullopt;
 }
 
 Dims Inference::elements(size_t input) {
+  const std::optional<Dims>& symbolic = fact(input).elements;
+  if (symbolic && std::ranges::all_of(*symbolic, &Dim::is_known)) return *symbolic;
   if (const auto known = constant(input)) return to_dims(to_vector<int64_t>(*known));
-  if (fact(input).elements) return *fact(input).elements;
+  if (symbolic) return *symbolic;
   const Dim count = product(shape(input));
   if (!count.is_number() || count.number() > kLongestList) throw UnknownRank();
   Dims unknowns(count.number());
@@ -80,9 +83,20 @@ void Inference::expect_same_type(size_t first, size_t last) const {
 
 void Inference::expect_shape(size_t input, const Dims& wanted) const {
   if (!has(input) || (type(input).is_tensor() && !type(input).shape)) return;
-  if (!std::ranges::equal(shape(input), wanted, std::not_fn(differ))) {
+  const auto fits = [&](const Dim& size, const Dim& other) {
+    const bool is_any = !other.is_known() && other.is_symbol() && !is_inherited(other);
+    return is_any || assume_equal(size, other);
+  };
+  if (!std::ranges::equal(shape(input), wanted, fits)) {
     fail("{} needs shape {}, but has {}", describe_input(node, input), wanted, shape(input));
   }
+}
+
+bool Inference::is_inherited(const Dim& size) const {
+  return std::ranges::any_of(inputs_, [&](const Fact* input) {
+    return input != nullptr && input->type.shape &&
+           std::ranges::count(*input->type.shape, size) > 0;
+  });
 }
 
 void Inference::set_dtype(size_t output, DType dtype) {
@@ -92,7 +106,9 @@ void Inference::set_dtype(size_t output, DType dtype) {
 void Inference::set_shape(size_t output, Dims shape) {
   require_plausible_rank(shape.size());
   for (const Dim& size : shape) {
-    require(size.highest() >= 0, "its result would have the shape {}", shape);
+    // An input's size was checked where it arose.
+    if (size.lowest() >= 0 || is_inherited(size)) continue;
+    require(assume_at_most(0, size), "its result would have the shape {}", shape);
   }
   if (output < outputs.size()) outputs[output].type.shape = std::move(shape);
 }
@@ -100,6 +116,19 @@ void Inference::set_shape(size_t output, Dims shape) {
 // NOLINTNEXTLINE(performance-unnecessary-value-param): overrides consume the inputs.
 std::vector<Value> Context::run(const Graph& /*subgraph*/, std::vector<Value> /*inputs*/) {
   fail("a subgraph cannot run here");
+}
+
+Arguments arguments_of(std::span<Value> values) {
+  Arguments arguments;
+  arguments.reserve(values.size());
+  for (Value& value : values) arguments.push_back({&value});
+  return arguments;
+}
+
+Value Call::take(size_t input) const {
+  const Argument& argument = inputs.base()[input];
+  if (argument.is_spent && !argument.value->is_tensor()) return std::exchange(*argument.value, {});
+  return *argument.value;
 }
 
 const Tensor& Call::in(size_t input) const {

@@ -1,10 +1,13 @@
 // What an operator is: one entry that gives its shapes, its cost and its values.
 #pragma once
 
+#include <any>
 #include <functional>
 #include <limits>
+#include <ranges>
 
 #include "core/cast.hpp"
+#include "core/condition.hpp"
 #include "graph/graph.hpp"
 #include "kernels/product_backends.hpp"
 
@@ -16,14 +19,14 @@ class GraphInference {
   virtual ~GraphInference() = default;
   /// Infers a subgraph from its inputs' types, and gives its outputs' facts.
   virtual std::vector<Fact> infer_subgraph(Graph& graph, const std::vector<Type>& inputs) = 0;
-  /// Asks that the inferred shapes need hold only while `size` is not zero. It is `harmless` if
-  /// the model fails anyway when a single input size makes it zero. Returns whether that is
-  /// granted.
-  virtual bool assume_nonzero(const Dim& size, bool harmless) = 0;
+  /// Asks that the node's facts need hold only under a condition that the node does not enforce.
+  /// It is `harmless` if the model fails anyway when a single input size breaks it.
+  virtual bool grant(const Node& node, const Condition& condition, bool harmless) = 0;
 };
 
 /// A shape rule's view of a node. The same rule serves symbolic inference and, with numbers and
-/// values filled in, precedes each evaluation; so whatever it checks, evaluation may rely on.
+/// values filled in, precedes each evaluation; so whatever it checks, evaluation may rely on. It
+/// checks sizes with `assume_equal` and its kin, so that what symbols leave open becomes a guard.
 class Inference {
  public:
   /// Thrown by `shape` to end a rule that cannot go on. So set types before asking for shapes.
@@ -53,14 +56,16 @@ class Inference {
   /// A list that old opsets give as an attribute and new ones as an input. Empty if it is left out;
   /// nothing if it is not known yet.
   std::optional<Ints> integers(size_t input, std::string_view attribute = {});
-  /// Whether the rule asked for a value that was not known.
+  /// Whether the rule asked for a value that follows neither from constants nor from sizes.
   bool lacked_a_value() const { return lacked_a_value_; }
+  /// The inputs whose values the rule was given.
+  const std::vector<size_t>& values_read() const { return values_read_; }
 
   /// Refuses an input whose type is known and not in `allowed`. One that is left out passes.
   void expect_type(size_t input, TypeSet allowed) const;
   /// Refuses inputs in [first, last) whose types differ.
   void expect_same_type(size_t first = 0, size_t last = std::numeric_limits<size_t>::max()) const;
-  /// Refuses an input that is given and cannot have this shape.
+  /// Refuses an input that is given and cannot have this shape. A new unknown stands for any size.
   void expect_shape(size_t input, const Dims& wanted) const;
 
   /// These ignore an output that the node does not have.
@@ -68,8 +73,12 @@ class Inference {
   void set_shape(size_t output, Dims shape);
 
  private:
+  /// Whether some input has an axis of this size.
+  bool is_inherited(const Dim& size) const;
+
   std::vector<const Fact*> inputs_;
   bool lacked_a_value_ = false;
+  std::vector<size_t> values_read_;
 };
 
 struct RunState;
@@ -87,16 +96,36 @@ class Context {
   RunState* state = nullptr;
 };
 
+struct Argument {
+  Value* value;
+  /// Whether nothing reads the value after this call.
+  bool is_spent = false;
+};
+using Arguments = std::vector<Argument>;
+
+/// Arguments that are not spent.
+Arguments arguments_of(std::span<Value> values);
+
+struct ValueOf {
+  const Value& operator()(const Argument& argument) const { return *argument.value; }
+};
+/// Arguments, read as a list of their values.
+struct Inputs : std::ranges::transform_view<std::span<const Argument>, ValueOf> {
+  Inputs(const Arguments& arguments) : transform_view(arguments, {}) {}
+};
+
 /// An evaluation's view of a node. Each output to which the shape rule gave numbers is allocated
 /// but not cleared; any other is for the operator to assign.
 struct Call {
   const Node& node;
-  std::span<const Value> inputs;
+  Inputs inputs;
   std::span<Value> outputs;
   Context& context;
 
   bool has(size_t input) const { return node.input(input) != nullptr; }
   const Tensor& in(size_t input) const;
+  /// The input to keep or change. A spent one is moved, so a sequence grows without being copied.
+  Value take(size_t input) const;
   bool wants(size_t output) const { return output < outputs.size(); }
   Tensor& out(size_t output = 0) const;
   /// As Inference::integers.
@@ -116,6 +145,11 @@ enum Trait : std::uint8_t {
   Random = 16,
   /// Evaluation checks its own inputs and assigns all outputs; the shape rule only predicts.
   Dynamic = 32,
+  /// The output may overwrite an input of the same type and shape.
+  InPlace = 64,
+  /// The output begins with the first input if all axes in front of `axis` have size 1, and that
+  /// part is not written if it is already in its place.
+  Appends = 128,
 };
 
 inline constexpr size_t kMany = std::numeric_limits<size_t>::max();
@@ -125,7 +159,7 @@ struct Arity {
   size_t most = least;
 };
 
-/// A kernel that is bound to the buffers of one call.
+/// A kernel that is bound to the tensors of one call. Their elements may move between launches.
 using Launch = std::function<void()>;
 
 struct Operator {
@@ -148,11 +182,14 @@ struct Operator {
   std::function<std::optional<Dim>(const Node&, const Dims&)> on_sizes;
   /// Multiply-adds, called after `infer`.
   std::function<Dim(const Inference&)> macs;
-  /// In place of `evaluate`: does the work that depends on shapes, addresses and the values that
-  /// the shape rule read, and returns the rest.
+  /// In place of `evaluate`: does the work that depends on shapes and on the values that the
+  /// shape rule read, and returns the rest.
   std::function<Launch(const Call&)> prepare;
   /// Filled in by the table.
   std::string_view family;
+  /// For a lowered node: what plans and profiles call its kernel, and the kernel's own settings.
+  std::string kernel_name;
+  std::any settings;
 
   bool is(Trait trait) const { return (traits & trait) != 0; }
 };

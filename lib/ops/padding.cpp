@@ -94,16 +94,19 @@ Launch prepare_pad(const Call& call) {
   const Launch copy = prepare_copy(box, x, source, y, target, call.context.engine);
   if (mode != Mode::Constant) {
     require(element_count(box) > 0, "nothing is left to pad from");
-    return in_turn({copy, [=]() mutable { extend(y, box, starts, mode); }});
+    return in_turn({copy, [=, &y] { extend(y, box, starts, mode); }});
   }
-  Tensor filling = call.node.attributes.has("value")
-                       ? cast(scalar_of(call.node.real("value", 0)), x.dtype())
-                       : Tensor(x.dtype(), {});
-  if (call.has(2) && call.in(2).size() > 0) filling = call.in(2);
+  const auto stated = std::make_shared<const Tensor>(
+      call.node.attributes.has("value") ? cast(scalar_of(call.node.real("value", 0)), x.dtype())
+                                        : Tensor(x.dtype(), {}));
+  const Tensor& filling = call.has(2) && call.in(2).size() > 0 ? call.in(2) : *stated;
   require(filling.size() == 1, "its constant value must be a scalar");
-  return in_turn({prepare_copy(y.shape(), filling, {Strides(y.rank(), 0)}, y, {target.strides},
-                               call.context.engine),
-                  copy});
+  const Launch fill = prepare_copy(y.shape(), filling, {Strides(y.rank(), 0)}, y, {target.strides},
+                                   call.context.engine);
+  return [stated, fill, copy] {
+    fill();
+    copy();
+  };
 }
 
 }  // namespace

@@ -42,7 +42,7 @@ void check_scale_shapes(Inference& in) {
   infer_same_shape(in);
   const int64_t block = in.node.integer("block_size", 0);
   require(block >= 0, "its block size is negative");
-  require(!in.has(2) || !differ(product(in.shape(2)), product(in.shape(1))),
+  require(!in.has(2) || assume_equal(product(in.shape(2)), product(in.shape(1))),
           "its scale and zero point differ in shape");
   if (!differ(product(in.shape(1)), 1)) return;
   Dims shape = in.shape(0);

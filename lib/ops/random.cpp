@@ -34,8 +34,7 @@ class Noise {
     if (seeded)
       seed = node.op == "Dropout" ? node.integer("seed")
                                   : std::bit_cast<std::uint32_t>(node.real("seed", 0));
-    std::uint64_t draw = 0;
-    if (counts) draw = seeded ? state->draws[&node]++ : state->total_draws++;
+    const std::uint64_t draw = counts ? state->random->next_draw(seeded ? &node : nullptr) : 0;
     std::seed_seq words{std::uint64_t{seeded}, seed, seed >> 32, draw, draw >> 32};
     return std::mt19937_64(words);
   }

@@ -16,7 +16,7 @@ void infer_tile(Inference& in) {
   in.set_shape(0, unknown_dims(shape.size()));
   const Dims repeats = in.elements(1);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    require(repeats.at(axis).highest() >= 0, "it cannot repeat {} times", repeats[axis]);
+    require(assume_at_most(0, repeats.at(axis)), "it cannot repeat {} times", repeats[axis]);
     shape[axis] = repeats[axis].is_known() ? shape[axis] * repeats[axis] : Dim::unknown();
   }
   in.set_shape(0, shape);
@@ -50,7 +50,7 @@ int64_t block_of(const Inference& in) {
 }
 
 Dim whole_quotient(const Dim& size, int64_t divisor) {
-  require(!differ(floor_mod(size, divisor), 0), "the size {} is not a multiple of {}", size,
+  require(assume_equal(floor_mod(size, divisor), 0), "the size {} is not a multiple of {}", size,
           divisor);
   return floor_div(size, divisor);
 }

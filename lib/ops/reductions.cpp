@@ -102,7 +102,7 @@ Operator extreme(std::string_view name, Better better) {
     }
     std::vector<Value> inputs(call.inputs.begin(), call.inputs.end());
     inputs[0] = cast(call.in(0), kUnsigned.contains(dtype) ? DType::UInt64 : widened(dtype));
-    wide({call.node, inputs, call.outputs, call.context});
+    wide({call.node, arguments_of(inputs), call.outputs, call.context});
   };
   return op;
 }

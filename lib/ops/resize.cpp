@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "kernels/scratch.hpp"
 #include "ops/axes.hpp"
 #include "ops/choice.hpp"
 #include "ops/copies.hpp"
@@ -149,11 +150,12 @@ std::vector<std::pair<int64_t, Resampling>> plan_passes(const Call& call,
 }
 
 /// Moves elements without arithmetic, so that it is exact for every type.
-void pick_nearest(const Resampling& resampling, AxisSplit split, const Tensor& x, Tensor& y) {
+void pick_nearest(const Resampling& resampling, AxisSplit split, DType dtype, const void* x,
+                  void* y) {
   const bool extrapolates = std::ssize(resampling.taps) < resampling.size();
-  const Tensor outside = extrapolates ? cast(scalar_of(resampling.outside), x.dtype()) : Tensor();
-  dispatch_width(x.dtype(), [&]<class T>() {
-    T* out = raw<T>(y);
+  const Tensor outside = extrapolates ? cast(scalar_of(resampling.outside), dtype) : Tensor();
+  dispatch_width(dtype, [&]<class T>() {
+    T* out = static_cast<T*>(y);
     for (int64_t block = 0; block < split.outer; ++block) {
       for (int64_t i = 0; i < resampling.size(); ++i) {
         if (resampling.starts[i] == resampling.starts[i + 1]) {
@@ -161,7 +163,7 @@ void pick_nearest(const Resampling& resampling, AxisSplit split, const Tensor& x
           continue;
         }
         const int64_t row = block * split.size + resampling.taps[resampling.starts[i]].source;
-        out = std::copy_n(raw<T>(x) + row * split.inner, split.inner, out);
+        out = std::copy_n(static_cast<const T*>(x) + row * split.inner, split.inner, out);
       }
     }
   });
@@ -175,38 +177,67 @@ void round_and_saturate(std::span<double> values, DType dtype) {
   for (double& value : values) value = std::clamp(std::nearbyint(value), low, high);
 }
 
-Launch prepare_pass(const Resampling& resampling, int64_t axis, const Tensor& x, Tensor y,
-                    bool picks, ThreadPool& pool) {
-  return [=, &pool, split = split_at(x.shape(), axis)]() mutable {
-    if (picks) return pick_nearest(resampling, split, x, y);
-    dispatch_floats(x.dtype(),
-                    [&]<class T>() { resample(resampling, split, raw<T>(x), raw<T>(y), pool); });
+struct Pass {
+  Resampling resampling;
+  AxisSplit split;
+};
+
+/// Calls `step(pass, from, to)` for each pass. What lies between two is in working memory.
+void run_passes(const std::vector<Pass>& passes, const Tensor& x, Tensor& y,
+                FunctionRef<void(const Pass&, const void*, void*)> step) {
+  thread_local std::array<Scratch, 2> between;
+  std::vector<Tensor> strings;
+  const auto memory_for = [&](size_t i) -> void* {
+    if (i + 1 == passes.size()) return y.data();
+    const auto& [resampling, split] = passes[i];
+    const int64_t count = checked_multiply(split.outer * split.inner, resampling.size());
+    if (x.dtype() == DType::String) return strings.emplace_back(DType::String, Shape{count}).data();
+    const int64_t bytes = checked_multiply(count, element_size(x.dtype()));
+    return between[i % 2].floats(ceil_div(bytes, sizeof(float)));
   };
+  const void* from = x.data();
+  for (size_t i = 0; i < passes.size(); ++i) {
+    void* to = memory_for(i);
+    step(passes[i], from, to);
+    from = to;
+  }
+}
+
+void interpolate(const std::vector<Pass>& passes, const Tensor& x, Tensor& y, ThreadPool& pool) {
+  dispatch_floats(x.dtype(), [&]<class T>() {
+    run_passes(passes, x, y, [&](const Pass& pass, const void* from, void* to) {
+      resample(pass.resampling, pass.split, static_cast<const T*>(from), static_cast<T*>(to), pool);
+    });
+  });
 }
 
 Launch prepare_resize(const Call& call) {
   require(call.in(0).size() > 0, "an empty tensor cannot be resized to {}", call.out().shape());
   const Interpolation interpolation(call.node);
-  const DType dtype = call.out().dtype();
-  const DType mixed = is_integer(dtype) ? DType::Float64 : widened(dtype);
-  const bool converts = !interpolation.is_nearest() && mixed != dtype;
-  std::vector<Launch> steps;
-  Tensor x = converts ? uninitialized(mixed, call.in(0).shape()) : call.in(0);
-  if (converts) steps.emplace_back([call, x]() mutable { cast_into(call.in(0), x); });
-  const auto passes = plan_passes(call, interpolation);
-  for (const auto& [axis, resampling] : passes) {
-    Shape shape = x.shape();
+  std::vector<Pass> passes;
+  Shape shape = call.in(0).shape();
+  for (auto& [axis, resampling] : plan_passes(call, interpolation)) {
+    const AxisSplit split = split_at(shape, axis);
     shape[axis] = resampling.size();
-    const Tensor y =
-        axis == passes.back().first && !converts ? call.out() : uninitialized(x.dtype(), shape);
-    steps.push_back(prepare_pass(resampling, axis, x, y, interpolation.is_nearest(),
-                                 call.context.engine.pool()));
-    x = y;
+    passes.push_back({std::move(resampling), split});
   }
-  if (converts && is_integer(dtype))
-    steps.emplace_back([x, dtype]() mutable { round_and_saturate(x.as<double>(), dtype); });
-  if (converts || passes.empty()) steps.emplace_back([call, x] { cast_into(x, call.out()); });
-  return in_turn(std::move(steps));
+  return [call, passes, picks = interpolation.is_nearest()] {
+    const Tensor& x = call.in(0);
+    Tensor& y = call.out();
+    if (passes.empty()) return copy_elements(x, 0, y, 0, y.size());
+
+    if (picks) {
+      return run_passes(passes, x, y, [&](const Pass& pass, const void* from, void* to) {
+        pick_nearest(pass.resampling, pass.split, x.dtype(), from, to);
+      });
+    }
+    const DType mixed = is_integer(x.dtype()) ? DType::Float64 : widened(x.dtype());
+    if (mixed == x.dtype()) return interpolate(passes, x, y, call.context.engine.pool());
+    Tensor wide = uninitialized(mixed, y.shape());
+    interpolate(passes, cast(x, mixed), wide, call.context.engine.pool());
+    if (is_integer(y.dtype())) round_and_saturate(wide.as<double>(), y.dtype());
+    cast_into(wide, y);
+  };
 }
 
 }  // namespace

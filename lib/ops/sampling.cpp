@@ -130,7 +130,7 @@ void infer_deform_conv(Inference& in) {
   in.set_shape(0, shape);
   in.expect_shape(3, {shape[1]});
   const int64_t groups = in.node.integer("offset_group", 1);
-  require(groups > 0 && !differ(floor_mod(in.shape(0)[1], groups), 0),
+  require(groups > 0 && assume_equal(floor_mod(in.shape(0)[1], groups), 0),
           "{} channels do not form {} offset groups", in.shape(0)[1], groups);
   shape[1] = product(spatial_part(in.shape(1))) * groups;
   in.expect_shape(4, shape);
@@ -205,7 +205,7 @@ void infer_col2im(Inference& in) {
   require(!image.empty(), "its image has no axes");
   const Dims& x = in.shape(0);
   const Dim positions = product(window_output(in.node, image, block));
-  require(!differ(x[2], positions) && !differ(floor_mod(x[1], product(block)), 0),
+  require(assume_equal(x[2], positions) && assume_equal(floor_mod(x[1], product(block)), 0),
           "the shape {} does not hold {} blocks of {}", x, positions, block);
   Dims shape = {x[0], floor_div(x[1], product(block))};
   shape.insert(shape.end(), image.begin(), image.end());

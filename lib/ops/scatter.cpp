@@ -60,7 +60,7 @@ void infer_scatter_elements(Inference& in) {
   const int64_t axis = normal_axis(in.node.integer("axis", 0), in.rank(0));
   bool fits = in.rank(0) == in.rank(1);
   for (int64_t k = 0; fits && k < in.rank(0); ++k)
-    fits = k == axis || !at_most(in.shape(0)[k] + 1, in.shape(1)[k]);
+    fits = k == axis || assume_at_most(in.shape(1)[k], in.shape(0)[k]);
   require(fits, "indices of shape {} do not fit data of shape {}", in.shape(1), in.shape(0));
 }
 
@@ -84,8 +84,8 @@ std::optional<Dims> picked_shape(const Inference& in) {
   Dims shape = in.shape(1);
   const int64_t batch = in.node.integer("batch_dims", 0);
   require(batch >= 0 && batch < std::min(in.rank(0), in.rank(1)) &&
-              std::equal(data.begin(), data.begin() + batch, shape.begin(), std::not_fn(differ)) &&
-              !at_most(in.rank(0) - batch + 1, shape.back()),
+              std::equal(data.begin(), data.begin() + batch, shape.begin(), assume_equal) &&
+              assume_at_most(shape.back(), in.rank(0) - batch),
           "indices of shape {} do not fit data of shape {}", shape, data);
   if (!shape.back().is_number()) return std::nullopt;
   const int64_t depth = shape.back().number();

@@ -51,7 +51,7 @@ void infer_top_k(Inference& in) {
   Dims shape = in.shape(0);
   const Dims k = in.has(1) ? in.elements(1) : Dims{in.node.integer("k")};
   Dim& size = shape[normal_axis(in.node.integer("axis", -1), in.rank(0))];
-  require(k.size() == 1 && !at_most(size + 1, k[0]), "it cannot take {} of {} elements", k, size);
+  require(k.size() == 1 && assume_at_most(k[0], size), "it cannot take {} of {} elements", k, size);
   size = k[0].is_known() ? k[0] : Dim::unknown();
   in.set_shape(0, shape);
   in.set_shape(1, shape);

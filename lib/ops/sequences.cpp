@@ -38,16 +38,18 @@ Value construct(const Call& call) {
 }
 
 Value insert(const Call& call) {
-  Sequence items = call.inputs[0].sequence();
-  require(items.empty() || items[0].tensor().dtype() == call.in(1).dtype(),
-          "{} does not belong in {}", call.in(1), type_of(items));
-  items.insert(items.begin() + position_in(call, 2, 1), call.inputs[1]);
+  const int64_t position = position_in(call, 2, 1);
+  Sequence items = std::get<Sequence>(call.take(0));
+  if (!items.empty() && items[0].tensor().dtype() != call.in(1).dtype())
+    fail("{} does not belong in {}", call.in(1), type_of(items));
+  items.insert(items.begin() + position, call.inputs[1]);
   return items;
 }
 
 Value erase(const Call& call) {
-  Sequence items = call.inputs[0].sequence();
-  items.erase(items.begin() + position_in(call, 1));
+  const int64_t position = position_in(call, 1);
+  Sequence items = std::get<Sequence>(call.take(0));
+  items.erase(items.begin() + position);
   return items;
 }
 
@@ -81,7 +83,7 @@ Type optional_type(const Inference& in) {
 
 Value content(const Call& call) {
   require(!call.inputs[0].is_none(), "the optional is empty");
-  return call.inputs[0];
+  return call.take(0);
 }
 
 }  // namespace
@@ -115,7 +117,7 @@ Operators sequence_operators() {
                                 call.node.flag("new_axis"));
           }),
       on_values("Optional", {0, 1}, optional_type,
-                [](const Call& call) { return call.has(0) ? call.inputs[0] : Value(); }),
+                [](const Call& call) { return call.has(0) ? call.take(0) : Value(); }),
       on_values(
           "OptionalHasElement", {0, 1}, [](const Inference&) { return Type{DType::Bool, Dims{}}; },
           [](const Call& call) -> Value {

@@ -22,21 +22,47 @@ void infer_size(Inference& in) {
   in.outputs[0].elements = Dims{product(in.shape(0))};
 }
 
-/// Whether each name that makes `target[axis]` zero either makes the copied size zero as well, or
-/// leaves a shape that is not empty, and so cannot hold the input.
-bool zero_is_harmless(const Dims& input, const Dims& target, size_t axis) {
+/// What happens when a single input size makes `target[axis]` zero.
+enum class IfZero : std::uint8_t { CopiesZero, Fails, CopiesAnother };
+
+IfZero if_zero(const Dims& input, const Dims& target, size_t axis) {
+  Assumptions of_the_trials;
   std::set<std::string> names;
   target[axis].collect_names(names);
-  return std::ranges::all_of(names, [&](const std::string& name) {
+  IfZero worst = IfZero::CopiesZero;
+  for (const std::string& name : names) {
     const auto vanishes = [&](const Dim& size) { return size.substituted({{name, 0}}) == 0; };
     try {
-      if (!vanishes(target[axis]) || !vanishes(product(input))) return false;
-      return vanishes(input[axis]) || (std::ranges::count(target, Dim(-1)) == 0 &&
-                                       std::ranges::count_if(target, vanishes) == 1);
+      if (!vanishes(target[axis]) || !vanishes(product(input))) return IfZero::CopiesAnother;
+      if (vanishes(input[axis])) continue;
+      // A shape that is not empty cannot hold an input that is.
+      if (std::ranges::count(target, Dim(-1)) > 0 || std::ranges::count_if(target, vanishes) > 1)
+        return IfZero::CopiesAnother;
+      worst = IfZero::Fails;
     } catch (const Error&) {
-      return false;
+      return IfZero::CopiesAnother;
     }
-  });
+  }
+  return worst;
+}
+
+/// Whether only a name that is zero can make the size zero.
+bool needs_a_zero_to_vanish(const Dim& size) {
+  Assumptions of_the_trial;
+  return size.mapped([](const Dim& name) { return name + 1; }).lowest() > 0;
+}
+
+/// Whether a computed size may be taken as it is, although a zero would mean "copy".
+bool assume_no_copy(const Inference& in, const Dims& target, size_t axis) {
+  const Dim& size = target[axis];
+  if (!size.is_known() || in.graph == nullptr) return false;
+  const std::optional<Dims>& input = in.type(0).shape;
+  const IfZero outcome = input ? if_zero(*input, target, axis) : IfZero::CopiesAnother;
+
+  if (outcome == IfZero::CopiesZero && needs_a_zero_to_vanish(size)) return true;
+  const Dim least = input && (*input)[axis].is_known() ? min((*input)[axis], 1) : 1;
+  return in.graph->grant(in.node, {Condition::AtMost, least, size},
+                         outcome != IfZero::CopiesAnother);
 }
 
 /// What one entry of Reshape's target, other than -1, stands for.
@@ -50,14 +76,12 @@ Dim reshaped_size(Inference& in, const Dims& target, size_t axis) {
   const std::optional<Dims>& input = in.type(0).shape;
   if (size == 0 && !input) return Dim::unknown();
   if (input && axis >= input->size()) {
-    require(size != 0, "a size of 0 copies axis {}, which the shape {} lacks", axis, *input);
+    require(assume_different(size, 0), "a size of 0 copies axis {}, which the shape {} lacks", axis,
+            *input);
     return size;
   }
   if (input && (size == 0 || size == (*input)[axis])) return (*input)[axis];
-  const bool assumed =
-      size.is_known() && in.graph != nullptr &&
-      in.graph->assume_nonzero(size, input && zero_is_harmless(*input, target, axis));
-  return assumed ? size : Dim::unknown();
+  return assume_no_copy(in, target, axis) ? size : Dim::unknown();
 }
 
 void infer_reshape(Inference& in) {
@@ -77,7 +101,8 @@ void infer_reshape(Inference& in) {
     require(others != 0, "the -1 in {} could be any size, because another size is 0", target);
     shape[rest - target.begin()] = floor_div(count, others);
   }
-  if (differ(product(shape), count)) fail("{} cannot be reshaped to {}", in.shape(0), target);
+  if (!assume_equal(product(shape), count))
+    fail("{} cannot be reshaped to {}", in.shape(0), target);
   in.set_shape(0, shape);
 }
 
@@ -104,7 +129,7 @@ void infer_squeeze(Inference& in) {
     if (axes.empty() ? size != 1 : !contains(axes, axis)) {
       shape.push_back(size);
     } else {
-      require(!differ(size, 1), "axis {} of {} does not have size 1", axis, input);
+      require(assume_equal(size, 1), "axis {} of {} does not have size 1", axis, input);
     }
   }
   in.set_shape(0, shape);

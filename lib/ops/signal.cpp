@@ -13,14 +13,14 @@ using Complex = Fourier::Complex;
 
 /// The last axis has a real part, and perhaps an imaginary one.
 void require_signal(const Dims& shape) {
-  require(shape.size() >= 2 && (!differ(shape.back(), 1) || !differ(shape.back(), 2)),
+  require(shape.size() >= 2 && assume_at_most(1, shape.back()) && assume_at_most(shape.back(), 2),
           "the last axis of {} must have size 1 or 2", shape);
 }
 
 Dim only_element(Inference& in, size_t input) {
   const Dims elements = in.elements(input);
-  require(elements.size() == 1 && elements[0].highest() > 0, "input {} must be one positive number",
-          input);
+  require(elements.size() == 1 && assume_at_most(1, elements[0]),
+          "input {} must be one positive number", input);
   return elements[0].is_known() ? elements[0] : Dim::unknown();
 }
 

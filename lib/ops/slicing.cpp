@@ -97,7 +97,7 @@ Dims split_sizes(Inference& in, const Dim& total) {
   }
   Dim sum = 0;
   for (const Dim& size : sizes) sum = sum + size;
-  require(std::ssize(sizes) == parts && !differ(sum, total),
+  require(std::ssize(sizes) == parts && assume_equal(sum, total),
           "a size of {} cannot be split into {} outputs as {}", total, parts, sizes);
   return sizes;
 }

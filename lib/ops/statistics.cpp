@@ -98,7 +98,7 @@ void infer_group_norm(Inference& in) {
   Dim parameters = in.shape(0)[1];
   if (in.node.op == "GroupNormalization") {
     const int64_t groups = in.node.integer("num_groups");
-    require(groups > 0 && !differ(floor_mod(parameters, groups), 0),
+    require(groups > 0 && assume_equal(floor_mod(parameters, groups), 0),
             "{} channels do not form {} groups", parameters, groups);
     if (in.node.opset < 21) parameters = groups;
   }

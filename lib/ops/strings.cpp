@@ -28,7 +28,7 @@ std::string in_case(const std::string& text, Case wanted) {
 }
 
 void infer_normaliser(Inference& in) {
-  require(in.rank(0) == 1 || (in.rank(0) == 2 && !differ(in.shape(0)[0], 1)),
+  require(in.rank(0) == 1 || (in.rank(0) == 2 && assume_equal(in.shape(0)[0], 1)),
           "it needs the shape [C] or [1,C], not {}", in.shape(0));
   Dims shape = in.shape(0);
   shape.back() = Dim::unknown();

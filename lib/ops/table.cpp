@@ -75,11 +75,15 @@ const Operator* find_operator(std::string_view name) {
 }
 
 const Operator* find_operator(const Node& node) {
-  if (node.implementation) return node.implementation.get();
+  if (node.kernel) return node.kernel.get();
   const Operator* op = find_operator(node.op);
   const bool known = op != nullptr && node.opset >= op->since &&
                      node.opset <= newest_opset(domain_of(node.op)).value_or(0);
   return known ? op : nullptr;
+}
+
+std::string kernel_name(const Node& node) {
+  return node.kernel ? node.kernel->kernel_name : "plain";
 }
 
 }  // namespace onnxkit

@@ -31,7 +31,7 @@ struct WindowAttributes {
   }
 
   Dim output(size_t axis, const Dim& input, const Dim& kernel) const {
-    require(kernel.highest() > 0, "its kernel has the size {}", kernel);
+    require(assume_at_most(1, kernel), "its kernel has the size {}", kernel);
     if (pads_evenly()) return ceil_div(input, strides[axis]);
     const Dim extent = (kernel - 1) * dilations[axis] + 1;
     const Dim slack = input + pads[axis] + pads[axis + strides.size()] - extent;
@@ -39,7 +39,8 @@ struct WindowAttributes {
     Dim size = ceil_mode ? min(ceil_div(slack, strides[axis]) + 1,
                                ceil_div(input + pads[axis], strides[axis]))
                          : floor_div(slack, strides[axis]) + 1;
-    require(size.highest() >= 0, "a window of {} does not fit an axis of size {}", extent, input);
+    require(assume_at_most(0, size), "a window of {} does not fit an axis of size {}", extent,
+            input);
     return size;
   }
 };

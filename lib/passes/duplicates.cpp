@@ -115,7 +115,7 @@ int64_t merge_nodes(Graph& graph) {
     if (std::ranges::any_of(node.inputs(), is_its_own)) continue;
     const Operator* op = find_operator(node);
     // Each reader of a quantised tensor may have a DequantizeLinear of its own on purpose.
-    if (op == nullptr || op->is(Random) || !node.subgraphs.empty() || node.implementation ||
+    if (op == nullptr || op->is(Random) || !node.subgraphs.empty() || node.kernel ||
         node.inputs().empty() || node.op == "DequantizeLinear")
       continue;
     if (const Node* twin = twin_of(seen, node)) {

@@ -4,8 +4,9 @@
 
 #include "core/text.hpp"
 #include "graph/edit.hpp"
+#include "graph/input_axes.hpp"
+#include "passes/declare_shapes.hpp"
 #include "passes/infer.hpp"
-#include "passes/simplify.hpp"
 
 namespace onnxkit {
 namespace {
@@ -115,6 +116,7 @@ void extract(Module& module, const Strings& from, const Strings& to) {
     if (!input->readers.empty() && std::ranges::count(cut, input) == 0) cut.push_back(input);
   }
   graph.inputs = cut;
+  pin_guards_to_axes(graph);
   for (const Edge* input : cut) {
     if (input->readers.empty()) warn("no output depends on {}", quote(input->name));
   }

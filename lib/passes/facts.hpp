@@ -21,10 +21,16 @@ inline bool is_float32(const Edge& edge) {
   return edge.type.is_tensor() && edge.type.dtype == DType::Float32;
 }
 
-/// The node that makes the edge, if it is an `op`.
+/// False for a lowered node, which keeps its operator's name only as a label.
+inline bool is_plain(const Node& node, std::string_view op) {
+  return node.op == op && node.kernel == nullptr;
+}
+
+/// The node that makes the edge, if it is a plain `op`.
 inline Node* made_by(const Edge* edge, std::string_view op) {
-  return edge != nullptr && edge->producer != nullptr && edge->producer->op == op ? edge->producer
-                                                                                  : nullptr;
+  return edge != nullptr && edge->producer != nullptr && is_plain(*edge->producer, op)
+             ? edge->producer
+             : nullptr;
 }
 
 /// The one node that reads the edge, once and from the same graph; otherwise null.

@@ -36,8 +36,9 @@ class Deferred {
       inputs.push_back(edge != nullptr ? edge->constant->load() : Value());
     }
     Context context({Engine::Fastest});
-    return with_context([&] { return describe(node); },
-                        [&] { return evaluate(op_, node, inputs, context)[output].tensor(); });
+    return with_context(
+        [&] { return describe(node); },
+        [&] { return evaluate(op_, node, arguments_of(inputs), context)[output].tensor(); });
   }
 
  private:

@@ -26,16 +26,22 @@ class Inferrer final : public GraphInference {
   Inferred result;
 
   void infer(Graph& graph) {
-    for (const Node& node : graph.nodes()) {
+    // A loop's body is inferred until its types settle, and only the last attempt counts.
+    result.guards[&graph] = {};
+    for (Node& node : graph.nodes()) {
       std::vector<Fact> facts(node.outputs().size());
+      result.undecided.erase(&node);
+      node.checks_data = false;
       try {
         facts = with_context([&] { return describe(node); }, [&] { return facts_of(node); });
       } catch (const Error& error) {
+        node.checks_data = true;
         // A branch that cannot work is no fault unless it is taken.
         if (subgraph_depth_ == 0)
           result.problems.emplace_back(error.what(),
                                        "inspect --tensors shows the shapes that lead here");
       }
+      if (node.checks_data) result.undecided.insert(&node);
       for (size_t i = 0; i < facts.size(); ++i) {
         Edge& edge = node.output(i);
         if (facts[i].type == Type{}) facts[i].type = trusted_part(edge.declared);
@@ -60,11 +66,9 @@ class Inferrer final : public GraphInference {
     return facts;
   }
 
-  bool assume_nonzero(const Dim& size, bool harmless) override {
+  bool grant(const Node& node, const Condition& condition, bool harmless) override {
     if (assume_ == Assume::IfHarmless && !harmless) return false;
-    if (std::ranges::find(result.assumed_nonzero, size) == result.assumed_nonzero.end()) {
-      result.assumed_nonzero.push_back(size);
-    }
+    result.guards[&node.graph()].granted.add({condition, describe(node)});
     return true;
   }
 
@@ -78,20 +82,36 @@ class Inferrer final : public GraphInference {
     infer(inner);
     --depth;
   }
-  std::vector<Fact> facts_of(const Node& node) {
+  std::vector<Fact> facts_of(Node& node) {
     if (const auto function = function_for(module_, node)) return facts_of_call(node, *function);
     const Operator* op = find_operator(node);
     if (op == nullptr) return std::vector<Fact>(node.outputs().size());
 
     Inference inference(node, {node.inputs().begin(), node.inputs().end()}, this);
-    apply_shape_rule(*op, inference);
+    Assumptions assumptions;
+    const bool complete = apply_shape_rule(*op, inference);
+    if (!complete || inference.lacked_a_value()) result.undecided.insert(&node);
+    // Which axes such a node can take away depends on the rank.
+    node.checks_data = !complete && op->is(View);
     if (op->macs) result.macs[&node] = macs_of(*op, inference);
     propagate_values(*op, inference);
+    keep(assumptions.conditions, node);
     return std::move(inference.outputs);
+  }
+
+  void keep(const std::vector<Condition>& conditions, Node& node) {
+    for (const Condition& condition : conditions) {
+      if (condition.is_known()) {
+        result.guards[&node.graph()].checked.add({condition, describe(node)});
+      } else {
+        node.checks_data = true;
+      }
+    }
   }
 
   static Dim macs_of(const Operator& op, const Inference& inference) {
     if (!inference.outputs[0].type.shape) return Dim::unknown();
+    Assumptions of_the_count;
     try {
       return op.macs(inference);
     } catch (const Inference::UnknownRank&) {
@@ -106,7 +126,12 @@ class Inferrer final : public GraphInference {
     Graph body;
     const std::vector<Edge*> results = instantiate(function, call, call.inputs(), body, nullptr);
     descend(body, call_depth_);
+    const Inferred::OfGraph inner = std::move(result.guards.extract(&body).mapped());
+    Inferred::OfGraph& outer = result.guards[&call.graph()];
+    for (const Guard& guard : inner.checked) outer.checked.add({guard.condition, describe(call)});
+    for (const Guard& guard : inner.granted) outer.granted.add({guard.condition, describe(call)});
     for_each_node(body, [&](const Node& node) {
+      result.undecided.erase(&node);
       if (const auto cost = result.macs.extract(&node)) {
         result.macs[&call] = result.macs[&call] + cost.mapped();
       }

@@ -1,12 +1,22 @@
 #pragma once
 
+#include <unordered_map>
+#include <unordered_set>
+
 #include "graph/module.hpp"
 
 namespace onnxkit {
 
 struct Inferred {
-  /// The facts hold only while none of these sizes is zero, which a Reshape would read as "copy".
-  Dims assumed_nonzero;
+  struct OfGraph {
+    /// What the graph's nodes check when they run, and symbols could not prove.
+    Guards checked;
+    /// What the facts rest on besides: that no computed size is 0, which Reshape reads as "copy".
+    Guards granted;
+  };
+  std::unordered_map<const Graph*, OfGraph> guards;
+  /// Nodes whose shape rules have more to say or to check once they see actual values.
+  std::unordered_set<const Node*> undecided;
   /// Multiply-adds of each node that does any.
   std::map<const Node*, Dim> macs;
   /// Nodes whose inputs or attributes are invalid; their outputs are left unknown.

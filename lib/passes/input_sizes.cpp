@@ -18,9 +18,9 @@ class SizeNames {
   }
 
   Dim identify(const Dim& declared, const Edge& input, size_t axis) {
-    if (declared.is_number() && declared.number() >= 0) return declared;
-    const std::string name = declared.name().value_or("?");
-    if (name == "?" || name == "-1") return fresh(str("{}_dim{}", input.name, axis));
+    if (is_placeholder(declared)) return fresh(str("{}_dim{}", input.name, axis));
+    if (declared.is_number()) return declared;
+    const std::string name = declared.name().value();
     if (is_identifier(name)) return declared;
     if (!renamed_.contains(name)) renamed_.emplace(name, fresh(name));
     return renamed_.at(name);
@@ -57,7 +57,7 @@ void for_each_size(Graph& graph, FunctionRef<void(Dim& size, Dim& declared)> vis
 }
 
 void replace_size(Graph& graph, const Dim& from, const Dim& to) {
-  Dim spelling;
+  Dim spelling = -1;
   for_each_size(graph, [&, from](Dim& size, Dim& declared) {
     if (size != from) return;
     spelling = declared;
@@ -65,7 +65,7 @@ void replace_size(Graph& graph, const Dim& from, const Dim& to) {
   });
   for (Output& output : graph.outputs) {
     auto& shape = output.declared.type.shape;
-    if (shape && spelling.name().value_or("?") != "?") std::ranges::replace(*shape, spelling, to);
+    if (shape && !is_placeholder(spelling)) std::ranges::replace(*shape, spelling, to);
   }
 }
 
@@ -83,6 +83,12 @@ Edge& only_input(const Graph& graph) {
 }
 
 }  // namespace
+
+bool is_placeholder(const Dim& declared) {
+  static const std::set<std::string> words = {"", "?", "*", "-1", "none", "null", "unknown"};
+  if (declared.is_number()) return declared.number() < 0;
+  return words.contains(lower_case(declared.name().value_or("")));
+}
 
 void name_input_sizes(Graph& graph) {
   SizeNames names(graph);
@@ -139,10 +145,14 @@ void set_input_shape(Graph& graph, const InputShape& request) {
           quote(input.name), before, wanted);
 }
 
+Error no_such_input(const Graph& graph, std::string_view name) {
+  return Error(str("the model has no input {}", quote(name)), input_names(graph));
+}
+
 Edge& input_named(const Graph& graph, std::string_view name) {
   const auto found = std::ranges::find(graph.inputs, name, &Edge::name);
   if (found != graph.inputs.end()) return **found;
-  throw Error(str("the model has no input {}", quote(name)), input_names(graph));
+  throw no_such_input(graph, name);
 }
 
 }  // namespace onnxkit

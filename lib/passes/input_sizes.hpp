@@ -5,6 +5,10 @@
 
 namespace onnxkit {
 
+/// Whether a declared size only says "open": -1, nothing, or a word such as "None" or "?". Two of
+/// those are unrelated.
+bool is_placeholder(const Dim& declared);
+
 /// Gives each input its declared type, with an identifier for every size that is not a number.
 void name_input_sizes(Graph& graph);
 
@@ -22,7 +26,10 @@ InputShape parse_input_shape(const Graph& graph, std::string_view text);
 /// Fixes or renames open sizes. Other inputs follow where they share a size's name.
 void set_input_shape(Graph& graph, const InputShape& request);
 
-/// The input of that name. The refusal lists the inputs.
+/// A refusal that lists the inputs.
+Error no_such_input(const Graph& graph, std::string_view name);
+
+/// The input of that name.
 Edge& input_named(const Graph& graph, std::string_view name);
 
 }  // namespace onnxkit

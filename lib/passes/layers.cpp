@@ -164,10 +164,10 @@ Rules make_rules() {
   const Pattern w = Pattern::constant();
   const Pattern b = Pattern::constant();
   const Pattern c = Pattern::constant();
-  const Pattern gemm("Gemm", {x, w});
-  const Pattern layer = Pattern("Conv", {x, w}) | Pattern("ConvTranspose", {x, w}) | gemm;
+  const auto weighted = [&](const char* op) { return Pattern(op, {x, w}).rebuilt(); };
+  const Pattern layer = weighted("Conv") | weighted("ConvTranspose") | weighted("Gemm");
   const Pattern pad("Pad", {x});
-  const Pattern product("MatMul", {x, w});
+  const Pattern product = weighted("MatMul");
   const Pattern dense = (product + b) | product;
   const Pattern flat_gemm("Gemm",
                           {Pattern("Reshape", {x}).shared() | Pattern("Flatten", {x}).shared(), w});
@@ -187,7 +187,7 @@ Rules make_rules() {
        }},
       {(dense * c) | (dense / c),
        [=](const Match& m) { return scale_product(m, m.node(product), m[b], *m[c]); }},
-      {Pattern("MatMul", {x, y}) + c,
+      {Pattern("MatMul", {x, y}).rebuilt() + c,
        [=](const Match& m) -> Edge* {
          const Edge& sum = other_input(m.root(), *m[c]);
          const bool fits = rank_of(*m[x]) == 2 && rank_of(*m[y]) == 2 &&
@@ -196,7 +196,8 @@ Rules make_rules() {
        }},
       {{"Reshape", {flat_gemm}},
        [=](const Match& m) { return unflatten(m, m.node(flat_gemm), *m[x]); }},
-      {{"Conv", {pad}}, [=](const Match& m) { return absorb_padding(m, m.node(pad)); }},
+      {Pattern("Conv", {pad}).rebuilt(),
+       [=](const Match& m) { return absorb_padding(m, m.node(pad)); }},
   };
 }
 

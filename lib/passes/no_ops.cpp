@@ -95,6 +95,13 @@ Rules make_rules() {
                        return std::ranges::is_sorted(permutation_of(node, rank_of(node.output())));
                      }),
       with_neutral("Add", 0),
+      // Masks are often added to zeros of their own size.
+      {x + y,
+       [=](const Match& m) {
+         return keeps_type(m, *m[x]) && made_by(m[y], "ConstantOfShape") && is_zeros(m[y])
+                    ? m[x]
+                    : nullptr;
+       }},
       with_neutral("Sub", 0),
       with_neutral("Or", 0),
       with_neutral("Mul", 1),
@@ -135,7 +142,7 @@ int64_t drop_zero_states(Graph& graph) {
   int64_t count = 0;
   for_each_graph(graph, [&](Graph& inner) {
     for (Node& node : inner.nodes()) {
-      if (node.op != "LSTM" && node.op != "GRU" && node.op != "RNN") continue;
+      if (node.checks_data || (node.op != "LSTM" && node.op != "GRU" && node.op != "RNN")) continue;
       for (const size_t state : {5, 6}) {
         if (!is_zeros(node.input(state))) continue;
         node.set_input(state, nullptr);

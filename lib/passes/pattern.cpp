@@ -17,6 +17,7 @@ struct Pattern::Term {
   std::vector<Pattern> parts{};
   std::optional<double> value{};
   bool shared = false;
+  bool rebuilt = false;
 };
 
 Pattern::Pattern(Term term) : term_(std::make_shared<const Term>(std::move(term))) {}
@@ -29,6 +30,12 @@ Pattern Pattern::scalar() { return Pattern(Term{Term::Scalar}); }
 Pattern Pattern::shared() const {
   Term term = *term_;
   term.shared = true;
+  return Pattern(std::move(term));
+}
+
+Pattern Pattern::rebuilt() const {
+  Term term = *term_;
+  term.rebuilt = true;
   return Pattern(std::move(term));
 }
 
@@ -89,6 +96,7 @@ bool Match::fit(const Pattern& pattern, Edge* edge, FunctionRef<bool()> then) {
 }
 
 bool Match::fit_node(const Pattern::Term& term, const Node& node, FunctionRef<bool()> then) {
+  if (node.checks_data && !term.rebuilt) return false;
   // Before opset 7, broadcasting and much else meant something different.
   if (find_operator(node) == nullptr || (node.opset < 7 && domain_of(node.op).empty()))
     return false;

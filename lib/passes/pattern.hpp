@@ -22,6 +22,8 @@ class Pattern {
 
   /// The same node, which others may read too. It then stays in the graph for them.
   Pattern shared() const;
+  /// The same node, which the replacement has again on the same input, and with it all its checks.
+  Pattern rebuilt() const;
 
   friend Pattern operator+(const Pattern& a, const Pattern& b) { return {"Add", {a, b}}; }
   friend Pattern operator-(const Pattern& a, const Pattern& b) { return {"Sub", {a, b}}; }
@@ -51,7 +53,8 @@ class Match {
       : root_(root), opset_(opset.value_or(root.opset)) {}
 
   /// Offers each way in which the pattern fits, until `accept` takes one. A way in which an inner
-  /// value is also used elsewhere, by a subgraph or as an output, does not count.
+  /// value is also used elsewhere, by a subgraph or as an output, does not count; nor does one
+  /// that would drop a node which `checks_data`, or take in a lowered one.
   bool find(const Pattern& pattern, FunctionRef<bool()> accept);
 
   Node& root() const { return root_; }

@@ -35,7 +35,7 @@ std::vector<Value> evaluate_with(const Operator& op, Inference& inference,
     inputs.push_back(inference.has(i) ? inference.constant(i).value() : Value());
   }
   Context context;
-  return evaluate(op, inference.node, inputs, context);
+  return evaluate(op, inference.node, arguments_of(inputs), context);
 }
 
 void evaluate_constants(const Operator& op, Inference& inference) {

@@ -141,12 +141,13 @@ void forget_notes(Graph& graph) {
 
 }  // namespace
 
-void open_batch(Module& module, int64_t old_size, const std::string& name) {
+void open_batch(Module& module, int64_t old_size, const std::string& name,
+                const std::vector<Edge*>& among) {
   // Exporters often build even a constant shape from pieces.
   simplify(module, {.skip = {"shapes", "no-ops", "chains", "layers", "duplicates", "compounds"}});
   Graph& graph = *module.graph;
   Edge* source = nullptr;
-  for (Edge* input : graph.inputs) {
+  for (Edge* input : among.empty() ? graph.inputs : among) {
     if (input->default_value || rank_of(*input) < 1 || input->type.shape->front() != old_size)
       continue;
     input->type.shape->front() = input->declared->type.shape->front() = Dim::named(name);

@@ -2,6 +2,7 @@
 
 #include "core/text.hpp"
 #include "graph/edit.hpp"
+#include "graph/input_axes.hpp"
 #include "passes/fold.hpp"
 #include "passes/rewrites.hpp"
 
@@ -47,106 +48,92 @@ void remove_skipped(std::vector<Pass>& passes, const Strings& skip) {
   }
 }
 
-bool contradicts(const Type& declared, const Type& inferred) {
-  if (!declared.is_tensor() || !declared.shape || !inferred.shape) return false;
-  return !std::ranges::equal(*declared.shape, *inferred.shape,
-                             [](const Dim& a, const Dim& b) { return a == -1 || !differ(a, b); });
-}
-
-/// The inferred type, with the file's names for its sizes where it has some.
-Type merged(const Type& declared, const Type& inferred, const Graph& top) {
-  if (inferred.dtype == DType::Undefined || !inferred.is_tensor() || !declared.is_tensor())
-    return declared;
-  if (!inferred.shape) return {inferred.dtype, declared.shape};
-  Type type = inferred;
-  const bool keeps_names = declared.shape && !contradicts(declared, inferred);
-  for (size_t axis = 0; axis < type.shape->size(); ++axis) {
-    Dim& size = (*type.shape)[axis];
-    if (size.is_number()) continue;
-    // A name that was made up for an input's size means nothing to other readers.
-    for (const Edge* input : top.inputs) {
-      for (int64_t i = 0; input->declared && input->declared->type.shape && i < rank_of(*input);
-           ++i) {
-        const Dim& spelled = input->declared->type.shape->at(i);
-        if ((*input->type.shape)[i] == size)
-          size = spelled.name().value_or("?") == "?" ? Dim::unknown() : spelled;
-      }
-    }
-    if (keeps_names && (*declared.shape)[axis].name()) size = (*declared.shape)[axis];
-  }
-  return type;
-}
-
-}  // namespace
-
-Simplified simplify(Module& module, const Simplification& options) {
+Changes run_to_fixed_point(Module& module, const Simplification& options) {
   // Each round shortens some chain, and real models need a handful.
   constexpr int kMaxRounds = 32;
   std::vector<Pass> passes = passes_for(options.purpose);
   remove_skipped(passes, options.skip);
-  Simplified result;
-  for (const Pass& pass : passes) result.changes.emplace_back(pass.name, 0);
-  const auto refresh = [&] {
-    const Inferred inferred = infer(
-        module, options.purpose == Simplification::File ? Assume::IfHarmless : Assume::Always);
-    inferred.require_valid();
-    for (const Dim& size : inferred.assumed_nonzero) {
-      if (std::ranges::count(result.assumed_nonzero, size) == 0)
-        result.assumed_nonzero.push_back(size);
-    }
-  };
-  refresh();
+  const Assume assume =
+      options.purpose == Simplification::File ? Assume::IfHarmless : Assume::Always;
+  Changes changes;
+  for (const Pass& pass : passes) changes.emplace_back(pass.name, 0);
+  // A node that never runs must not leave a guard.
+  if (!passes.empty() && passes[0].name == "dead-code") changes[0].second = passes[0].run(module);
+  infer_with_guards(module, assume);
   bool changed = true;
   for (int round = 0; changed && round < kMaxRounds; ++round) {
     changed = false;
     for (size_t i = 0; i < passes.size(); ++i) {
       const int64_t count = passes[i].run(module);
       if (count == 0) continue;
-      result.changes[i].second += count;
+      changes[i].second += count;
       report(Severity::Detail,
              str("round {}, {}: {}", round + 1, passes[i].name, plural(count, "change")));
       changed = true;
       if (options.after_pass) options.after_pass(passes[i].name);
       // A spliced branch has not been checked, and the other passes rely on valid nodes.
-      if (passes[i].name == "branches") refresh();
+      if (passes[i].name == "branches") infer_with_guards(module, assume);
     }
-    if (changed) refresh();
+    if (changed) infer_with_guards(module, assume);
   }
-  std::erase_if(result.changes, [](const auto& change) { return change.second == 0; });
-  return result;
+  std::erase_if(changes, [](const auto& change) { return change.second == 0; });
+  return changes;
 }
 
-Strings stale_shapes(Graph& graph) {
-  Strings stale;
-  const auto check = [&](const std::string& name, const Type& declared, const Type& inferred) {
-    if (contradicts(declared, inferred))
-      stale.push_back(str("{} is {}, not {}", quote(name), inferred, declared));
-  };
-  for (const Edge& edge : graph.edges()) {
-    if (edge.producer != nullptr && edge.declared) check(edge.name, edge.declared->type, edge.type);
-  }
-  for (size_t i = 0; i < graph.outputs.size(); ++i)
-    check(graph.outputs[i].name, graph.outputs[i].declared.type, graph.results()[i]->type);
-  return stale;
-}
-
-void declare_shapes(Graph& graph) {
-  for_each_graph(graph, [&](Graph& inner) {
-    for (Edge& edge : inner.edges()) {
-      if (edge.is_initializer()) edge.declared.reset();
-      if (edge.producer == nullptr || edge.type.dtype == DType::Undefined) continue;
-      const Extras extras = edge.declared ? edge.declared->extras : "";
-      edge.declared = {merged(edge.type.is_tensor() ? Type{} : edge.type, edge.type, graph),
-                       extras};
-    }
-    for (size_t i = 0; i < inner.outputs.size(); ++i) {
-      Edge& edge = *inner.results()[i];
-      Type& declared = inner.outputs[i].declared.type;
-
-      declared = merged(declared, edge.type, graph);
-      if (edge.producer != nullptr && edge.graph == &inner) edge.declared.reset();
+/// Leaves only the guards that no node checks any more.
+void drop_checked_guards(Module& module) {
+  const Inferred inferred = infer(module, Assume::IfHarmless);
+  for_each_graph(*module.graph, [&](Graph& graph) {
+    const auto found = inferred.guards.find(&graph);
+    if (found == inferred.guards.end()) return;
+    for (const Guard& guard : std::exchange(graph.guards, {})) {
+      if (!found->second.checked.has(guard.condition)) graph.guards.add(guard);
     }
   });
+}
+
+void guard_shared_name(Graph& top, const std::string& name, const std::vector<InputAxis>& places) {
+  const auto size_at = [&](InputAxis place) { return Dim::named(axis_symbol(top, place)); };
+  for (const InputAxis place : std::span(places).subspan(1)) {
+    top.guards.add({{Condition::Equal, size_at(places[0]), size_at(place)},
+                    str("the shared name {}", quote(name))});
+  }
+}
+
+}  // namespace
+
+Inferred infer_with_guards(Module& module, Assume assume) {
+  Inferred inferred = infer(module, assume);
+  inferred.require_valid();
+  for_each_graph(*module.graph, [&](Graph& graph) {
+    graph.guards.add(inferred.guards[&graph].checked);
+    graph.guards.add(inferred.guards[&graph].granted);
+  });
+  return inferred;
+}
+
+Changes simplify(Module& module, const Simplification& options) {
+  if (options.purpose == Simplification::Running) return run_to_fixed_point(module, options);
+  Graph& top = *module.graph;
+  auto shared = axes_by_name(top);
+  std::erase_if(shared, [](const auto& entry) { return entry.second.size() < 2; });
+  for (const auto& [name, places] : shared) {
+    if (options.trusts_names) {
+      guard_shared_name(top, name, places);
+    } else {
+      name_apart(top, places);
+    }
+  }
+  const Changes changes = run_to_fixed_point(module, options);
+  drop_checked_guards(module);
+  pin_guards_to_axes(top);
+  if (shared.empty() || options.trusts_names) return changes;
+  for (const auto& [name, places] : shared) {
+    for (const auto [input, axis] : places)
+      top.inputs[input]->type.shape->at(axis) = Dim::named(name);
+  }
+  infer(module, Assume::IfHarmless);
+  return changes;
 }
 
 }  // namespace onnxkit

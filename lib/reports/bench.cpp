@@ -1,4 +1,5 @@
 #include "core/text.hpp"
+#include "ops/table.hpp"
 #include "reports/json.hpp"
 #include "reports/reports.hpp"
 #include "reports/table.hpp"
@@ -31,22 +32,32 @@ std::vector<NamedValue> runnable_inputs(Executor& executor, std::span<const Name
   throw Error(*first_error);
 }
 
-std::string time_table(Profile rows, bool by_node, int64_t runs, Json& fields) {
+/// Time spent in one step, or in all steps of one operator.
+struct Row {
+  std::string name, op, kernel;
+  int64_t macs = 0;
+  double seconds = 0;
+};
+
+std::string time_table(std::vector<Row> rows, bool by_node, int64_t runs, Json& fields) {
   constexpr size_t kMostNodesShown = 25;
   double total = 0;
-  for (const NodeTime& row : rows) total += row.seconds;
-  std::ranges::stable_sort(rows, std::greater{}, &NodeTime::seconds);
-  Table table("llrrr", {by_node ? "Slowest nodes" : "", "Operator", "ms", "Share", "GFLOP/s"});
+  for (const Row& row : rows) total += row.seconds;
+  std::ranges::stable_sort(rows, std::greater{}, &Row::seconds);
+  Table table("lllrrr", {by_node ? "Slowest nodes" : "", "Operator", by_node ? "Kernel" : "", "ms",
+                         "Share", "GFLOP/s"});
   Json list = Json::array();
-  for (const NodeTime& row : rows) {
+  for (const Row& row : rows) {
     const double ms = row.seconds * 1e3 / static_cast<double>(runs);
     const double rate = 2e-6 * static_cast<double>(row.macs) / ms;
     if (!by_node || list.size() < kMostNodesShown) {
-      table.add({row.name, row.op, str("{:.3f}", ms), str("{:.1f}%", 100 * row.seconds / total),
+      table.add({row.name, row.op, row.kernel, str("{:.3f}", ms),
+                 str("{:.1f}%", 100 * row.seconds / total),
                  row.macs > 0 ? str("{:.1f}", rate) : ""});
     }
     Json entry = by_node ? Json{{"name", row.name}} : Json::object();
     entry.update({{"op", row.op}, {"ms", ms}, {"share", row.seconds / total}, {"gflops", rate}});
+    if (by_node) entry["kernel"] = row.kernel;
     list.emplace_back(entry);
   }
   fields[by_node ? "nodes" : "operators"] = list;
@@ -55,13 +66,22 @@ std::string time_table(Profile rows, bool by_node, int64_t runs, Json& fields) {
 
 std::string profile_of(Executor& executor, std::span<const NamedValue> inputs, int64_t runs,
                        Json& fields) {
-  Profile nodes;
+  Profile profile;
   std::vector<NamedValue> outputs;
-  for (int64_t run = 0; run < runs; ++run) executor.run(inputs, outputs, &nodes);
-  Profile operators;
-  for (const NodeTime& node : nodes) {
-    auto sum = std::ranges::find(operators, node.op, &NodeTime::op);
-    if (sum == operators.end()) sum = operators.insert(sum, {"", node.op});
+  for (int64_t run = 0; run < runs; ++run) executor.run(inputs, outputs, &profile);
+  std::vector<Row> nodes;
+  for (const auto& [node, macs, seconds] : profile) {
+    if (node == nullptr) continue;
+    nodes.push_back({.name = node->name.empty() ? node->output().name : node->name,
+                     .op = node->op,
+                     .kernel = kernel_name(*node),
+                     .macs = macs,
+                     .seconds = seconds});
+  }
+  std::vector<Row> operators;
+  for (const Row& node : nodes) {
+    auto sum = std::ranges::find(operators, node.op, &Row::op);
+    if (sum == operators.end()) sum = operators.insert(sum, {.op = node.op});
     sum->macs += node.macs;
     sum->seconds += node.seconds;
   }

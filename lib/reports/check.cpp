@@ -1,6 +1,8 @@
 #include "core/text.hpp"
 #include "formats/onnx/schema.hpp"
 #include "graph/weights.hpp"
+#include "passes/declare_shapes.hpp"
+#include "passes/fixed_sizes.hpp"
 #include "passes/functions.hpp"
 #include "passes/infer.hpp"
 #include "passes/simplify.hpp"
@@ -29,6 +31,12 @@ class Checker {
       for (const Error& error : infer(module).problems) add(Verdict::Invalid, error);
     });
     check_outputs(*module.graph);
+    attempt([&] {
+      for (const FixedSize& size : sizes_fixed_inside(module))
+        add(Verdict::Doubtful,
+            Error(to_string(size),
+                  "for a batch size, simplify --input-shape with a name there opens it"));
+    });
     for (const std::string& stale : stale_shapes(*module.graph))
       problems.push_back({.is_error = false,
                           .message = "a shape in the file is stale: " + stale,

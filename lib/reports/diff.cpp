@@ -1,5 +1,6 @@
 #include "core/text.hpp"
 #include "graph/equality.hpp"
+#include "passes/declare_shapes.hpp"
 #include "passes/infer.hpp"
 #include "reports/divergence.hpp"
 #include "reports/json.hpp"

@@ -6,6 +6,7 @@
 #include "graph/module.hpp"
 #include "onnxkit/analyse.hpp"
 #include "runtime/executor.hpp"
+#include "verify/verifier.hpp"
 
 namespace onnxkit {
 
@@ -31,6 +32,11 @@ Report diff_modules(Module a, Module b, const DiffOptions& options);
 
 Report trace_non_finite(const Module& module, std::span<const NamedValue> inputs,
                         const Execution& execution);
+
+/// The verdict in words. It also goes into `fields`.
+std::string describe_verdict(const Verdict& verdict, nlohmann::ordered_json& fields);
+
+Report plan_report(Module module, const Execution& execution);
 
 Report bench_module(Module module, const Execution& execution, const BenchOptions& options);
 

@@ -1,151 +1,194 @@
 #include "runtime/executor.hpp"
 
+#include "core/at_exit.hpp"
 #include "core/text.hpp"
 #include "graph/edit.hpp"
 #include "kernels/simd.hpp"
-#include "ops/interpreter.hpp"
 #include "passes/functions.hpp"
-#include "passes/infer.hpp"
-#include "passes/input_sizes.hpp"
 #include "passes/validate.hpp"
-#include "runtime/inputs.hpp"
 
 namespace onnxkit {
-
-/// What one run at a time changes.
-struct Executor::Workspace {
-  struct Entry {
-    std::vector<bool> given;
-    std::unique_ptr<Plan> plan;
-  };
-
-  RunState state;
-  Arena arena;
-  /// The most recently used comes first.
-  std::list<Entry> plans;
-  /// Which of the graph's inputs the caller gave, and those values in the graph's order.
-  std::vector<bool> given;
-  std::vector<Value> values;
-};
-
 namespace {
 
-/// Each holds the tensors that follow from its shapes, such as masks.
-constexpr size_t kMaxPlans = 16;
+bool is_typed(const Type& type) {
+  return !type.is_tensor() || (type.dtype != DType::Undefined && type.shape);
+}
 
-bool is_typed(const Edge* input) {
-  return input->default_value || !input->type.is_tensor() ||
-         (input->type.dtype != DType::Undefined && input->type.shape);
+Module inlined(Module module) {
+  inline_functions(module);
+  remove_dead_code(*module.graph);
+  return module;
+}
+
+/// Nothing if the input takes its default.
+std::optional<int64_t> size_at(const std::vector<const Value*>& values, InputAxis place) {
+  const Value* value = values[place.input];
+  if (value == nullptr || !value->is_tensor()) return std::nullopt;
+  return value->tensor().shape().at(place.axis);
+}
+
+/// Two of the axes whose sizes differ.
+std::optional<std::array<InputAxis, 2>> first_difference(const std::vector<const Value*>& values,
+                                                         const std::vector<InputAxis>& places) {
+  std::optional<InputAxis> first;
+  for (const InputAxis place : places) {
+    if (!size_at(values, place)) continue;
+    if (!first) first = place;
+    if (size_at(values, place) != size_at(values, *first)) return {{*first, place}};
+  }
+  return std::nullopt;
 }
 
 }  // namespace
 
 Executor::Executor(Module module, const Execution& execution)
-    : source_(std::move(module)), execution_(execution), pool_(execution.threads) {
+    : source_(inlined(std::move(module))),
+      execution_(execution),
+      pool_(execution.threads),
+      binder_(graph()) {
   cap_simd_from_environment();
-  inline_functions(source_);
-  remove_dead_code(*source_.graph);
-  if (!std::ranges::all_of(graph().inputs, is_typed)) {
+  for (auto& [name, places] : axes_by_name(graph())) {
+    if (places.size() > 1 && execution.engine != Engine::Plain)
+      shared_names_.emplace_back(name, std::move(places));
+  }
+  const auto is_ready = [](const Edge* input) {
+    return input->default_value || is_typed(input->type);
+  };
+  if (!std::ranges::all_of(graph().inputs, is_ready)) {
     // Some functions cannot be expanded until the types are known, so loading waits for a run.
     note(
         "the model does not state its inputs' types and shapes; taking those of the given tensors");
     return;
   }
   require_supported(source_);
-  std::vector<bool> required;
-  for (const Edge* input : graph().inputs) required.push_back(!input->default_value);
-  program_for(required, {}, false);
+  usual_program();
 }
 
-Executor::~Executor() = default;
+const Program& Executor::usual_program() {
+  Variant variant{.apart = std::vector<bool>(shared_names_.size())};
+  for (const Edge* input : graph().inputs)
+    variant.inputs.push_back({.is_given = !input->default_value});
+  return program_for(variant);
+}
 
-const Program& Executor::program_for(const std::vector<bool>& given, std::span<const Value> values,
-                                     bool as_written) {
-  std::vector<Type> types;
-  std::string key = as_written ? "as written" : "";
-  for (size_t i = 0, next = 0; i < given.size(); next += given[i++] ? 1 : 0) {
-    Type& type = types.emplace_back(graph().inputs[i]->type);
-    if (given[i] && type.is_tensor() && (type.dtype == DType::Undefined || !type.shape)) {
-      type = type_of(values[next]);
-      for (size_t axis = 0; type.shape && axis < type.shape->size(); ++axis)
-        (*type.shape)[axis] = Dim::named(str("{}:{}", i, axis));
-    }
-    key += given[i] ? str("{};", type) : ";";
+void Executor::describe_run(const std::vector<const Value*>& values, Variant& variant) const {
+  variant.inputs.assign(values.size(), {});
+  for (size_t i = 0; i < values.size(); ++i) {
+    Variant::Input& input = variant.inputs[i];
+    input.is_given = values[i] != nullptr;
+    if (!input.is_given || is_typed(graph().inputs[i]->type) || !values[i]->is_tensor()) continue;
+    input.dtype = values[i]->tensor().dtype();
+    input.rank = values[i]->tensor().rank();
   }
-  const std::scoped_lock lock(mutex_);
-  if (const auto found = programs_.find(key); found != programs_.end()) return found->second;
+  variant.apart.clear();
+  for (const auto& [name, places] : shared_names_)
+    variant.apart.push_back(first_difference(values, places).has_value());
+  variant.as_written = false;
+}
+
+Module Executor::module_for(const Variant& variant) const {
   Module module = source_.clone();
-  for (size_t i = 0; i < given.size(); ++i) {
-    module.graph->inputs[i]->type = types[i];
-    if (given[i]) module.graph->inputs[i]->default_value.reset();
+  Graph& top = *module.graph;
+  for (size_t i = 0; i < variant.apart.size(); ++i) {
+    if (variant.apart[i]) name_apart(top, shared_names_[i].second);
   }
-  freeze_defaults(*module.graph);
+  for (size_t i = 0; i < variant.inputs.size(); ++i) {
+    const auto [is_given, dtype, rank] = variant.inputs[i];
+    Edge& input = *top.inputs[i];
+    if (is_given) input.default_value.reset();
+    if (rank < 0) continue;
+    input.type = {dtype, Dims(rank)};
+    for (size_t axis = 0; axis < input.type.shape->size(); ++axis) name_apart(top, {{i, axis}});
+  }
+  freeze_defaults(top);
   inline_functions(module);
   require_supported(module);
-  const Engine engine{as_written ? Engine::Plain : execution_.engine, &pool_};
-  return programs_.try_emplace(key, std::move(module), engine, execution_.repeated).first->second;
+  return module;
 }
 
-void Executor::bind(std::span<const NamedValue> inputs, Workspace& workspace) const {
-  workspace.given.assign(graph().inputs.size(), false);
-  size_t count = 0;
-  for (size_t i = 0; i < graph().inputs.size(); ++i) {
-    const Edge& input = *graph().inputs[i];
-    const auto found = std::ranges::find(inputs, input.name, &NamedValue::name);
-    if (found == inputs.end() && input.default_value) continue;
-    if (found == inputs.end() && !input.type.is(Type::Container::Optional))
-      fail("input {} ({}) has no value", quote(input.name), input.type);
-    if (found != inputs.end()) check_input(input, found->value);
-    workspace.given[i] = true;
-    if (workspace.values.size() == count) workspace.values.emplace_back();
-    // Assigning to the last run's value reuses the memory of its shape.
-    found != inputs.end() ? workspace.values[count++] = found->value
-                          : workspace.values[count++] = None{};
+const Program& Executor::program_for(const Variant& variant) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (const auto found = programs_.find(variant); found != programs_.end()) return *found->second;
   }
-  workspace.values.resize(count);
-  for (const NamedValue& input : inputs) {
-    input_named(graph(), input.name);
-    if (std::ranges::count(inputs, input.name, &NamedValue::name) > 1)
-      fail("input {} is given twice", quote(input.name));
-  }
-
-  if (execution_.time_limit > 0) workspace.state.set_time_limit(execution_.time_limit);
+  const Engine engine{variant.as_written ? Engine::Plain : execution_.engine, &pool_};
+  auto program = std::make_unique<const Program>(module_for(variant), engine, execution_.lowering);
+  const std::scoped_lock lock(mutex_);
+  return *programs_.try_emplace(variant, std::move(program)).first->second;
 }
 
-void Executor::execute(Workspace& workspace, std::span<NamedValue> outputs, Profile* profile) {
-  auto& [state, arena, plans, given, values] = workspace;
-  const auto found = std::ranges::find_if(plans, [&](const Workspace::Entry& entry) {
-    return entry.given == workspace.given && entry.plan->fits(workspace.values);
+void Executor::note_once(const std::string& topic, FunctionRef<std::string()> message) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!noted_.insert(topic).second) return;
+  }
+  report(Severity::Note, message());
+}
+
+void Executor::note_names_apart(const Variant& variant, const std::vector<const Value*>& values) {
+  for (size_t i = 0; i < shared_names_.size(); ++i) {
+    if (!variant.apart[i]) continue;
+    const auto& [name, places] = shared_names_[i];
+    note_once(name, [&] {
+      const auto [a, b] = first_difference(values, places).value();
+      return str("the size {} is {} in input {} but {} in {}; taking those sizes as unrelated",
+                 quote(name), *size_at(values, a), quote(graph().inputs[a.input]->name),
+                 *size_at(values, b), quote(graph().inputs[b.input]->name));
+    });
+  }
+}
+
+void Executor::run(State& state, std::span<const NamedValue> inputs,
+                   std::vector<NamedValue>& outputs, Profile* profile) {
+  binder_.place(inputs, state.inputs);
+  state.add_carried_inputs();
+  binder_.check(state.inputs);
+  if (execution_.time_limit > 0) state.run_state.set_time_limit(execution_.time_limit);
+  outputs.resize(graph().outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i].name = graph().outputs[i].name;
+
+  Variant& variant = state.variant;
+  describe_run(state.inputs, variant);
+  note_names_apart(variant, state.inputs);
+  const Engine engine{execution_.engine, &pool_};
+  std::optional<Guard> broken;
+  std::string why;
+  if (execution_.engine != Engine::Plain) {
+    const Program& program = program_for(variant);
+    try {
+      return state.run(program, engine, outputs, profile);
+    } catch (const BrokenGuard& failure) {
+      broken = failure.guard;
+      why = describe_failure(failure.guard, program.graph(), state.run_state.sizes);
+    }
+    variant.as_written = true;
+  }
+  // The graph as written decides. Its only guards are those that its file brought along.
+  const Program& as_written = program_for(variant);
+  try {
+    state.run(as_written, engine, outputs, profile);
+  } catch (const BrokenGuard& failure) {
+    throw refusal_for(failure.guard, as_written.graph(), state.run_state.sizes);
+  }
+  if (!broken) return;
+  note_once(broken->node, [&] {
+    return str("running the graph as written, which is slower: on the fast path, {}", why);
   });
-  if (found != plans.end()) {
-    plans.splice(plans.begin(), plans, found);
-  } else {
-    const Program* program = &program_for(given, values, false);
-    if (execution_.engine != Engine::Plain && !program->holds_for(values))
-      program = &program_for(given, values, true);
-    const int64_t size_before = arena.size;
-    auto plan = std::make_unique<Plan>(program->graph(), values, Engine{execution_.engine, &pool_},
-                                       state, arena);
-    if (arena.size != size_before) plans.clear();
-    if (plans.size() == kMaxPlans) plans.pop_back();
-    plans.push_front({given, std::move(plan)});
-  }
-  plans.front().plan->run(values, outputs, profile);
 }
 
 void Executor::run(std::span<const NamedValue> inputs, std::vector<NamedValue>& outputs,
                    Profile* profile) {
-  std::list<Workspace> mine;
+  std::list<State> mine;
   {
     const std::scoped_lock lock(mutex_);
-    idle_.empty() ? void(mine.emplace_back()) : mine.splice(mine.begin(), idle_, idle_.begin());
+    if (!idle_.empty()) mine.splice(mine.begin(), idle_, idle_.begin());
   }
-  bind(inputs, mine.front());
-  outputs.resize(graph().outputs.size());
-  for (size_t i = 0; i < outputs.size(); ++i) outputs[i].name = graph().outputs[i].name;
-  execute(mine.front(), outputs, profile);
-  const std::scoped_lock lock(mutex_);
-  idle_.splice(idle_.begin(), mine);
+  if (mine.empty()) mine.emplace_back(random_);
+  const AtExit gives_back([&] {
+    const std::scoped_lock lock(mutex_);
+    idle_.splice(idle_.begin(), mine);
+  });
+  run(mine.front(), inputs, outputs, profile);
 }
 
 std::vector<NamedValue> Executor::run(std::span<const NamedValue> inputs) {

@@ -1,133 +1,164 @@
 #include "runtime/plan.hpp"
 
-#include <cstring>
+#include <ranges>
+#include <unordered_map>
 
-#include "core/memory.hpp"
-#include "core/text.hpp"
-#include "kernels/thread_pool.hpp"
-#include "ops/apply.hpp"
+#include "ops/table.hpp"
+#include "runtime/plan_memory.hpp"
 
 namespace onnxkit {
 namespace {
 
-bool same_form(const Value& a, const Value& b) {
-  return a.is_tensor() && b.is_tensor() && a.tensor().dtype() == b.tensor().dtype() &&
-         a.tensor().shape() == b.tensor().shape();
+using Step = Plan::Step;
+using Slot = Plan::Slot;
+
+bool all_known(const std::optional<Dims>& sizes) {
+  return sizes && std::ranges::all_of(*sizes, &Dim::is_known);
 }
 
-bool is_plain_tensor(const Value& value) {
-  return value.is_tensor() && value.tensor().dtype() != DType::String;
+bool has_known_shape(const Edge* edge) {
+  return edge == nullptr || (edge->type.is_tensor() && edge->type.dtype != DType::Undefined &&
+                             all_known(edge->type.shape));
 }
 
-Value deep_copy(const Value& value) {
-  if (value.is_tensor()) return value.tensor().clone();
-  if (const auto* map = std::get_if<Map>(&value))
-    return Map{map->keys.clone(), map->values.clone()};
-  if (value.is_none()) return value;
-  Sequence items;
-  for (const Value& item : value.sequence()) items.push_back(deep_copy(item));
-  return items;
+/// Whether running the shape rule for each new shape would be felt. Where it would not, it runs
+/// anyway, so that few operators depend on guards for their safety.
+bool is_quick(const Node& node, const Operator& op) {
+  return node.kernel != nullptr || op.is(View) || op.is(Elementwise) || op.data_inputs > 0;
 }
+
+class Planner {
+ public:
+  Planner(const Graph& graph, const Inferred* inferred) : graph_(graph), inferred_(inferred) {}
+
+  Plan make() && {
+    plan_.graph = &graph_;
+    plan_.relies_on_facts = inferred_ != nullptr;
+    for (const Edge* input : graph_.inputs) add_slot(*input, Slot::Input);
+    plan_.steps = needed_steps();
+    put_lasting_steps_first();
+    for (Plan::Index i = 0; i < plan_.steps.size(); ++i) connect(i);
+    for (const Edge* result : graph_.results()) plan_.results.push_back(slot_of(*result));
+    plan_memory(plan_, reads_);
+    return std::move(plan_);
+  }
+
+ private:
+  bool is_constant(const Edge& edge) const {
+    return inferred_ != nullptr ? edge.constant.has_value() : edge.is_initializer();
+  }
+
+  Step::Kind kind_of(const Node& node, const Operator& op) const {
+    if (inferred_ != nullptr && node.outputs().size() == 1 && all_known(node.output().elements))
+      return Step::Sizes;
+    if (op.is(Dynamic) || op.is(Static)) return Step::Free;
+    const bool is_foreseen = inferred_ != nullptr && !inferred_->undecided.contains(&node) &&
+                             std::ranges::all_of(node.inputs(), has_known_shape) &&
+                             std::ranges::all_of(node.outputs(), has_known_shape);
+    return is_foreseen && is_quick(node, op) ? Step::Foreseen : Step::Checked;
+  }
+
+  /// The leading inputs that the step reads.
+  static std::span<Edge* const> inputs_of(const Step& step) {
+    const std::span inputs(step.node->inputs());
+    if (step.kind == Step::Sizes) return {};
+    return step.kind == Step::Foreseen && step.op->is(View) ? inputs.first(1) : inputs;
+  }
+
+  static std::vector<const Edge*> edges_read_by(const Step& step) {
+    std::vector<const Edge*> edges(inputs_of(step).begin(), inputs_of(step).end());
+    std::erase(edges, nullptr);
+    std::unordered_set<const Edge*> captured;
+    for (const Plan& body : step.bodies) {
+      for (const Slot& slot : body.slots) {
+        if (slot.source == Slot::Capture && captured.insert(slot.edge).second)
+          edges.push_back(slot.edge);
+      }
+    }
+    return edges;
+  }
+
+  /// Leaves out what only served to compute a shape that formulas now give.
+  std::vector<Step> needed_steps() const {
+    std::unordered_set<const Edge*> needed(graph_.results().begin(), graph_.results().end());
+    const auto is_needed = [&](const Edge* edge) {
+      return needed.contains(edge) && !is_constant(*edge);
+    };
+    std::vector<Step> steps;
+    for (const Node& node : std::views::reverse(graph_.nodes())) {
+      if (std::ranges::none_of(node.outputs(), is_needed)) continue;
+      const Operator* op = find_operator(node);
+      if (op == nullptr) fail("{}: the operator is not supported", describe(node));
+      Step& step = steps.emplace_back(Step{.node = &node, .op = op, .kind = kind_of(node, *op)});
+      for (const Subgraph& inner : node.subgraphs)
+        step.bodies.push_back(Plan::of(*inner.graph, inferred_));
+      for (const Edge* edge : edges_read_by(step)) needed.insert(edge);
+    }
+    std::ranges::reverse(steps);
+    return steps;
+  }
+
+  void put_lasting_steps_first() {
+    std::unordered_set<const Node*> lasting;
+    const auto lasts = [&](const Edge* edge) {
+      return is_constant(*edge) || lasting.contains(edge->producer);
+    };
+    for (const Step& step : plan_.steps) {
+      if (!step.op->is(Random) && step.bodies.empty() &&
+          std::ranges::all_of(edges_read_by(step), lasts))
+        lasting.insert(step.node);
+    }
+    std::ranges::stable_partition(plan_.steps,
+                                  [&](const Step& step) { return lasting.contains(step.node); });
+    plan_.lasting_steps = lasting.size();
+  }
+
+  void connect(Plan::Index index) {
+    Step& step = plan_.steps[index];
+    for (const Edge* edge : inputs_of(step))
+      step.inputs.push_back(edge != nullptr ? slot_of(*edge) : Plan::kNone);
+    step.inputs.resize(step.node->inputs().size(), Plan::kNone);
+    std::vector<Plan::Index>& reads = reads_.emplace_back();
+    for (const Edge* edge : edges_read_by(step)) reads.push_back(slot_of(*edge));
+    for (const Plan& body : step.bodies) {
+      for (const auto& [edge, inner] : body.captures) step.captured[edge] = slot_of(*edge);
+    }
+    step.first_output = plan_.slots.size();
+    for (const Edge* edge : step.node->outputs())
+      add_slot(*edge, index < plan_.lasting_steps ? Slot::Lasting : Slot::Computed);
+  }
+
+  Plan::Index slot_of(const Edge& edge) {
+    if (const auto found = slots_.find(&edge); found != slots_.end()) return found->second;
+    if (is_constant(edge)) return add_slot(edge, Slot::Constant);
+    require(edge.graph != &graph_, "the tensor '{}' has no value", edge.name);
+    return plan_.captures[&edge] = add_slot(edge, Slot::Capture);
+  }
+
+  Plan::Index add_slot(const Edge& edge, Slot::Source source) {
+    Slot& slot = plan_.slots.emplace_back(Slot{.edge = &edge, .source = source});
+    if (inferred_ != nullptr && source != Slot::Constant && has_known_shape(&edge)) {
+      std::string key;
+      for (const Dim& size : *edge.type.shape) key += size.key() + ',';
+      const auto [entry, is_new] = shapes_.try_emplace(key, plan_.shapes.size());
+      if (is_new) plan_.shapes.push_back(*edge.type.shape);
+      slot.shape = entry->second;
+    }
+    return slots_[&edge] = plan_.slots.size() - 1;
+  }
+
+  const Graph& graph_;
+  const Inferred* inferred_;
+  Plan plan_;
+  std::unordered_map<const Edge*, Plan::Index> slots_;
+  std::unordered_map<std::string, Plan::Index> shapes_;
+  std::vector<std::vector<Plan::Index>> reads_;
+};
 
 }  // namespace
 
-Plan::Plan(const Graph& graph, std::span<const Value> inputs, Engine engine, RunState& state,
-           Arena& arena)
-    : graph_(graph), scope_(engine, state) {
-  const Schedule schedule(graph, inputs, scope_);
-  if (schedule.arena_bytes > arena.size) {
-    // Room to spare keeps slowly growing inputs from needing a new arena each time.
-    const int64_t size = checked_add(schedule.arena_bytes, arena.size / 2);
-    arena = {allocate(size), size};
-  }
-  memory_ = arena.memory;
-  report(Severity::Detail,
-         str("planned {} in an arena of {}", plural(std::ssize(schedule.tasks), "step"),
-             in_bytes(schedule.arena_bytes)));
-  for (const Edge* input : graph.inputs) inputs_.push_back(value_of(schedule, input));
-  for (const Edge* result : graph.results()) outputs_.push_back(value_of(schedule, result));
-  for (int64_t i = 0; i < std::ssize(schedule.tasks); ++i) {
-    const Schedule::Task& task = schedule.tasks[i];
-    if (task.node == nullptr) continue;
-    Step& step = steps_.emplace_back(Step{task.node, task.macs, {}, {}, {}});
-    if (task.is_dynamic) {
-      add_dynamic(schedule, i, step);
-      continue;
-    }
-    for (const Edge* edge : task.node->inputs()) step.inputs.push_back(value_of(schedule, edge));
-    for (const Edge* edge : task.node->outputs()) step.outputs.push_back(value_of(schedule, edge));
-    step.launch = with_context(
-        [&] { return describe(*task.node); },
-        [&] { return prepare(*task.op, {*task.node, step.inputs, step.outputs, scope_}); });
-  }
-}
-
-Value Plan::value_of(const Schedule& schedule, const Edge* edge) const {
-  if (edge == nullptr) return None{};
-  const Schedule::Slot* slot = schedule.find(edge);
-  if (slot == nullptr) return edge->constant->load();
-  if (slot->storage == nullptr) return slot->constant ? slot->constant->load() : Value();
-  return Tensor(slot->type.dtype, *slot->type.static_shape(),
-                static_cast<char*>(memory_.get()) + slot->storage->offset);
-}
-
-void Plan::add_dynamic(const Schedule& schedule, int64_t index, Step& step) {
-  std::vector<const Edge*> finished;
-  for (const Edge* edge : step.node->dependencies()) {
-    const Schedule::Slot* slot = schedule.find(edge);
-    if (slot == nullptr) continue;
-    if (!slot->is_dynamic()) scope_.bind(*edge, value_of(schedule, edge));
-    if (slot->is_dynamic() && slot->last_use == index) finished.push_back(edge);
-  }
-  step.launch = [this, node = step.node, finished] {
-    scope_.execute(*node);
-    for (const Edge* edge : finished) scope_.release(*edge);
-  };
-}
-
-bool Plan::fits(std::span<const Value> inputs) const {
-  return std::ranges::equal(inputs, inputs_, [](const Value& given, const Value& planned) {
-    return planned.is_none() ? !is_plain_tensor(given) : same_form(given, planned);
-  });
-}
-
-void Plan::copy_into(const Tensor& from, Tensor& to) const {
-  scope_.engine.pool().split(
-      ceil_div(static_cast<int64_t>(from.byte_size()), kAlignment), 2,
-      [&](int64_t first, int64_t last) {
-        const int64_t end = std::min<int64_t>(last * kAlignment, from.byte_size());
-        std::memmove(raw<char>(to) + first * kAlignment, raw<char>(from) + first * kAlignment,
-                     end - first * kAlignment);
-      });
-}
-
-void Plan::run(std::span<const Value> inputs, std::span<NamedValue> outputs, Profile* profile) {
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    inputs_[i].is_none() ? scope_.bind(*graph_.inputs[i], inputs[i])
-                         : copy_into(inputs[i].tensor(), std::get<Tensor>(inputs_[i]));
-  }
-  if (profile != nullptr && profile->empty()) {
-    for (const Step& step : steps_)
-      profile->push_back({step.node->name.empty() ? step.node->output().name : step.node->name,
-                          step.node->op, step.macs});
-  }
-  for (size_t i = 0; i < steps_.size(); ++i) {
-    scope_.state->check_deadline();
-    const auto start = profile != nullptr ? RunState::Clock::now() : RunState::Clock::time_point{};
-    with_context([&] { return describe(*steps_[i].node); }, steps_[i].launch);
-    if (profile != nullptr)
-      profile->at(i).seconds +=
-          std::chrono::duration<double>(RunState::Clock::now() - start).count();
-  }
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const Value found = outputs_[i].is_none() ? scope_.value_of(*graph_.results()[i]) : Value();
-    const Value& result = outputs_[i].is_none() ? found : outputs_[i];
-    if (is_plain_tensor(result) && same_form(result, outputs[i].value)) {
-      copy_into(result.tensor(), std::get<Tensor>(outputs[i].value));
-    } else {
-      outputs[i].value = deep_copy(result);
-    }
-  }
+Plan Plan::of(const Graph& graph, const Inferred* inferred) {
+  return Planner(graph, inferred).make();
 }
 
 }  // namespace onnxkit

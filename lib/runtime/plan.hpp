@@ -1,57 +1,91 @@
-// A schedule bound to memory: running it only calls kernels.
+// The order, lifetimes and aliasing of a graph's run. A plan has formulas where a run has sizes.
 #pragma once
 
-#include <deque>
+#include <map>
 
-#include "ops/interpreter.hpp"
-#include "ops/run_state.hpp"
-#include "runtime/schedule.hpp"
+#include "ops/operator.hpp"
+#include "passes/infer.hpp"
+#include "runtime/arena.hpp"
 
 namespace onnxkit {
 
-/// Time spent in one node, summed over runs.
-struct NodeTime {
-  std::string name, op;
-  int64_t macs = 0;
-  double seconds = 0;
-};
-using Profile = std::vector<NodeTime>;
+struct Plan {
+  /// Slots, steps and the like are known by their place in the plan's lists.
+  using Index = size_t;
+  static constexpr Index kNone = -1;
 
-/// Memory for activations that several plans use in turn.
-struct Arena {
-  std::shared_ptr<void> memory;
-  int64_t size = 0;
-};
-
-class Plan {
- public:
-  /// Replaces the arena's memory if it is too small. Plans made before keep the old.
-  Plan(const Graph& graph, std::span<const Value> inputs, Engine engine, RunState& state,
-       Arena& arena);
-
-  /// Whether the inputs have the types and shapes that this was made for.
-  bool fits(std::span<const Value> inputs) const;
-  /// Reuses those tensors in `outputs` that have the right type and shape.
-  void run(std::span<const Value> inputs, std::span<NamedValue> outputs, Profile* profile);
-
- private:
-  struct Step {
-    const Node* node;
-    int64_t macs;
-    std::vector<Value> inputs, outputs;
-    Launch launch;
+  /// Holds one value of the graph.
+  struct Slot {
+    enum Source : std::uint8_t {
+      Constant,
+      Input,
+      /// The value is in a slot of an enclosing graph.
+      Capture,
+      /// From a step that runs only when sizes change. It is kept from run to run.
+      Lasting,
+      Computed,
+    };
+    const Edge* edge;
+    Source source;
+    /// Its shape among `shapes`, if that follows from the inputs' sizes.
+    Index shape = kNone;
+    /// Its place in the arena. Without one, a step's result gets memory of its own.
+    Index tenant = kNone;
+    /// The result of the graph that is written here, and so may go straight to its destination.
+    Index result = kNone;
+    /// Whether some value may still refer to its memory after the last step that reads it.
+    bool escapes = false;
   };
 
-  Value value_of(const Schedule& schedule, const Edge* edge) const;
-  void add_dynamic(const Schedule& schedule, int64_t index, Step& step);
-  void copy_into(const Tensor& from, Tensor& to) const;
+  struct Step {
+    enum Kind : std::uint8_t {
+      /// The output is a list of sizes, which the plan has as formulas.
+      Sizes,
+      /// Formulas give the outputs' shapes, and guards have made the shape rule's checks.
+      Foreseen,
+      /// The shape rule runs whenever the inputs differ from last time in what it looks at.
+      Checked,
+      /// The operator allocates its outputs.
+      Free,
+    };
+    const Node* node;
+    const Operator* op;
+    Kind kind;
+    /// kNone for one that is left out, or not needed.
+    std::vector<Index> inputs{};
+    /// The others follow it.
+    Index first_output = kNone;
+    /// The input whose memory the output takes over, as a view or to overwrite it.
+    Index shares = kNone;
+    /// The slots that nothing reads afterwards.
+    std::vector<Index> ends{};
+    /// Of those, the ones that it reads only once, and may use up.
+    std::vector<Index> spends{};
+    /// One for each of the node's subgraphs.
+    std::vector<Plan> bodies{};
+    /// The slots of the edges that those capture.
+    std::map<const Edge*, Index> captured{};
+  };
 
-  const Graph& graph_;
-  Scope scope_;
-  std::shared_ptr<void> memory_;
-  /// None stands for a value that is not in the arena, but in the scope.
-  std::vector<Value> inputs_, outputs_;
-  std::deque<Step> steps_;
+  /// With `inferred`, the plan relies on the graph's facts and guards. Without, on nothing.
+  static Plan of(const Graph& graph, const Inferred* inferred);
+
+  const Graph* graph = nullptr;
+  bool relies_on_facts = false;
+  std::vector<Slot> slots;
+  /// Each once, however many slots have it.
+  std::vector<Dims> shapes;
+  /// Those that make lasting values come first.
+  std::vector<Step> steps;
+  Index lasting_steps = 0;
+  /// Slots. The inputs are the first ones, in their order.
+  std::vector<Index> results;
+  /// Whether each result has memory that is new in each run, and that no other result has.
+  std::vector<bool> owns_result;
+  std::map<const Edge*, Index> captures;
+  /// The first slot of each of the arena's tenants.
+  std::vector<Index> tenants;
+  ArenaLayout layout;
 };
 
 }  // namespace onnxkit

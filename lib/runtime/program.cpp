@@ -2,7 +2,6 @@
 
 #include "graph/edit.hpp"
 #include "kernels/thread_pool.hpp"
-#include "lowering/lowering.hpp"
 #include "passes/simplify.hpp"
 
 namespace onnxkit {
@@ -20,33 +19,42 @@ void load_weights(Graph& top, ThreadPool& pool) {
            [&](int64_t i) { weights[i]->constant = weights[i]->constant->load(); });
 }
 
-}  // namespace
-
-Program::Program(Module module, Engine engine, bool runs_repeatedly) : module_(std::move(module)) {
-  remove_dead_code(*module_.graph);
-  if (engine.kind != Engine::Plain)
-    assumed_nonzero_ = simplify(module_, {Simplification::Running}).assumed_nonzero;
-  if (engine.kind == Engine::Fastest) lower(*module_.graph, runs_repeatedly, engine.pool());
-  load_weights(*module_.graph, engine.pool());
+/// Shape rules read INT32_MAX as "to the end", and let a size pass through a Cast to int32.
+void guard_against_huge_sizes(Graph& top) {
+  for (const auto& [name, places] : axes_by_name(top)) {
+    top.guards.add({{Condition::AtMost, Dim::named(name), std::numeric_limits<std::int32_t>::max()},
+                    "size arithmetic"});
+  }
 }
 
-bool Program::holds_for(std::span<const Value> inputs) const {
-  Sizes sizes;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const Type& type = graph().inputs[i]->type;
-    for (size_t axis = 0; type.is_tensor() && type.shape && axis < type.shape->size(); ++axis) {
-      const auto name = (*type.shape)[axis].name();
-      const int64_t size = inputs[i].tensor().shape().at(axis);
-      if (name && sizes.emplace(*name, size).first->second != size) return false;
-    }
+std::map<std::string, InputAxis> symbols_of(const Graph& top) {
+  std::set<std::string> used;
+  for (const auto& [name, places] : axes_by_name(top)) used.insert(name);
+  for (const Graph* graph : all_graphs(top)) {
+    for (const Guard& guard : graph->guards) used.merge(guard.condition.names());
   }
-  try {
-    return std::ranges::none_of(assumed_nonzero_,
-                                [&](const Dim& size) { return size.substituted(sizes) == 0; });
-  } catch (const Error&) {
-    // The model as written will say which node cannot take these sizes.
-    return false;
+  std::map<std::string, InputAxis> symbols = axes_by_symbol(top);
+  std::erase_if(symbols, [&](const auto& entry) { return !used.contains(entry.first); });
+  return symbols;
+}
+
+}  // namespace
+
+Program::Program(Module module, Engine engine, const LoweringOptions& options)
+    : module_(std::move(module)) {
+  Graph& top = *module_.graph;
+  remove_dead_code(top);
+  std::optional<Inferred> inferred;
+  if (engine.kind != Engine::Plain) {
+    simplify(module_, {.purpose = Simplification::Running});
+    if (engine.kind == Engine::Fastest) lower(top, options, engine.pool());
+    // The plan then rests on the rules of the very steps that run.
+    inferred = infer_with_guards(module_);
+    guard_against_huge_sizes(top);
   }
+  load_weights(top, engine.pool());
+  plan_ = Plan::of(top, inferred ? &*inferred : nullptr);
+  symbols_ = symbols_of(top);
 }
 
 }  // namespace onnxkit

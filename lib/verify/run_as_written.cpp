@@ -2,6 +2,7 @@
 
 #include "core/text.hpp"
 #include "graph/edit.hpp"
+#include "graph/input_axes.hpp"
 #include "kernels/simd.hpp"
 #include "ops/interpreter.hpp"
 #include "ops/table.hpp"
@@ -38,17 +39,29 @@ Module made_runnable(const Module& module, const std::vector<Value>& inputs) {
 std::vector<NamedValue> run_as_written(const Module& module, std::span<const NamedValue> inputs,
                                        Engine engine, RunState state) {
   cap_simd_from_environment();
+  const Graph& top = *module.graph;
+  const InputBinder binder(top);
+  std::vector<const Value*> given;
+  // Two models that are compared need not have the same inputs.
+  std::vector<NamedValue> own(inputs.begin(), inputs.end());
+  std::erase_if(own, [&](const NamedValue& input) { return !binder.has(input.name); });
+  binder.place(own, given);
+  binder.check(given);
   std::vector<Value> values;
-  for (const Edge* input : module.graph->inputs) {
-    const auto given = std::ranges::find(inputs, input->name, &NamedValue::name);
-    if (given == inputs.end() && !input->default_value)
-      fail("input {} ({}) has no value", quote(input->name), input->type);
-    if (given != inputs.end()) check_input(*input, given->value);
-    values.push_back(given != inputs.end() ? given->value : input->default_value->load());
+  for (size_t i = 0; i < given.size(); ++i)
+    values.push_back(given[i] != nullptr ? *given[i] : top.inputs[i]->default_value->load());
+  for (const auto& [symbol, place] : axes_by_symbol(top)) {
+    const Shape& shape = values[place.input].tensor().shape();
+    if (place.axis < shape.size()) state.sizes[symbol] = shape[place.axis];
   }
   const Module copy = runs_as_it_is(module) ? Module{} : made_runnable(module, values);
-  const Graph& graph = copy.graph ? *copy.graph : *module.graph;
-  const std::vector<Value> results = Scope(engine, state).execute(graph, std::move(values));
+  const Graph& graph = copy.graph ? *copy.graph : top;
+  std::vector<Value> results;
+  try {
+    results = Scope(engine, state).execute(graph, std::move(values));
+  } catch (const BrokenGuard& failure) {
+    throw refusal_for(failure.guard, top, state.sizes);
+  }
   std::vector<NamedValue> outputs;
   for (size_t i = 0; i < results.size(); ++i)
     outputs.push_back({graph.outputs[i].name, results[i]});

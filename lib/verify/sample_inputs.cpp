@@ -1,6 +1,7 @@
 #include "verify/sample_inputs.hpp"
 
 #include <random>
+#include <unordered_map>
 
 #include "core/cast.hpp"
 #include "core/text.hpp"
@@ -9,8 +10,10 @@
 namespace onnxkit {
 namespace {
 
-bool is_given(const Edge& input, std::span<const NamedValue> given) {
-  return std::ranges::count(given, input.name, &NamedValue::name) > 0;
+std::unordered_map<std::string_view, const Value*> by_name(std::span<const NamedValue> given) {
+  std::unordered_map<std::string_view, const Value*> values;
+  for (const auto& [name, value] : given) values.emplace(name, &value);
+  return values;
 }
 
 /// Indices that go straight into a table may pick any row. Others stay 0 or 1, which fits most
@@ -56,14 +59,14 @@ std::vector<Sizes> sample_sizes(const Graph& graph, std::span<const NamedValue> 
     int64_t batch, length, side;
   };
   Sizes settled = fixed;
+  const auto values = by_name(given);
   for (const Edge* input : graph.inputs) {
-    const auto value = std::ranges::find(given, input->name, &NamedValue::name);
-    if (value == given.end() || !value->value.is_tensor() ||
-        rank_of(*input) != value->value.tensor().rank())
-      continue;
+    const auto found = values.find(input->name);
+    const auto* value = found != values.end() ? std::get_if<Tensor>(found->second) : nullptr;
+    if (value == nullptr || rank_of(*input) != value->rank()) continue;
     for (int64_t axis = 0; axis < rank_of(*input); ++axis) {
       if (const auto name = (*input->type.shape)[axis].name())
-        settled[*name] = value->value.tensor().shape()[axis];
+        settled[*name] = value->shape()[axis];
     }
   }
   std::vector<Sizes> choices;
@@ -87,9 +90,10 @@ std::vector<Sizes> sample_sizes(const Graph& graph, std::span<const NamedValue> 
 std::vector<NamedValue> sample_inputs(const Graph& graph, std::span<const NamedValue> given,
                                       const Sizes& sizes) {
   std::vector<NamedValue> inputs(given.begin(), given.end());
+  const auto values = by_name(given);
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the values must repeat.
   for (const Edge* input : graph.inputs) {
-    if (input->default_value || is_given(*input, given)) continue;
+    if (input->default_value || values.contains(input->name)) continue;
     Type type = input->type;
     for (size_t axis = 0; type.shape && axis < type.shape->size(); ++axis)
       (*type.shape)[axis] = (*type.shape)[axis].substituted(sizes);

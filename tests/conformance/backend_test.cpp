@@ -1,14 +1,19 @@
 // ONNX's own backend tests and the project's regression cases, by every route that a model can
 // take.
 #include <fstream>
+#include <random>
 
 #include "api/state.hpp"
 #include "formats/onnx/values.hpp"
+#include "graph/edit.hpp"
+#include "graph/input_axes.hpp"
 #include "onnxkit/analyse.hpp"
 #include "onnxkit/rewrite.hpp"
+#include "passes/functions.hpp"
 #include "passes/infer.hpp"
 #include "support/models.hpp"
 #include "support/paths.hpp"
+#include "verify/sample_inputs.hpp"
 
 namespace onnxkit::test {
 namespace {
@@ -88,6 +93,75 @@ TEST_P(Backend, GivesTheExpectedOutputs) {
          simplify(model, to / "model.onnx");
        })}};
   for (const auto& [route, report] : routes) EXPECT_TRUE(report.ok) << route << ": " << report.text;
+}
+
+/// The case's model with each size of its float inputs open, and its other inputs as constants.
+Module with_open_sizes(const Path& folder, Sizes& sizes) {
+  Module module = Model::load(folder / "model.onnx").state().module.clone();
+  Graph& graph = *module.graph;
+  for (size_t i = 0, file = 0; i < graph.inputs.size(); ++i) {
+    Edge& input = *graph.inputs[i];
+    if (input.default_value) continue;
+    const Path path = folder / str("test_data_set_0/input_{}.pb", file++);
+    const Value value = read_onnx_value(read_file(path).view, input.type).value;
+    if (!input.type.is_tensor()) continue;
+    if (!is_float(input.type.dtype) || value.tensor().rank() == 0) {
+      input.default_value = value.tensor().clone();
+      continue;
+    }
+    input.type.shape = Dims(value.tensor().rank());
+    for (size_t axis = 0; axis < input.type.shape->size(); ++axis) {
+      name_apart(graph, {{i, axis}});
+      sizes[axis_symbol(graph, {i, axis})] = value.tensor().shape()[axis];
+    }
+  }
+  freeze_defaults(graph);
+  inline_functions(module);
+  return module;
+}
+
+bool holds(const Guards& guards, const Sizes& sizes) {
+  return std::ranges::none_of(guards, [&](const Guard& g) { return g.condition.fails_for(sizes); });
+}
+
+TEST_P(Backend, HasGuardsThatSayWhatItsShapeRulesSay) {
+  if (is_expected_to_fail(GetParam())) return;
+  Sizes usual;
+  Module open = with_open_sizes(GetParam(), usual);
+  Inferred inferred = infer(open);
+  const auto& [checked, granted] = inferred.guards[open.graph.get()];
+  const bool is_all_guarded =
+      std::ranges::none_of(open.graph->nodes(), &Node::checks_data) && inferred.undecided.empty();
+  ASSERT_TRUE(inferred.problems.empty()) << inferred.problems[0].what();
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): tests repeat.
+  for (int trial = 0; trial < 8 && !usual.empty(); ++trial) {
+    Sizes sizes = usual;
+    auto& [name, size] = *std::next(sizes.begin(), random() % sizes.size());
+    const int64_t old_size =
+        std::exchange(size, std::array<int64_t, 4>{0, 1, 2, size + 1}[trial % 4]);
+    for (auto& entry : sizes) {
+      if (trial >= 4 && entry.second == old_size) entry.second = size;
+    }
+    if (!holds(granted, sizes)) continue;
+    SCOPED_TRACE(describe(sizes));
+    Module sized = open.clone();
+    for (Edge* input : sized.graph->inputs) {
+      for (size_t i = 0; input->type.shape && i < input->type.shape->size(); ++i)
+        input->type.shape->at(i) = input->type.shape->at(i).substituted(sizes);
+    }
+    const std::vector<Error> problems = infer(sized).problems;
+    if (!holds(checked, sizes)) {
+      EXPECT_FALSE(problems.empty());
+    } else if (is_all_guarded) {
+      ASSERT_TRUE(problems.empty()) << problems[0].what();
+      for (size_t i = 0; i < open.graph->outputs.size(); ++i) {
+        Dims predicted = open.graph->results()[i]->type.shape.value_or(Dims{});
+        const Dims actual = sized.graph->results()[i]->type.shape.value_or(Dims{});
+        for (size_t axis = 0; axis < predicted.size(); ++axis)
+          EXPECT_FALSE(differ(predicted[axis].substituted(sizes), actual.at(axis)));
+      }
+    }
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Onnx, Backend, testing::ValuesIn(all_cases()), [](const auto& info) {

@@ -52,7 +52,7 @@ void read_native(std::string_view bytes) {
 }
 
 void load_and_run(std::string_view bytes) {
-  Executor executor(module_of(bytes), {.repeated = true, .time_limit = 0.2});
+  Executor executor(module_of(bytes), {.lowering = {.repeated = true}, .time_limit = 0.2});
   executor.run(sample_inputs(executor.graph(), {}, sample_sizes(executor.graph(), {}).front()));
 }
 

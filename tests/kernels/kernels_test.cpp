@@ -81,9 +81,8 @@ TEST_P(Kernels, BoxCopyTransposesLikeTheWalker) {
     Ints order = {0, 1, 2, 3};
     for (int64_t steps = size_up_to(24); steps > 0; --steps) std::ranges::next_permutation(order);
     Tensor y = uninitialized(DType::Float32, permuted(x.shape(), order));
-    BoxCopy(y.shape(), raw<float>(x), permuted(dense_strides(x.shape()), order), raw<float>(y),
-            dense_strides(y.shape()))
-        .run(ThreadPool::serial());
+    BoxCopy(y.shape(), {permuted(dense_strides(x.shape()), order)}, {dense_strides(y.shape())})
+        .run(raw<float>(x), raw<float>(y), ThreadPool::serial());
     RC_ASSERT(identical(y, transposed(x, order)));
   }));
 }

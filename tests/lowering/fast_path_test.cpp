@@ -4,19 +4,23 @@
 
 #include "core/text.hpp"
 #include "ops/interpreter.hpp"
-#include "runtime/executor.hpp"
 #include "support/models.hpp"
+#include "support/running.hpp"
 #include "support/simd.hpp"
 #include "verify/sample_inputs.hpp"
 
 namespace onnxkit::test {
 namespace {
 
+using testing::HasSubstr;
+using testing::MatchesRegex;
+
 class FastPath : public EachSimd {
  protected:
   /// The inputs from `weights` on become weights. Returns the kernels that ran.
-  static std::string check(const std::string& text, size_t weights, const Sizes& sizes = {},
-                           std::optional<float> first_element = {}) {
+  [[nodiscard]] static std::string check(const std::string& text, size_t weights,
+                                         const Sizes& sizes = {},
+                                         std::optional<float> first_element = {}) {
     SCOPED_TRACE(text);
     Module module = parse(text);
     give_weights(module, weights);
@@ -25,15 +29,12 @@ class FastPath : public EachSimd {
     std::vector<Value> values;
     for (const NamedValue& input : inputs) values.push_back(input.value);
     const std::vector<Value> expected = interpret(*module.graph, values);
-    Executor executor(std::move(module), {.threads = 2, .repeated = true});
+    Executor executor(std::move(module), {.threads = 2, .lowering = {.repeated = true}});
     std::vector<NamedValue> outputs = executor.run(inputs);
-    Profile profile;
-    executor.run(inputs, outputs, &profile);
+    executor.run(inputs, outputs);
     for (size_t i = 0; i < expected.size(); ++i)
       EXPECT_THAT(outputs[i].value, agrees_with(expected[i], {1e-4, 1e-4}));
-    Strings kernels;
-    for (const NodeTime& step : profile) kernels.push_back(step.op);
-    return join(kernels, " ");
+    return kernels_in(executor.usual_program().plan());
   }
 
   int pick(int low, int high) { return low + static_cast<int>(random_() % (high - low + 1)); }
@@ -56,14 +57,26 @@ TEST_P(FastPath, ConvolutionsOfEveryKind) {
     const int groups = depthwise ? pick(1, 70) : pick(1, 2);
     const int inputs = depthwise ? 1 : pick(1, 19);
     const int filters = depthwise ? 1 : pick(1, 35);
-    check(str("g (float[2,{},{}] x, float[{},{},{}] w, float[{}] b) => (y) {{ t = {} <group={}, "
-              "strides=[{}], dilations=[{}], pads=[{}]> (x, w, b) y = {}(t) }}",
-              groups * inputs, list(rank, 9, rank == 3 ? 9 : 19),
-              groups * (transposed ? inputs : filters), transposed ? filters : inputs,
-              list(rank, 1, rank == 3 ? 2 : 5), groups * filters,
-              transposed ? "ConvTranspose" : "Conv", groups, list(rank, 1, 2), list(rank, 1, 2),
-              list(2 * rank, 0, 3), i % 2 == 0 ? "Relu" : "Tanh"),
-          1);
+    const std::string kernels = check(
+        str("g (float[2,{},{}] x, float[{},{},{}] w, float[{}] b) => (y) {{ t = {} <group={}, "
+            "strides=[{}], dilations=[{}], pads=[{}]> (x, w, b) y = {}(t) }}",
+            groups * inputs, list(rank, 9, rank == 3 ? 9 : 19),
+            groups * (transposed ? inputs : filters), transposed ? filters : inputs,
+            list(rank, 1, rank == 3 ? 2 : 5), groups * filters,
+            transposed ? "ConvTranspose" : "Conv", groups, list(rank, 1, 2), list(rank, 1, 2),
+            list(2 * rank, 0, 3), i % 2 == 0 ? "Relu" : "Tanh"),
+        1);
+    if (transposed && groups > 1) {
+      EXPECT_THAT(kernels, MatchesRegex("ConvTranspose Formula<(Relu|Tanh)>"));
+      continue;
+    }
+    std::string method = groups > 1 ? "grouped" : "direct,f32";
+    if (transposed) method = "transposed";
+    // Other groups may happen to be narrow, or to suit Winograd.
+    if (!transposed && rank < 3) method = depthwise && groups > 1 ? "depthwise" : "[a-z0-9,]+";
+    EXPECT_THAT(
+        kernels,
+        MatchesRegex(str("(Transpose )?Convolution<{}>.bias.(Relu|Tanh)( Transpose)?", method)));
   }
 }
 
@@ -72,11 +85,15 @@ TEST_P(FastPath, NarrowGroupsKeepAnInfinityToThemselves) {
     const int rank = pick(1, 2);
     const int size = 4 << i % 3;
     const int groups = pick(2, 7);
-    check(str("g (float[2,{0},{1}] x, float[{0},{2},{3}] w, float[{0}] b) => (y) {{ t = Conv "
-              "<group={4}, strides=[{5}], pads=[{6}]> (x, w, b) y = {7}(t) }}",
-              groups * size, list(rank, 9, 19), size, list(rank, 1, 3), groups, list(rank, 1, 2),
-              list(2 * rank, 0, 3), i % 2 == 0 ? "Relu" : "Elu"),
-          1, {}, i % 4 == 0 ? INFINITY : 0);
+    const std::string kernels =
+        check(str("g (float[2,{0},{1}] x, float[{0},{2},{3}] w, float[{0}] b) => (y) {{ t = Conv "
+                  "<group={4}, strides=[{5}], pads=[{6}]> (x, w, b) y = {7}(t) }}",
+                  groups * size, list(rank, 9, 19), size, list(rank, 1, 3), groups,
+                  list(rank, 1, 2), list(2 * rank, 0, 3), i % 2 == 0 ? "Relu" : "Elu"),
+              1, {}, i % 4 == 0 ? INFINITY : 0);
+    EXPECT_THAT(
+        kernels,
+        MatchesRegex("Transpose Convolution<(depthwise|grouped)>.bias.(Relu|Elu) Transpose"));
   }
 }
 
@@ -88,35 +105,39 @@ TEST_P(FastPath, GroupNormsKeepTheChannelsLast) {
         a = Conv(x, w, far) r = Reshape(a, groups) i = InstanceNormalization(r, ones, zeros)
         shape = Shape(a) u = Reshape(i, shape) m = Mul(u, s) d = Add(m, b) e = Mish(d)
         y = InstanceNormalization <epsilon=0.5> (e, c, far) })";
-  for (const int64_t height : {1, 13, 700})
-    EXPECT_EQ(check(model, 1, {{"n", height}}),
-              "Transpose Conv GroupNormalization InstanceNormalization Transpose");
-  check(model, 1, {{"n", 13}}, NAN);
+  const std::string kernels =
+      "Transpose Convolution<direct,f32>+bias GroupNorm+bias+Mish GroupNorm+bias Transpose";
+  for (const int64_t height : {1, 13, 700}) EXPECT_EQ(check(model, 1, {{"n", height}}), kernels);
+  EXPECT_EQ(check(model, 1, {{"n", 13}}, NAN), kernels);
 }
 
 TEST_P(FastPath, WinogradKeepsAnInfinityToItsOwnWindows) {
   const std::string model =
       "g (float[2,17,21,30] x, float[17,17,3,3] w, float[17] b) => (y) { t = Conv <pads=[1,1,1,1]> "
       "(x, w, b) u = Add(t, x) y = Relu(u) }";
-  EXPECT_EQ(check(model, 1), "Transpose Conv Transpose");
-  check(model, 1, {}, INFINITY);
-  check(model, 1, {}, NAN);
+  for (const float first : {0.5F, INFINITY, NAN})
+    EXPECT_EQ(check(model, 1, {}, first),
+              "Transpose Convolution<winograd>+bias+residual+Relu Transpose");
 }
 
 TEST_P(FastPath, Pooling) {
   for (int i = 0; i < 40; ++i) {
     const int rank = pick(1, 3);
-    check(
+    const std::string kernels = check(
         str("g (float[2,{},{}] x) => (y) {{ t = {} <kernel_shape=[{}], strides=[{}], pads=[{}], "
             "ceil_mode={}> (x) u = GlobalAveragePool(t) y = Mul(t, u) }}",
             pick(1, 40), list(rank, 5, rank == 3 ? 8 : 20), i % 2 == 0 ? "MaxPool" : "AveragePool",
             list(rank, 2, 4), list(rank, 1, 3), list(2 * rank, 0, 1), pick(0, 1)),
         1, {}, i % 8 == 0 ? NAN : 0);
+    EXPECT_THAT(kernels, HasSubstr(str("Pool<{}> Pool<global mean> Formula<Mul>",
+                                       i % 2 == 0 ? "max" : "mean")));
   }
 }
 
 TEST_P(FastPath, PoolingAcrossPlanesAlone) {
-  check("g (float[2,3,7,4,5] x) => (y) { y = AveragePool <kernel_shape=[5,1,1]> (x) }", 1);
+  EXPECT_EQ(
+      check("g (float[2,3,7,4,5] x) => (y) { y = AveragePool <kernel_shape=[5,1,1]> (x) }", 1),
+      "Transpose Pool<mean> Transpose");
 }
 
 TEST_P(FastPath, TokensAndPixelsChangePlacesWithoutACopy) {
@@ -126,7 +147,7 @@ TEST_P(FastPath, TokensAndPixelsChangePlacesWithoutACopy) {
         t = Transpose <perm=[0,2,1]> (x) r = Reshape(t, image) c = Conv(r, w) f = Reshape(c, flat)
         y = Transpose <perm=[0,2,1]> (f) })",
           1, {{"b", 2}}),
-      "Conv");
+      "Convolution<direct,f32>");
 }
 
 TEST_P(FastPath, ASeriesOfRearrangementsIsOneCopy) {
@@ -134,7 +155,7 @@ TEST_P(FastPath, ASeriesOfRearrangementsIsOneCopy) {
         t = Transpose <perm=[2,0,1]> (x) r = Reshape(t, parts) g = Gather <axis=2> (r, one)
         y = Transpose <perm=[2,1,0]> (g) })",
                   1, {{"n", 5}}),
-            "Rearrange");
+            "StridedCopy");
 }
 
 TEST_P(FastPath, ChannelsStayLastBetweenConvolutions) {
@@ -143,14 +164,15 @@ TEST_P(FastPath, ChannelsStayLastBetweenConvolutions) {
         a = Conv(x, w) b = PRelu(a, s) c = Concat <axis=1> (a, b) d = Resize <mode="linear"> (c, , scales)
         e = Pad <mode="reflect"> (d, pads) y = Conv(e, v) })",
                   1),
-            "Transpose Conv PRelu Concat Resize Pad Conv Transpose");
+            "Transpose Convolution<direct,f32> Formula<PRelu> Concat Resize Pad "
+            "Convolution<direct,f32> Transpose");
 }
 
 TEST_P(FastPath, AModelsOwnTransposeEndsTheChannelsLastStretch) {
   EXPECT_EQ(check(R"(g (float[1,4,6] x, float[4,4,1] w, float[6,4] p, float[4,4] v) => (y) {
         a = Conv(x, w) b = Transpose <perm=[0,2,1]> (a) c = Add(b, p) d = MatMul(c, v) y = Add(c, d) })",
                   1),
-            "Transpose Conv Add MatMul");
+            "Transpose Convolution<direct,f32> Formula<Add> Product<f32,f32>+residual");
 }
 
 TEST_P(FastPath, AttentionReadsHeadsInPlace) {
@@ -161,6 +183,16 @@ TEST_P(FastPath, AttentionReadsHeadsInPlace) {
         p = Softmax(s4) o = MatMul(p, v) ot = Transpose <perm=[0,2,1,3]> (o) y = Reshape(ot, flat) })";
   for (const int64_t length : {1, 7, 53})
     EXPECT_EQ(check(model, 3, {{"b", 2}, {"n", length}}), "Attention");
+}
+
+TEST_P(FastPath, AttentionAfterASizeThatDependsOnData) {
+  EXPECT_EQ(check(R"(g (float[2,n,8] x, float[n] choice) => (y)
+      <int64[4] heads = {0,0,2,4}, float zero = {0}> {
+        keep = Greater(choice, zero) some = Compress <axis=1> (x, keep) r = Reshape(some, heads)
+        q = Transpose <perm=[0,2,1,3]> (r) k = Transpose <perm=[0,2,3,1]> (r)
+        s = MatMul(q, k) p = Softmax(s) y = MatMul(p, q) })",
+                  2, {{"n", 20}}),
+            "Greater Compress Sizes Attention");
 }
 
 TEST_P(FastPath, GroupedQueryAttention) {
@@ -178,22 +210,25 @@ TEST_P(FastPath, RecurrentLayers) {
     for (const auto& [op, gates] :
          {std::pair("LSTM <", 4), std::pair("GRU <linear_before_reset=1,", 3),
           std::pair(R"(RNN <activations=["Tanh","Tanh"],)", 1)}) {
-      check(
+      const std::string kernels = check(
           str(R"(g (float[4,3,7] x, float[2,3,{0}] h, float[2,{1},7] w, float[2,{1},{0}] r, float[2,{2}] b) => (y, last) <int32[3] lengths = {{2,0,4}}> {{
           y, last = {3} hidden_size={0}, direction="bidirectional"> (x, w, r, b, {4}, h) }})",
               size, gates * size, 2 * gates * size, op, size == 5 ? "lengths" : ""),
           2);
+      EXPECT_EQ(kernels, str("Recurrence<{}>", std::map<int, std::string>{
+                                                   {4, "lstm"}, {3, "gru"}, {1, "simple"}}[gates]));
     }
   }
 }
 
 TEST_P(FastPath, ThreadsShareABatchOfProducts) {
-  check("g (float[5,1,70,90] a, float[3,90,50] b) => (y) { y = MatMul(a, b) }", 2);
+  EXPECT_EQ(check("g (float[5,1,70,90] a, float[3,90,50] b) => (y) { y = MatMul(a, b) }", 2),
+            "MatMul");
 }
 
 TEST_P(FastPath, LengthsOfRows) {
   EXPECT_EQ(check("g (float[3,5,37] x) => (y) <int64[1] axis = {1}> { y = ReduceL2(x, axis) }", 1),
-            "Mul ReduceSum Sqrt");
+            "Formula<Mul> Rows<sum> Formula<Sqrt>");
 }
 
 TEST_P(FastPath, RowsAndFormulas) {
@@ -206,8 +241,9 @@ TEST_P(FastPath, RowsAndFormulas) {
         m = Softmax(h) l = LogSoftmax(f) p = Add(m, l) y = {1}(p, axis) }})",
                 length, reduction),
             2),
-        str("Formula LayerNormalization InstanceNormalization Softmax LogSoftmax Add {}",
-            reduction));
+        str("Formula<Mul,Sigmoid,Sub,Max> Rows<layer norm> Rows<instance norm> Rows<softmax> "
+            "Rows<log softmax> Formula<Add> Rows<{}>",
+            length == 33 ? "sum" : "mean"));
   }
 }
 

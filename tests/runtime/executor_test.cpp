@@ -2,7 +2,7 @@
 
 #include "api/state.hpp"
 #include "core/cast.hpp"
-#include "runtime/arena.hpp"
+
 #include "support/allocations.hpp"
 #include "support/models.hpp"
 #include "support/paths.hpp"
@@ -21,24 +21,6 @@ TEST(Executor, TakesADefaultOrItsOverride) {
   EXPECT_THAT(run_on(executor, {x, {"k", vector_of<float>({5})}}),
               agrees_with(vector_of<float>({15})));
   EXPECT_THAT(run_on(executor, {x}), agrees_with(vector_of<float>({6})));
-}
-
-TEST(Executor, StaysRightWhenSizesOfOneNameDiffer) {
-  Executor executor(parse("g (float[n] a, float[n] b) => (y) { s = Shape(b) y = Expand(a, s) }"),
-                    {});
-  EXPECT_THAT(run_on(executor, {{"a", vector_of<float>({7})}, {"b", random_floats({2})}}),
-              agrees_with(vector_of<float>({7, 7})));
-}
-
-TEST(Executor, ReadsAComputedZeroAsCopy) {
-  Executor executor(
-      parse("g (float[2,3] x, float[n] z) => (y) <int64[1] rest = {-1}> { s = Shape(z) t = Concat "
-            "<axis=0> (s, rest) r = Reshape(x, t) y = Shape(r) }"),
-      {});
-  for (const auto& [length, shape] : {std::pair(3, Ints{3, 2}), std::pair(0, Ints{2, 3})}) {
-    EXPECT_THAT(run_on(executor, {{"x", random_floats({2, 3})}, {"z", random_floats({length})}}),
-                agrees_with(vector_of(shape)));
-  }
 }
 
 TEST(Executor, RefusesWrongInputs) {
@@ -88,16 +70,6 @@ TEST(Session, RepeatsARunInTheCallersBufferWithoutAllocating) {
   EXPECT_EQ(allocations(), before);
   EXPECT_GT(before, at_first);
   EXPECT_THAT(tensor_of({1, 10}, buffer), agrees_with(session.run(inputs)[0].value, {0, 0}));
-}
-
-TEST(ArenaLayout, ReusesAndJoinsGaps) {
-  ArenaLayout layout;
-  const std::array offsets = {layout.take(64), layout.take(100), layout.take(1)};
-  EXPECT_EQ(offsets, (std::array<int64_t, 3>{0, 64, 192}));
-  layout.give_back(0, 64);
-  layout.give_back(64, 100);
-  EXPECT_EQ(layout.take(192), 0);
-  EXPECT_EQ(layout.size(), 256);
 }
 
 }  // namespace

@@ -20,7 +20,8 @@ Command bench_command() {
               Flags{input_flag(s->inputs, "An input, in place of seeded values"),
                     {"--runs", "N", "Timed runs; by default, as many as fit in a second",
                      &s->options.runs},
-                    {"--profile", "", "Show time, share and GFLOP/s per operator and per node",
+                    {"--profile", "",
+                     "Show time, share and GFLOP/s per operator, and per node with its kernel",
                      &s->options.profile}} +
               s->session.flags(),
           [s] {

@@ -19,6 +19,9 @@ struct InspectOptions {
 
 ONNXKIT_API Report inspect(const Model& model, const InspectOptions& options = {});
 
+/// The steps and kernels that a session would run, and why each heavy node on a slow path is there.
+ONNXKIT_API Report inspect_plan(const Model& model, const SessionOptions& options = {});
+
 /// Every problem of a file, which need not be one that loads.
 ONNXKIT_API Report check(const std::filesystem::path& path, const InputSizes& sizes = {});
 

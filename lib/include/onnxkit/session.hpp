@@ -18,6 +18,13 @@ enum class Backend : std::uint8_t {
   Reference,
 };
 
+enum class Precision : std::uint8_t {
+  /// The fastest kernels whose error is of the order that the model's own types give.
+  F32,
+  /// Every product as the graph spells it: no Winograd convolutions.
+  Exact,
+};
+
 struct SessionOptions {
   Backend backend = Backend::Auto;
   /// 0 takes the cores that the process may use.
@@ -29,6 +36,7 @@ struct SessionOptions {
   double timeout = 0;
   /// Skips preparation that pays only over several runs.
   bool single_run = false;
+  Precision precision = Precision::F32;
 };
 
 /// A model that is loaded and ready to run. Several threads may call it at once.

@@ -107,6 +107,7 @@ class ONNXKIT_API Tensor {
   Tensor clone() const;
 
  private:
+  friend struct TensorEditor;
   void expect(DType dtype) const;
 
   DType dtype_ = DType::Undefined;

@@ -1,4 +1,4 @@
-#include "api/verifier.hpp"
+#include "verify/verifier.hpp"
 
 #include <cmath>
 
@@ -6,10 +6,9 @@
 #include "graph/weights.hpp"
 #include "passes/infer.hpp"
 #include "passes/input_sizes.hpp"
-#include "reports/json.hpp"
-#include "reports/table.hpp"
 #include "verify/run_as_written.hpp"
 #include "verify/sample_inputs.hpp"
+#include "verify/statistics.hpp"
 
 namespace onnxkit {
 namespace {
@@ -56,37 +55,36 @@ Sizes fixed_sizes(const Module& module, const VerifyOptions& options) {
 
 }  // namespace
 
-Verifier::Verifier(const Model& model, const VerifyOptions& options)
-    : model_(model), options_(options) {
+Verifier::Verifier(const Module& original, const VerifyOptions& options)
+    : original_(original), options_(options) {
   if (!options.enabled) return;
-  const Module& module = model.state().module;
-  for_each_weight(module, [&](const std::string&, const Weight& weight) {
+  for_each_weight(original, [&](const std::string&, const Weight& weight) {
     if (weight.dtype() == DType::Float16 || weight.dtype() == DType::BFloat16)
       precision_ = weight.dtype();
   });
   for (const Sizes& sizes :
-       sample_sizes(*module.graph, options.inputs, fixed_sizes(module, options))) {
+       sample_sizes(*original.graph, options.inputs, fixed_sizes(original, options))) {
     try {
       if (cases_.size() < 2) add_case(sizes);
     } catch (const Error& error) {
       if (obstacle_.empty()) obstacle_ = error.what();
+      left_out_.push_back({sizes, error.what()});
       if (std::string_view(error.what()).ends_with("timed out")) break;
     }
   }
-  if (const auto& before = model.state().before_rebatching) {
-    if (cases_.empty())
-      throw Error(str("the new batch size cannot be verified: {}", obstacle_),
-                  "give inputs with --input, or pass --no-verify");
-    for (const Case& c : cases_)
-      verify_rows(before->module, module, c.inputs, options.tolerances, pool_);
-  }
+}
+
+void Verifier::verify_new_batch(const Module& before) {
+  if (options_.enabled && cases_.empty())
+    throw Error(str("the new batch size cannot be verified: {}", obstacle_),
+                "give inputs with --input, or pass --no-verify");
+  for (const Case& c : cases_) verify_rows(before, original_, c.inputs, options_.tolerances, pool_);
 }
 
 void Verifier::add_case(const Sizes& sizes) {
-  const Module& module = model_.state().module;
-  if (options_.inputs.empty()) require_within_budget(module, sizes);
-  Case added{sizes, sample_inputs(*module.graph, options_.inputs, sizes), {}};
-  added.outputs = run(module, added.inputs);
+  if (options_.inputs.empty()) require_within_budget(original_, sizes);
+  Case added{sizes, sample_inputs(*original_.graph, options_.inputs, sizes), {}};
+  added.outputs = run(original_, added.inputs);
   require(std::ranges::any_of(added.outputs, says_something, &NamedValue::value),
           "its outputs are all NaN or empty");
   cases_.push_back(std::move(added));
@@ -96,7 +94,7 @@ std::vector<NamedValue> Verifier::run(const Module& module, std::span<const Name
                                       Engine::Kind engine) {
   RunState state{.same_noise = true};
   if (options_.inputs.empty())
-    state.set_time_limit(&module == &model_.state().module ? kMostSeconds : 4 * kMostSeconds);
+    state.set_time_limit(&module == &original_ ? kMostSeconds : 4 * kMostSeconds);
   return run_as_written(module, inputs, {engine, &pool_}, state);
 }
 
@@ -127,7 +125,7 @@ std::optional<std::string> Verifier::mismatch(const Module& candidate) {
 bool Verifier::excuse_as_noise() {
   if (options_.tolerances.atol || options_.tolerances.rtol) return false;
   const auto moves = [&](const Case& c) {
-    return compare(run(model_.state().module, c.inputs, Engine::Plain), c).has_value();
+    return compare(run(original_, c.inputs, Engine::Plain), c).has_value();
   };
   if (std::ranges::none_of(cases_, moves)) return false;
   cases_.clear();
@@ -161,37 +159,18 @@ void Verifier::measure(const Module& candidate, std::optional<double> min_cosine
         options_.tolerances.atol || options_.tolerances.rtol ? compare(actual, c) : std::nullopt;
     if (why) fail("with these weights the result is beyond the tolerance: {}", *why);
   }
-  for (const Loss& loss : losses_) {
+  for (const Verdict::Loss& loss : losses_) {
     require(!min_cosine || loss.cosine >= *min_cosine, "output {} has a cosine of {:.6f}, below {}",
             quote(loss.output), loss.cosine, min_cosine.value_or(0));
   }
 }
 
-void Verifier::conclude(std::string& text, Json& fields) const {
+Verdict Verifier::conclude() const {
   if (options_.enabled && cases_.empty())
     warn("the result is unverified, because the original cannot serve as a check: {}", obstacle_);
-  Strings sizes;
-  for (const Case& c : cases_) {
-    if (!c.sizes.empty()) sizes.push_back(describe(c.sizes));
-  }
-  const std::string on = str("on {} inputs{}", options_.inputs.empty() ? "seeded" : "the given",
-                             sizes.empty() ? "" : " (" + join(sizes, "; ") + ")");
-  Table table("lrrr", {"Output", "Max error", "Of its range", "Cosine"});
-  Json errors = Json::array();
-  for (const auto& [output, max_abs, relative, cosine] : losses_) {
-    table.add(std::isnan(cosine) ? Strings{output, "differs"}
-                                 : Strings{output, str("{:.3g}", max_abs),
-                                           str("{:.2g}%", 100 * relative), str("{:.6f}", cosine)});
-    errors.push_back({{"output", output}, {"max_abs", max_abs}, {"cosine", cosine}});
-  }
-  if (cases_.empty()) {
-    text += "Unverified.\n";
-  } else {
-    text +=
-        losses_.empty() ? str("Verified {}.\n", on) : str("Accuracy {}:\n{}", on, table.text("  "));
-  }
-  fields["verified"] = !cases_.empty();
-  if (!losses_.empty()) fields["errors"] = errors;
+  Verdict verdict{.is_seeded = options_.inputs.empty(), .left_out = left_out_, .losses = losses_};
+  for (const Case& c : cases_) verdict.sizes.push_back(c.sizes);
+  return verdict;
 }
 
 }  // namespace onnxkit

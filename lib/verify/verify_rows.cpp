@@ -1,7 +1,8 @@
-#include "api/verifier.hpp"
 #include "core/strided.hpp"
 #include "core/text.hpp"
 #include "verify/run_as_written.hpp"
+#include "verify/statistics.hpp"
+#include "verify/verifier.hpp"
 
 namespace onnxkit {
 namespace {

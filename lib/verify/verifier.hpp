@@ -1,20 +1,38 @@
 // Holding a rewritten model against the original.
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
-
-#include "api/state.hpp"
+#include "graph/module.hpp"
+#include "kernels/product_backends.hpp"
 #include "kernels/thread_pool.hpp"
 #include "onnxkit/rewrite.hpp"
-#include "verify/statistics.hpp"
 
 namespace onnxkit {
+
+struct Verdict {
+  struct Loss {
+    std::string output;
+    double max_abs, relative, cosine;
+  };
+  /// A choice of sizes at which the original could not serve as a check.
+  struct LeftOut {
+    Sizes sizes;
+    std::string why;
+  };
+  bool is_seeded;
+  /// One for each comparison. With none, the result is unverified.
+  std::vector<Sizes> sizes{};
+  std::vector<LeftOut> left_out{};
+  std::vector<Loss> losses{};
+};
 
 /// Both run as written, so that a fault in a rewrite cannot hide by happening in both.
 class Verifier {
  public:
   /// Runs the original, if that is asked for and possible.
-  Verifier(const Model& model, const VerifyOptions& options);
+  Verifier(const Module& original, const VerifyOptions& options);
+
+  /// Refuses the original's batch size unless each row gives what `before` gives for that row.
+  void verify_new_batch(const Module& before);
 
   /// How the candidate's outputs differ, or nothing if they agree or there is nothing to compare.
   std::optional<std::string> mismatch(const Module& candidate);
@@ -27,17 +45,13 @@ class Verifier {
   /// beyond a limit that was given.
   void measure(const Module& candidate, std::optional<double> min_cosine);
 
-  /// Warns if the result is unverified, and adds the verdict to a report.
-  void conclude(std::string& text, nlohmann::ordered_json& fields) const;
+  /// Warns if the result is unverified.
+  Verdict conclude() const;
 
  private:
   struct Case {
     Sizes sizes;
     std::vector<NamedValue> inputs, outputs;
-  };
-  struct Loss {
-    std::string output;
-    double max_abs, relative, cosine;
   };
 
   void add_case(const Sizes& sizes);
@@ -46,13 +60,14 @@ class Verifier {
   std::optional<std::string> compare(const std::vector<NamedValue>& actual,
                                      const Case& expected) const;
 
-  const Model& model_;
+  const Module& original_;
   const VerifyOptions& options_;
   ThreadPool pool_{available_cores()};
   DType precision_ = DType::Float32;
   std::vector<Case> cases_;
   std::string obstacle_;
-  std::vector<Loss> losses_;
+  std::vector<Verdict::LeftOut> left_out_;
+  std::vector<Verdict::Loss> losses_;
 };
 
 /// Refuses a changed batch size unless each row of the new batch gives what the original gives for

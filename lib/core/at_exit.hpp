@@ -1,0 +1,20 @@
+#pragma once
+
+#include <utility>
+
+namespace onnxkit {
+
+/// Calls a function when the scope ends, by an exception or not. It must not throw.
+template <class Function>
+class AtExit {
+ public:
+  explicit AtExit(Function function) : function_(std::move(function)) {}
+  AtExit(const AtExit&) = delete;
+  AtExit& operator=(const AtExit&) = delete;
+  ~AtExit() { function_(); }
+
+ private:
+  Function function_;
+};
+
+}  // namespace onnxkit

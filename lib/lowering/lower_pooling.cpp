@@ -1,0 +1,62 @@
+// Pooling with the channels last.
+#include "kernels/channelwise.hpp"
+#include "lowering/channels_last.hpp"
+#include "ops/window.hpp"
+
+namespace onnxkit {
+namespace {
+
+struct Pool {
+  std::shared_ptr<const Node> node;
+  Ints kernel = node->integers("kernel_shape");
+
+  bool takes_largest() const { return node->op == "MaxPool"; }
+  std::string name() const { return takes_largest() ? "Pool<max>" : "Pool<mean>"; }
+
+  void infer(Inference& in) const {
+    infer_channels_last(in, [&](const Dims& x) {
+      Dims shape = window_output(*node, spatial_part(x), to_dims(kernel));
+      shape.insert(shape.begin(), {x[0], x[1]});
+      return shape;
+    });
+  }
+
+  Launch prepare(const Call& call) const {
+    ImageLayer layer = layer_of(call, window_of(*node, spatial_sizes(call.in(0)), kernel));
+    require(layer.window.always_meets_input(), "a window lies wholly in the padding");
+    return [call, layer = std::move(layer),
+            pool_with = takes_largest() ? max_pool : average_pool]() mutable {
+      point_at(call, layer);
+      pool_with(layer, call.context.engine.pool());
+    };
+  }
+};
+
+struct GlobalAverage {
+  static std::string name() { return "Pool<global mean>"; }
+
+  static void infer(Inference& in) {
+    Dims shape = in.shape(0);
+    std::fill(shape.begin() + 1, shape.end() - 1, 1);
+    in.set_shape(0, shape);
+  }
+
+  static void evaluate(const Call& call) {
+    const AxisSplit split = split_at(call.in(0).shape(), 1, call.in(0).rank() - 1);
+    add_rows(split, 1 / static_cast<float>(split.size), raw<float>(call.in(0)),
+             raw<float>(call.out()), call.context.engine.pool());
+  }
+};
+
+}  // namespace
+
+void lower_pooling(Lowering& lowering) {
+  for_each_layer(lowering, ChannelsLast::Pool, [](Node& node) {
+    replace_node(node, add_kernel(node, node.op, {node.input(0)}, Pool{attributes_of(node)}));
+  });
+  for_each_layer(lowering, ChannelsLast::GlobalAverage, [](Node& node) {
+    replace_node(node, add_kernel(node, "GlobalAveragePool", {node.input(0)}, GlobalAverage{}));
+  });
+}
+
+}  // namespace onnxkit

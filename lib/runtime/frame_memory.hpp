@@ -1,0 +1,42 @@
+// The shapes and addresses that a plan's formulas give for the sizes at hand.
+#pragma once
+
+#include "runtime/plan.hpp"
+
+namespace onnxkit {
+
+class FrameMemory {
+ public:
+  explicit FrameMemory(const Plan& plan);
+
+  /// Evaluates the plan's shapes, and lays the arena out for them.
+  void resize(const Sizes& sizes);
+  /// Whether a tensor whose size depends on data has not fitted its place since the last layout.
+  bool is_outgrown() const { return outgrown_; }
+  /// Gives such tensors the room that they have needed. The arena's contents are lost.
+  void lay_out();
+
+  /// Null if no formula gives it.
+  const Shape* shape_of(const Plan::Slot& slot) const {
+    return slot.shape != Plan::kNone ? &shapes_[slot.shape] : nullptr;
+  }
+  /// Gives the tensor the type and shape that the plan foresees.
+  void set_form(const Plan::Slot& slot, Tensor& tensor) const;
+  /// Gives the tensor, which has its form, memory for its elements.
+  void provide(const Plan::Slot& slot, Tensor& tensor);
+
+  /// For each result, the memory to write it to in this run, if there is any yet.
+  std::vector<std::span<char>> destinations;
+
+ private:
+  const Plan& plan_;
+  std::vector<Shape> shapes_;
+  Ints counts_;
+  /// These are by tenant. `wanted_` is the most that one without a formula has needed.
+  Ints room_, wanted_, offsets_;
+  bool outgrown_ = false;
+  std::shared_ptr<void> arena_;
+  int64_t capacity_ = 0;
+};
+
+}  // namespace onnxkit
