@@ -202,7 +202,11 @@ void convert_graph(Rewrite& rewrite, const ConvertOptions& options, bool is_nati
   // Expanding ONNX's functions now spares each later run the set-up of their registry.
   if (is_native) inline_functions(module);
   remove_dead_code(*module.graph);
-  options.simplify ? rewrite.simplify({}) : rewrite.require_same("converting");
+  if (options.simplify) {
+    rewrite.simplify({});
+  } else {
+    rewrite.require_same("converting");
+  }
   infer(module);
   declare_shapes(*module.graph);
 }

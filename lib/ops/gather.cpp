@@ -26,8 +26,8 @@ void with_elements(const Call& call, const Visit& visit) {
     const auto with = [&](const auto* indices) {
       visit(raw<T>(call.in(0)), indices, raw<T>(call.out()));
     };
-    call.in(1).dtype() == DType::Int32 ? with(raw<std::int32_t>(call.in(1)))
-                                       : with(raw<int64_t>(call.in(1)));
+    if (call.in(1).dtype() == DType::Int32) return with(raw<std::int32_t>(call.in(1)));
+    with(raw<int64_t>(call.in(1)));
   });
 }
 

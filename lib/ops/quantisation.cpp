@@ -44,7 +44,12 @@ void check_scale_shapes(Inference& in) {
   require(block >= 0, "its block size is negative");
   require(!in.has(2) || assume_equal(product(in.shape(2)), product(in.shape(1))),
           "its scale and zero point differ in shape");
-  if (!differ(product(in.shape(1)), 1)) return;
+  const Dim scales = product(in.shape(1));
+  if (!differ(scales, 1)) {
+    // Which checks apply depends on the number of scales, so an open one leaves them to the run.
+    if (scales != 1) assume_equal(scales, Dim::unknown());
+    return;
+  }
   Dims shape = in.shape(0);
   Dim& size = shape[normal_axis(in.node.integer("axis", 1), in.rank(0))];
   if (block > 0) size = ceil_div(size, block);
@@ -175,8 +180,11 @@ Tensor integer_product(const Call& call, Operands operands, bool convolves) {
   const Tensor b =
       centred(operands.b, operands.b_zero, convolves ? 0 : call.in(operands.b).rank() - 1);
   Tensor y = uninitialized(DType::Float64, call.out().shape());
-  convolves ? convolve_into(call.node, a, b, y, call.context.engine)
-            : matmul_into(a, b, y, call.context.engine);
+  if (convolves) {
+    convolve_into(call.node, a, b, y, call.context.engine);
+  } else {
+    matmul_into(a, b, y, call.context.engine);
+  }
   return y;
 }
 

@@ -36,7 +36,6 @@ Ints resized_axes(const Node& node, int64_t rank) {
 double common_scale(AspectPolicy policy, const Shape& input, const Ints& sizes) {
   std::vector<double> scales;
   for (size_t i = 0; i < sizes.size(); ++i) {
-    require(input[i] > 0, "an empty tensor has no aspect ratio");
     scales.push_back(static_cast<double>(sizes[i]) / static_cast<double>(input[i]));
   }
   return policy == AspectPolicy::NotLarger ? std::ranges::min(scales) : std::ranges::max(scales);
@@ -78,6 +77,8 @@ Dims sizes_as_given(Inference& in, const Dims& input) {
   Dims sizes = in.elements(kSizes);
   const AspectPolicy policy = policy_of(in.node);
   if (policy == AspectPolicy::Stretch) return sizes;
+  for (const Dim& size : input)
+    require(assume_at_most(1, size), "an empty tensor has no aspect ratio");
   if (!to_numbers(input) || !to_numbers(sizes)) return unknown_dims(input.size());
   const double scale = common_scale(policy, *to_numbers(input), *to_numbers(sizes));
   for (size_t i = 0; i < input.size(); ++i) sizes[i] = whole_size(scale * input[i].number() + 0.5);

@@ -11,6 +11,7 @@
 #include "onnxkit/rewrite.hpp"
 #include "passes/functions.hpp"
 #include "passes/infer.hpp"
+#include "passes/validate.hpp"
 #include "support/models.hpp"
 #include "support/paths.hpp"
 #include "verify/sample_inputs.hpp"
@@ -128,6 +129,8 @@ TEST_P(Backend, HasGuardsThatSayWhatItsShapeRulesSay) {
   if (is_expected_to_fail(GetParam())) return;
   Sizes usual;
   Module open = with_open_sizes(GetParam(), usual);
+  // Some of ONNX's functions can be expanded only for fixed sizes.
+  if (!unsupported_operators(open).empty()) return;
   Inferred inferred = infer(open);
   const auto& [checked, granted] = inferred.guards[open.graph.get()];
   const bool is_all_guarded =

@@ -36,9 +36,11 @@ class Forest {
  public:
   Forest(const Node& node, size_t targets)
       : node_(node), targets_(targets), base_(numbers_of(node, "base_values")) {
-    node.op == "ai.onnx.ml::TreeEnsemble"
-        ? read_ensemble()
-        : read_tables(node.op.ends_with("Classifier") ? "class" : "target");
+    if (node.op == "ai.onnx.ml::TreeEnsemble") {
+      read_ensemble();
+    } else {
+      read_tables(node.op.ends_with("Classifier") ? "class" : "target");
+    }
   }
 
   const Numbers& base() const { return base_; }
