@@ -136,7 +136,7 @@ void note_assumptions(const Graph& top) {
     guards.resize(kMostShown);
     guards.push_back(more);
   }
-  note("the result assumes, and does not check: {}", join(guards, "; "));
+  note("the result assumes that the sizes suit the original: {}", join(guards, "; "));
 }
 
 Module checked_module(const Model& model) {

@@ -71,7 +71,7 @@ class Rewrite {
     // Only the model's own functions: ONNX's are operators that every runtime has.
     inline_functions(module, Inlining::Local);
     const Module before = module.clone();
-    changes_ = onnxkit::simplify(module, {.skip = skip});
+    changes_ = onnxkit::simplify(module, {.keeps_origins = is_native(), .skip = skip});
     const bool trusts_names = !is_native() && try_trusting_names(before, skip);
     const auto why = verifier.mismatch(module);
     if (!why || verifier.excuse_as_noise()) return;

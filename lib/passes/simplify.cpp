@@ -81,13 +81,16 @@ Changes run_to_fixed_point(Module& module, const Simplification& options) {
 }
 
 /// Leaves only the guards that no node checks any more.
-void drop_checked_guards(Module& module) {
-  const Inferred inferred = infer(module, Assume::IfHarmless);
+void drop_checked_guards(Module& module, const Simplification& options) {
+  const auto identity = [&](const Guard& guard) {
+    return std::pair(guard.condition.key(), options.keeps_origins ? guard.node : "");
+  };
+  Inferred inferred = infer(module, Assume::IfHarmless);
   for_each_graph(*module.graph, [&](Graph& graph) {
-    const auto found = inferred.guards.find(&graph);
-    if (found == inferred.guards.end()) return;
+    std::set<std::pair<std::string, std::string>> checked;
+    for (const Guard& guard : inferred.guards[&graph].checked) checked.insert(identity(guard));
     for (const Guard& guard : std::exchange(graph.guards, {})) {
-      if (!found->second.checked.has(guard.condition)) graph.guards.add(guard);
+      if (!checked.contains(identity(guard))) graph.guards.add(guard);
     }
   });
 }
@@ -125,7 +128,7 @@ Changes simplify(Module& module, const Simplification& options) {
     }
   }
   const Changes changes = run_to_fixed_point(module, options);
-  drop_checked_guards(module);
+  drop_checked_guards(module, options);
   pin_guards_to_axes(top);
   if (shared.empty() || options.trusts_names) return changes;
   for (const auto& [name, places] : shared) {

@@ -20,6 +20,8 @@ struct Simplification {
   /// Whether a file may take sizes of one name as equal, which becomes a guard. For running they
   /// always are, and the executor checks it.
   bool trusts_names = false;
+  /// Whether a guard stays when another node has taken its check over, to name the original one.
+  bool keeps_origins = false;
   /// Names of passes to leave out.
   Strings skip{};
   /// Called after each pass that changed something.

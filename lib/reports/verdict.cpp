@@ -18,8 +18,8 @@ std::string describe_verdict(const Verdict& verdict, Json& fields) {
                              sizes.empty() ? "" : " (" + join(sizes, "; ") + ")");
   std::string left_out;
   for (const auto& [choice, why] : verdict.left_out) {
-    left_out +=
-        str("Not verified at {}, where the original is no check: {}\n", describe(choice), why);
+    left_out += str("Not verified at {}, where the original cannot serve as a check: {}\n",
+                    describe(choice), why);
     fields["unverified_sizes"].push_back({{"sizes", choice}, {"reason", why}});
   }
   if (verdict.losses.empty()) return str("Verified {}.\n{}", on, left_out);

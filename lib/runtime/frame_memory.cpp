@@ -4,6 +4,10 @@
 #include "core/text.hpp"
 #include "runtime/tensor_editor.hpp"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace onnxkit {
 
 FrameMemory::FrameMemory(const Plan& plan)
@@ -55,8 +59,13 @@ void FrameMemory::provide(const Plan::Slot& slot, Tensor& tensor) {
     return TensorEditor::set_memory(tensor, destinations[slot.result].data());
   if (slot.tenant != Plan::kNone && tensor.dtype() != DType::String) {
     if (bytes <= room_[slot.tenant]) {
-      return TensorEditor::set_memory(tensor,
-                                      static_cast<char*>(arena_.get()) + offsets_[slot.tenant]);
+      char* start = static_cast<char*>(arena_.get()) + offsets_[slot.tenant];
+#ifdef __SANITIZE_ADDRESS__
+      // An overrun would otherwise be a valid access to the arena.
+      ASAN_POISON_MEMORY_REGION(start, round_up(room_[slot.tenant], kAlignment));
+      ASAN_UNPOISON_MEMORY_REGION(start, bytes);
+#endif
+      return TensorEditor::set_memory(tensor, start);
     }
     Tensor own = uninitialized(tensor.dtype(), tensor.shape());
     // What has grown once tends to grow again.

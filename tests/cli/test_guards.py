@@ -39,10 +39,10 @@ def test_the_guards_of_format_version_2_still_hold():
 
 
 def test_a_file_without_guards_gets_a_note_and_no_warning():
-    save_model(FLATTEN)
+    save_model(FLATTEN.replace("{1,2,2}", "{-1,2,4}"))
     for command in (["simplify", "-o", "simple.onnx"], ["codegen", "-o", "source"]):
         notes = onnxkit(command[0], "model.onnx", *command[1:], "--strict").stderr
-        assert "assumes" in notes and "needs 4 = 4 * batch" in notes
+        assert "assumes" in notes and "needs 8 * (batch // 2) = 4 * batch" in notes
 
 
 def test_sizes_that_share_a_name_may_differ():

@@ -50,7 +50,7 @@ TEST_P(DroppedCheck, StillRefuses) { expect_as_written(model()); }
 
 TEST_P(DroppedCheck, StillRefusesFromANativeFile) {
   Module module = model();
-  simplify(module);
+  simplify(module, {.keeps_origins = true});
   const ScratchFolder folder;
   write_okm(module, folder / "m.okm");
   Module loaded = read_okm(read_file(folder / "m.okm"));

@@ -50,6 +50,7 @@ class ONNXKIT_API Session {
 
   /// The same into `outputs`. A tensor that is already in its place there, with the right type and
   /// shape, is overwritten; so it may be the caller's own buffer, or the last run's result.
+  /// After an Error its contents are unspecified.
   void run(const std::vector<NamedValue>& inputs, std::vector<NamedValue>& outputs) const;
 
  private:
