@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <malloc.h>
 #include <algorithm>
 #include <csignal>
 

@@ -43,6 +43,12 @@ Dims broadcast(const Dims& a, const Dims& b) {
   return result;
 }
 
+std::string key_of(const Dims& dims) {
+  std::string key;
+  for (const Dim& dim : dims) key += dim.key() + ',';
+  return key;
+}
+
 std::string to_string(const Dims& dims) {
   std::vector<std::string> sizes;
   for (const Dim& dim : dims) sizes.push_back(to_string(dim));

@@ -14,6 +14,9 @@ Dims unknown_dims(size_t rank);
 Dim product(std::span<const Dim> dims);
 /// NumPy's rule.
 Dims broadcast(const Dims& a, const Dims& b);
+/// The same for equal shapes only.
+std::string key_of(const Dims& dims);
+
 /// "[batch,3,224,224]"
 std::string to_string(const Dims& dims);
 

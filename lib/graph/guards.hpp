@@ -24,7 +24,6 @@ class Guards {
   auto end() const { return list_.end(); }
   size_t size() const { return list_.size(); }
 
-  bool has(const Condition& condition) const { return keys_.contains(condition.key()); }
   void add(const Guard& guard);
   void add(const Guards& others);
 

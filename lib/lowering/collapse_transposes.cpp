@@ -58,7 +58,7 @@ struct IdleTranspose {
 };
 
 /// Lets a Transpose read straight from where a series of rearrangements began.
-void collapse(Node& transpose) {
+void collapse(Lowering& lowering, Node& transpose) {
   const auto view = StridedView::traced(transpose.output());
   if (!view || view->base == &transpose.output() || view->scale != 1 || view->group != 1 ||
       !is_copy_of(transpose.input(0), view->base))
@@ -66,7 +66,7 @@ void collapse(Node& transpose) {
   Dims geometry = view->shape;
   geometry.insert(geometry.end(), view->strides.begin(), view->strides.end());
   geometry.push_back(view->offset);
-  Edge* sizes = add_sizes(transpose, geometry, {view->base});
+  Edge* sizes = lowering.sizes(transpose, geometry, {view->base});
   if (sizes == nullptr) return;
   const Regrouped regrouped{.rank = std::ssize(view->shape)};
   const std::vector inputs = {view->base, sizes};
@@ -94,7 +94,7 @@ void collapse_transposes(Lowering& lowering) {
   });
   // Last to first, so that each takes in all that it can.
   for (const Edge* result : std::views::reverse(results)) {
-    if (result->producer != nullptr) collapse(*result->producer);
+    if (result->producer != nullptr) collapse(lowering, *result->producer);
   }
 }
 

@@ -36,9 +36,15 @@ struct SizeList {
 
 }  // namespace
 
-Edge* add_sizes(const Node& before, const Dims& sizes, const std::vector<Edge*>& sources) {
+Edge* Lowering::sizes(const Node& before, const Dims& sizes, const std::vector<Edge*>& sources) {
   SizeList list{.type = {DType::Int64, Dims{std::ssize(sizes)}}, .sizes = sizes};
-  if (std::ranges::all_of(sizes, &Dim::is_known)) return &add_kernel(before, "Sizes", {}, list);
+  if (std::ranges::all_of(sizes, &Dim::is_known)) {
+    // Every block of a model needs the same list, so it is made once, ahead of them all.
+    Edge*& shared = sizes_[{&before.graph(), key_of(sizes)}];
+    if (shared == nullptr || shared->producer == nullptr)
+      shared = &add_kernel(before.graph().nodes().front(), "Sizes", {}, list);
+    return shared;
+  }
   for (const Edge* source : sources) list.sources.push_back(source->type.shape.value());
   bool has_all = true;
   for (const Dim& size : sizes) {

@@ -125,7 +125,7 @@ Edge* decline(const Match& m, std::string_view why) {
   return nullptr;
 }
 
-Edge* fuse(const Form& f, const Match& m) {
+Edge* fuse(Lowering& lowering, const Form& f, const Match& m) {
   const int64_t rank = rank_of(m.result());
   const Node& softmax = m.node(f.softmax);
   if (const Obstacle type = wrong_type(m.result())) return decline(m, *type);
@@ -158,7 +158,7 @@ Edge* fuse(const Form& f, const Match& m) {
     geometry.push_back(view.offset);
     std::ranges::copy(with_heads(view.strides, rank, 0), std::back_inserter(geometry));
   }
-  Edge* sizes = add_sizes(m.root(), geometry, {q->base, k->base, v->base});
+  Edge* sizes = lowering.sizes(m.root(), geometry, {q->base, k->base, v->base});
   if (sizes == nullptr) return decline(m, "its sizes depend on data in too involved a way");
   const double scale = q->scale * k->scale * scalar_value(m[f.factor]).value_or(1) /
                        scalar_value(m[f.divisor]).value_or(1);
@@ -184,7 +184,8 @@ Edge* fuse(const Form& f, const Match& m) {
 
 void fuse_attention(Lowering& lowering) {
   const Form form;
-  apply_rules(lowering.top, {{form.whole, [&](const Match& m) { return fuse(form, m); }}});
+  apply_rules(lowering.top,
+              {{form.whole, [&](const Match& m) { return fuse(lowering, form, m); }}});
   lowering.for_each_plain_node([](Node& node) {
     if (node.op == "MatMul" && node.why_slow.empty() && made_by(node.input(0), "Softmax") &&
         !node.input(1)->constant)

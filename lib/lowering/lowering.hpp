@@ -37,11 +37,16 @@ class Lowering {
   /// The same for a weight, which is packed once however many nodes use it.
   std::shared_ptr<const Panels> panels(const Weight& weight, ColumnAxis axis);
 
+  /// An int64 list of the sizes, for a new node in front of `before`. Those that depend on data are
+  /// read off the `sources`; null if they cannot be.
+  Edge* sizes(const Node& before, const Dims& sizes, const std::vector<Edge*>& sources);
+
   void finish(ThreadPool& pool);
 
  private:
   std::vector<std::function<void()>> jobs_;
   std::map<std::pair<const void*, ColumnAxis>, std::shared_ptr<const Panels>> panels_;
+  std::map<std::pair<const Graph*, std::string>, Edge*> sizes_;
 };
 
 /// Whether there is no obstacle. If there is one, the node keeps it as the reason why it is slow.
@@ -52,10 +57,6 @@ Obstacle wrong_type(const Edge& edge);
 
 /// The encoding in which `Lowering::panels` gives a weight, as "f32" or "int8".
 std::string_view encoding_name(const Weight& weight, ColumnAxis axis);
-
-/// An int64 list of the sizes. Those that depend on data are read off the `sources`; null if they
-/// cannot be.
-Edge* add_sizes(const Node& before, const Dims& sizes, const std::vector<Edge*>& sources);
 
 void detach_sizes(Lowering& lowering);
 void fuse_attention(Lowering& lowering);

@@ -131,15 +131,9 @@ Value Call::take(size_t input) const {
   return *argument.value;
 }
 
-const Tensor& Call::in(size_t input) const {
+void Call::refuse_input(size_t input) const {
   require(has(input), "input {} is missing", input);
-  return inputs[input].tensor();
-}
-
-Tensor& Call::out(size_t output) const {
-  require(wants(output) && outputs[output].is_tensor(), "the shape of output {} is not known",
-          output);
-  return std::get<Tensor>(outputs[output]);
+  fail("expected a tensor, not {}", type_of(inputs[input]));
 }
 
 Ints Call::integers(size_t input, std::string_view attribute) const {

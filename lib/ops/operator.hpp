@@ -123,13 +123,24 @@ struct Call {
   Context& context;
 
   bool has(size_t input) const { return node.input(input) != nullptr; }
-  const Tensor& in(size_t input) const;
+  const Tensor& in(size_t input) const {
+    const auto* tensor = input < inputs.size() ? std::get_if<Tensor>(&inputs[input]) : nullptr;
+    if (tensor == nullptr) refuse_input(input);
+    return *tensor;
+  }
   /// The input to keep or change. A spent one is moved, so a sequence grows without being copied.
   Value take(size_t input) const;
   bool wants(size_t output) const { return output < outputs.size(); }
-  Tensor& out(size_t output = 0) const;
+  Tensor& out(size_t output = 0) const {
+    auto* tensor = wants(output) ? std::get_if<Tensor>(&outputs[output]) : nullptr;
+    if (tensor == nullptr) fail("the shape of output {} is not known", output);
+    return *tensor;
+  }
   /// As Inference::integers.
   Ints integers(size_t input, std::string_view attribute = {}) const;
+
+ private:
+  [[noreturn]] void refuse_input(size_t input) const;
 };
 
 enum Trait : std::uint8_t {

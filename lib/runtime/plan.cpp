@@ -138,9 +138,8 @@ class Planner {
   Plan::Index add_slot(const Edge& edge, Slot::Source source) {
     Slot& slot = plan_.slots.emplace_back(Slot{.edge = &edge, .source = source});
     if (inferred_ != nullptr && source != Slot::Constant && has_known_shape(&edge)) {
-      std::string key;
-      for (const Dim& size : *edge.type.shape) key += size.key() + ',';
-      const auto [entry, is_new] = shapes_.try_emplace(key, plan_.shapes.size());
+      const auto [entry, is_new] =
+          shapes_.try_emplace(key_of(*edge.type.shape), plan_.shapes.size());
       if (is_new) plan_.shapes.push_back(*edge.type.shape);
       slot.shape = entry->second;
     }
