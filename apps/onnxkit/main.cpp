@@ -52,4 +52,8 @@ int run_program(int argc, char** argv) {
 }  // namespace
 }  // namespace onnxkit::cli
 
-int main(int argc, char** argv) { return onnxkit::cli::run_program(argc, argv); }
+int main(int argc, char** argv) {
+  // glibc's fast bins scatter a large graph's nodes, so that each pass over it misses the cache.
+  mallopt(M_MXFAST, 0);
+  return onnxkit::cli::run_program(argc, argv);
+}
