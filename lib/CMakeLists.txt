@@ -12,7 +12,7 @@ find_library(OPENBLAS_LIBRARY openblas REQUIRED)
 cmake_path(GET OPENBLAS_LIBRARY PARENT_PATH openblas_folder)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cpp)
+file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cpp core/halves.cpp)
 set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 # Integer tensors wrap around on overflow, as NumPy's do.
 file(GLOB_RECURSE operator_sources CONFIGURE_DEPENDS ops/*.cpp)
