@@ -12,6 +12,9 @@
 namespace onnxkit {
 namespace {
 
+/// Leaves room for activations within 100 MiB beyond the size of the file.
+constexpr int64_t kWinogradAllowance = 64 << 20;
+
 /// A way to convolve, with the filters in the form that it needs.
 struct Method {
   std::string name;
@@ -123,21 +126,32 @@ bool may_suit_winograd(const Node& node) {
                                                    std::span(filters).subspan(2))});
 }
 
-Method method_for(Lowering& lowering, const Node& node) {
+/// Compact weights are meant to stay compact. So 16-bit filters are transformed only within an
+/// allowance of bytes, which the first layers get: they have the fewest filters for their work.
+bool affords_winograd(const Weight& weight, int64_t& allowance) {
+  const std::string_view encoding = encoding_name(weight, ColumnAxis::First);
+  if (encoding == "f32") return true;
+  // For each 9 taps: 36 transformed ones, their largest, and a copy to redo outputs with.
+  const int64_t bytes = weight.byte_size() / 9 * (36 + 1 + 9);
+  if ((encoding != "f16" && encoding != "bf16") || bytes > allowance) return false;
+  allowance -= bytes;
+  return true;
+}
+
+Method method_for(Lowering& lowering, const Node& node, int64_t& allowance) {
   const Weight& weight = *node.input(1)->constant;
   if (node.op == "ConvTranspose") return transposed(lowering, weight);
   if (is_depthwise(node)) return depthwise(lowering, weight);
   if (node.integer("group", 1) > 1) return grouped(lowering, weight, node.integer("group"));
-  // Compact weights are meant to stay compact.
-  const bool may_transform = lowering.options.repeated && !lowering.options.exact &&
-                             encoding_name(weight, ColumnAxis::First) == "f32";
-  return may_transform && may_suit_winograd(node) ? winograd(lowering, weight)
-                                                  : direct(lowering, weight);
+  const bool transforms = lowering.options.repeated && !lowering.options.exact &&
+                          may_suit_winograd(node) && affords_winograd(weight, allowance);
+  return transforms ? winograd(lowering, weight) : direct(lowering, weight);
 }
 
 }  // namespace
 
 void lower_convolutions(Lowering& lowering) {
+  int64_t allowance = kWinogradAllowance;
   for_each_layer(lowering, ChannelsLast::Convolution, [&](Node& node) {
     const Shape filters = node.input(1)->constant->shape();
     const Epilogue epilogue =
@@ -145,7 +159,7 @@ void lower_convolutions(Lowering& lowering) {
     const std::string label = is_depthwise(node) && filters[1] == 1 ? "Conv (depthwise)" : node.op;
     const Convolution kernel{.node = attributes_of(node),
                              .filters = filters,
-                             .method = method_for(lowering, node),
+                             .method = method_for(lowering, node, allowance),
                              .epilogue = epilogue.settings};
     epilogue.replace(node, add_kernel(*epilogue.end, label,
                                       {node.input(0), epilogue.bias, epilogue.residual}, kernel));

@@ -2,6 +2,7 @@
 
 #include "graph/edit.hpp"
 #include "kernels/thread_pool.hpp"
+#include "lowering/widen_halves.hpp"
 #include "passes/simplify.hpp"
 
 namespace onnxkit {
@@ -46,6 +47,7 @@ Program::Program(Module module, Engine engine, const LoweringOptions& options)
   remove_dead_code(top);
   std::optional<Inferred> inferred;
   if (engine.kind != Engine::Plain) {
+    if (engine.kind == Engine::Fastest) widen_halves(module_);
     simplify(module_, {.purpose = Simplification::Running});
     if (engine.kind == Engine::Fastest) lower(top, options, engine.pool());
     // The plan then rests on the rules of the very steps that run.
