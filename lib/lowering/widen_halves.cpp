@@ -9,6 +9,7 @@
 #include "core/halves.hpp"
 #include "graph/edit.hpp"
 #include "kernels/pack_halves.hpp"
+#include "ops/interpreter.hpp"
 #include "ops/table.hpp"
 #include "passes/fold.hpp"
 #include "passes/rewrites.hpp"
@@ -152,6 +153,37 @@ Weight wide_weight(const Weight& narrow) {
                           [narrow] { return cast(narrow.load(), DType::Float32); });
 }
 
+/// The result of a node whose inputs are weights, which outlives the node.
+Weight computed_by(const Node& node) {
+  const auto alone = std::make_shared<Graph>();
+  Node& copy = alone->add_node(node.op, node.opset, {});
+  for (size_t i = 0; i < node.inputs().size(); ++i) {
+    if (const Edge* edge = node.input(i))
+      copy.set_input(i, &alone->add_initializer(edge->name, *edge->constant));
+  }
+  copy.name = node.name;
+  copy.attributes = node.attributes;
+  alone->add_output(copy.add_output(node.output().name), {});
+  const Type& type = node.output().type;
+  return Weight::computed(type.dtype, type.static_shape().value(),
+                          [alone] { return interpret(*alone, {})[0].tensor(); });
+}
+
+/// Simplifying would fold such a node together with the Cast behind it, into a float32 weight.
+void fold_dequantised_weights(Graph& graph) {
+  for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
+    Node& node = *next++;
+    const auto is_given = [](const Edge* edge) {
+      return edge == nullptr || edge->is_initializer();
+    };
+    if (!is_plain(node, "DequantizeLinear") || !is_narrow(&node.output()) ||
+        !node.output().type.static_shape() || !std::ranges::all_of(node.inputs(), is_given))
+      continue;
+    node.output().constant = computed_by(node);
+    graph.erase(node);
+  }
+}
+
 class Widener {
  public:
   void widen(Graph& graph) {
@@ -290,6 +322,7 @@ void widen_halves(Module& module) {
   // These turn CastLike into Cast, and bring weights next to the nodes that use them.
   apply_rules(top, no_op_rules());
   fold_constants(module, Growth::Never);
+  for_each_graph(top, [](Graph& graph) { fold_dequantised_weights(graph); });
   Widener().widen(top);
   for_each_graph(top, [](Graph& graph) { sort_nodes(graph); });
   remove_dead_code(top);

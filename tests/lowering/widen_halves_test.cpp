@@ -17,9 +17,9 @@ using testing::HasSubstr;
 using testing::Not;
 
 /// Small enough for a sum of a few hundred products to be near 1.
-Tensor random_halves(DType dtype, const Shape& shape, unsigned seed) {
+Tensor random_weights(DType dtype, const Shape& shape, unsigned seed) {
   Tensor values = random_floats(shape, seed);
-  for (float& x : values.as<float>()) x /= 8;
+  for (float& x : values.as<float>()) x *= is_integer(dtype) ? 16 : 0.125F;
   return cast(values, dtype);
 }
 
@@ -30,7 +30,7 @@ Module with_weights(const std::string& text, size_t first) {
   for (size_t i = first; i < inputs.size(); ++i) {
     const Type type = inputs[i]->type;
     static_cast<Fact&>(*inputs[i]) =
-        Fact::of(Weight(random_halves(type.dtype, type.static_shape().value(), 100 + i)));
+        Fact::of(Weight(random_weights(type.dtype, type.static_shape().value(), 100 + i)));
   }
   inputs.resize(first);
   return module;
@@ -78,7 +78,7 @@ TEST(HalfModels, PackAsTheirFloat32ValuesDo) {
                                                            {{2, 24, 7}, ColumnAxis::Leading}};
   for (const DType dtype : {DType::Float16, DType::BFloat16}) {
     for (const auto& [shape, axis] : cases) {
-      const Weight weight = packed_halves(random_halves(dtype, shape, 1), axis);
+      const Weight weight = packed_halves(random_weights(dtype, shape, 1), axis);
       EXPECT_TRUE(bytes_in(weight.panels()) == bytes_in(pack(weight.load(), *weight.packing())))
           << str("{}{}", dtype, shape);
     }
@@ -105,6 +105,13 @@ TEST(HalfModels, Float32ModelsKeepWeightsThatAreStoredNarrow) {
                   "wide = Cast <to=1> (w) y = MatMul(x, wide) }",
                   1),
             "Product<f32,f16>");
+}
+
+TEST(HalfModels, DequantisedWeightsDoNotGrowToFloat32) {
+  EXPECT_EQ(check("g (float16[3,130] x, int8[130,150] codes) => (y) <float16 scale = {8192}> {"
+                  "w = DequantizeLinear(codes, scale) y = MatMul(x, w) }",
+                  1),
+            "Cast Product<f32,f16> Cast");
 }
 
 TEST(HalfModels, ConvolutionsAndRecurrentLayersRunFast) {
