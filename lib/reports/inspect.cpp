@@ -10,6 +10,7 @@
 #include "passes/infer.hpp"
 #include "passes/validate.hpp"
 #include "reports/json.hpp"
+#include "reports/quantisation.hpp"
 #include "reports/reports.hpp"
 #include "reports/table.hpp"
 #include "reports/wording.hpp"
@@ -53,12 +54,21 @@ class Inspection {
         input->type = Fact::of(*input->default_value).type;
     }
     inferred_ = infer(module_);
+    problems_ = inferred_.problems;
+    try {
+      Module inlined = module_.clone();
+      inline_functions(inlined);
+      for (const auto& entry : unsupported_operators(inlined)) missing_.push_back(entry.first);
+    } catch (const Error& error) {
+      problems_.push_back(error);
+    }
   }
 
   Report report(const std::string& source, const InspectOptions& options) {
     origin(source);
     ports();
     weights();
+    json_["quantisation"] = describe_quantisation(graph_, inferred_, totals_);
     cost();
     support();
     text_ = summary_.text() + text_;
@@ -139,16 +149,19 @@ class Inspection {
     std::map<std::string, std::pair<int64_t, int64_t>> by_type;
     int64_t parameters = 0;
     int64_t bytes = 0;
+    const std::map<const void*, PackedCodes> packed = packed_codes_in(graph_);
     for_each_weight(module_, [&](const std::string&, const Weight& weight) {
       const auto& packing = weight.packing();
       const bool compact = packing && packing->encoding != Encoding::Float32;
       const int64_t size =
           compact ? panel_form(weight.shape(), *packing).byte_size() : weight.byte_size();
-      auto& [count, total] = by_type[compact ? kEncodings.at(static_cast<size_t>(packing->encoding))
-                                             : str("{}", weight.dtype())];
-      parameters = checked_add(parameters, weight.size());
+      PackedCodes content{.type = str("{}", weight.dtype()), .count = weight.size()};
+      if (compact) content.type = kEncodings.at(static_cast<size_t>(packing->encoding));
+      if (packed.contains(weight.identity())) content = packed.at(weight.identity());
+      auto& [count, total] = by_type[content.type];
+      parameters = checked_add(parameters, content.count);
       bytes = checked_add(bytes, size);
-      count += weight.size();
+      count += content.count;
       total += size;
     });
     totals_.add({"Parameters", str("{} in {}", with_commas(parameters), in_bytes(bytes))});
@@ -164,6 +177,7 @@ class Inspection {
 
   void cost() {
     for (const auto& entry : inferred_.macs) macs_ = macs_ + entry.second;
+    if (!missing_.empty()) macs_ = Dim::unknown();
     std::set<std::string> open;
     for (const Edge* input : graph_.inputs) {
       for (const Dim& size : input->type.shape.value_or(Dims{})) size.collect_names(open);
@@ -175,7 +189,10 @@ class Inspection {
     // A size that is a mere factor of the cost, as the batch is, can be left out of the count.
     per_unit_ = open.size() == 1 && macs_ != 0 &&
                 macs_ == macs_.substituted(ones_) * Dim::named(*open.begin());
-    if (const Dim count = per_unit_ ? macs_.substituted(ones_) : macs_; count.is_number()) {
+    const Dim count = per_unit_ ? macs_.substituted(ones_) : macs_;
+    if (!missing_.empty()) {
+      totals_.add({"Cost", "unknown, because of the unsupported operators"});
+    } else if (count.is_number()) {
       totals_.add({"Cost", str("{} MACs = {} FLOPs{}", with_commas(count.number()),
                                abbreviated(2 * static_cast<double>(count.number())),
                                per_unit_ ? ", times " + *open.begin() : "")});
@@ -192,24 +209,16 @@ class Inspection {
   }
 
   void support() {
-    Strings missing;
-    std::vector<Error> problems = inferred_.problems;
-    try {
-      Module inlined = module_.clone();
-      inline_functions(inlined);
-      for (const auto& entry : unsupported_operators(inlined)) missing.push_back(entry.first);
-    } catch (const Error& error) {
-      problems.push_back(error);
-    }
-    std::string verdict = missing.empty() ? "yes" : "no; unsupported: " + join(missing, ", ");
-    if (missing.empty() && !problems.empty())
-      verdict = str("no; {}", std::string(problems.front().what()));
+    std::string verdict = missing_.empty() ? "yes" : "no; unsupported: " + join(missing_, ", ");
+    if (missing_.empty() && !problems_.empty())
+      verdict = str("no; {}", std::string(problems_.front().what()));
     totals_.add({"Runs here", verdict});
     text_ += "\n" + totals_.text();
-    json_.update({{"unsupported", missing}, {"runnable", missing.empty() && problems.empty()}});
+    json_.update({{"unsupported", missing_}, {"runnable", missing_.empty() && problems_.empty()}});
   }
 
   Dim macs_of(const Node& node) const {
+    if (std::ranges::binary_search(missing_, node.op)) return Dim::unknown();
     return inferred_.macs.contains(&node) ? inferred_.macs.at(&node) : 0;
   }
 
@@ -298,6 +307,9 @@ class Inspection {
   Module module_;
   Graph& graph_;
   Inferred inferred_;
+  /// The unsupported operators, sorted.
+  Strings missing_;
+  std::vector<Error> problems_;
   Dim macs_ = 0;
   Sizes ones_;
   bool per_unit_ = false;
