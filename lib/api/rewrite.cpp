@@ -13,6 +13,7 @@
 #include "passes/fixed_sizes.hpp"
 #include "passes/functions.hpp"
 #include "passes/input_sizes.hpp"
+#include "passes/private_operators/standardise.hpp"
 #include "passes/simplify.hpp"
 #include "passes/storage.hpp"
 #include "passes/validate.hpp"
@@ -183,24 +184,44 @@ Report write_weights(const Model& model, const Path& path, std::optional<WeightS
                      {{"output", path.string()}, {"weights", weights.size()}});
 }
 
+void change_opset(Rewrite& rewrite, int64_t opset) {
+  Module& module = rewrite.module;
+  inline_functions(module, Inlining::Local);
+  infer(module);
+  declare_shapes(*module.graph);
+  const Guards guards = module.graph->guards;
+  if (describe_guards(*module.graph).size() > guards.size())
+    throw Error("the opset of a .okm file that has guards in its subgraphs cannot change",
+                "convert the original model");
+  module = convert_opset(module, opset);
+  module.graph->guards = guards;
+  name_input_sizes(*module.graph);
+  check_schemas(module);
+  rewrite.require_same("converting the opset");
+}
+
+void make_standard(Rewrite& rewrite, int64_t wanted_opset) {
+  Module& module = rewrite.module;
+  if (const auto need = spell_out_private_operators(module)) {
+    const auto place = [&] { return str("{} needs opset {}", need->node, need->opset); };
+    with_context(place, [&] {
+      require(wanted_opset == 0 || wanted_opset >= need->opset, "it cannot be written in opset {}",
+              wanted_opset);
+      require_exact_upgrade(module);
+      change_opset(rewrite, need->opset);
+    });
+    note("{}, so the model moves up to it", place());
+    spell_out_private_operators(module);
+  }
+  require_standard(module);
+}
+
 void convert_graph(Rewrite& rewrite, const ConvertOptions& options, bool is_native) {
   Module& module = rewrite.module;
-  if (options.opset != 0) {
-    inline_functions(module, Inlining::Local);
-    infer(module);
-    declare_shapes(*module.graph);
-    const Guards guards = module.graph->guards;
-    if (describe_guards(*module.graph).size() > guards.size())
-      throw Error("the opset of a .okm file that has guards in its subgraphs cannot change",
-                  "convert the original model");
-    module = convert_opset(module, options.opset);
-    module.graph->guards = guards;
-    name_input_sizes(*module.graph);
-    check_schemas(module);
-    rewrite.require_same("converting the opset");
-  }
+  if (options.standard) make_standard(rewrite, options.opset);
+  if (options.opset != 0) change_opset(rewrite, options.opset);
   // Expanding ONNX's functions now spares each later run the set-up of their registry.
-  if (is_native) inline_functions(module);
+  if (is_native) inline_functions(module, Inlining::Storable);
   remove_dead_code(*module.graph);
   if (options.simplify) {
     rewrite.simplify({});

@@ -180,10 +180,40 @@ class SourceWriter {
     return str("{}  // {}\n", wrapped(code, indent), join(types, ", "));
   }
 
+  /// The builder has no method for a private operator, and takes it by name.
+  std::string private_statement(const Node& node, const Strings& inputs, Frame& frame,
+                                const std::string& indent) {
+    Strings settings;
+    for (const Attribute& attribute : node.attributes) {
+      std::string_view list;
+      if (std::holds_alternative<Ints>(attribute.content)) list = "std::vector<std::int64_t>";
+      if (std::holds_alternative<Floats>(attribute.content)) list = "std::vector<float>";
+      if (std::holds_alternative<Strings>(attribute.content)) list = "std::vector<std::string>";
+      settings.push_back(str("{{{}, {}{}}}", string_literal(attribute.name), list,
+                             literal(node, attribute, Signature::Setting::Integer)));
+    }
+    std::vector<Edge*> outputs = node.outputs();
+    while (outputs.size() > 1 && outputs.back()->name.empty()) outputs.pop_back();
+    const std::string call =
+        str("g.node({}, {}, {}", string_literal(node.op), braced(inputs), braced(settings));
+    if (outputs.size() == 1)
+      return with_shapes(str("{} = {})[0];", declare(outputs, frame), call), outputs, indent);
+    const std::string all = frame.names.fresh("outputs");
+    std::string text =
+        wrapped(str("const Vars {} = {}, {});", all, call, outputs.size()), indent) + "\n";
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (outputs[i]->readers.empty()) continue;
+      text += with_shapes(str("{} = {}[{}];", declare({outputs[i]}, frame), all, i), {outputs[i]},
+                          indent);
+    }
+    return text;
+  }
+
   std::string statement(const Node& node, Frame& frame, const std::string& indent) {
-    const Signature& signature = signatures().at(node.op);
     Strings arguments;
     for (const Edge* input : node.inputs()) arguments.push_back(value(input, frame));
+    if (!signatures().contains(node.op)) return private_statement(node, arguments, frame, indent);
+    const Signature& signature = signatures().at(node.op);
     if (signature.variadic) {
       arguments.resize(std::max(arguments.size(), signature.inputs.size() - 1), "Var()");
       const Strings rest(arguments.begin() + signature.inputs.size() - 1, arguments.end());

@@ -5,6 +5,8 @@
 #include "graph/edit.hpp"
 #include "ops/table.hpp"
 #include "passes/infer.hpp"
+#include "passes/private_operators/translate.hpp"
+#include "passes/validate.hpp"
 
 namespace onnxkit {
 namespace {
@@ -17,10 +19,26 @@ void inline_call(Module& module, Node& call, const Function& function) {
     Edge& output = call.output(i);
     const bool made_inside = std::ranges::find(call.inputs(), results[i]) == call.inputs().end();
     if (made_inside && !output.name.empty()) results[i]->name = output.name;
+    // A translation further on depends on the types of its inputs.
+    if (made_inside && results[i]->type == Type{}) results[i]->type = output.type;
     replace_uses(output, *results[i]);
   }
   module.opsets.insert(function.opsets.begin(), function.opsets.end());
   call.graph().erase(call);
+}
+
+std::shared_ptr<const Function> function_to_inline(const Module& module, const Node& node,
+                                                   Inlining which) {
+  if (which == Inlining::All) return function_for(module, node);
+  if (auto local = module.function_of(node); local || which == Inlining::Local) return local;
+  if (find_operator(node) != nullptr && (which != Inlining::Private || !came_early(node)))
+    return nullptr;
+  if (auto translation = translate_private(module, node).function) {
+    const auto own = module.opsets.find("");
+    const bool fits = own == module.opsets.end() || own->second == translation->opsets.at("");
+    return fits ? translation : nullptr;
+  }
+  return which == Inlining::Storable ? standard_function(node) : nullptr;
 }
 
 /// Inlines the calls that are there now, but not those in their bodies, whose types are not known
@@ -30,10 +48,9 @@ bool inline_once(Module& module, Graph& graph, Inlining which) {
   for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
     Node& node = *next++;
     for (const Subgraph& inner : node.subgraphs) found |= inline_once(module, *inner.graph, which);
-    if (which == Inlining::Local && module.function_of(node) == nullptr) continue;
     with_context([&] { return describe(node); },
                  [&] {
-                   if (const auto function = function_for(module, node)) {
+                   if (const auto function = function_to_inline(module, node, which)) {
                      inline_call(module, node, *function);
                      found = true;
                    }
@@ -45,7 +62,8 @@ bool inline_once(Module& module, Graph& graph, Inlining which) {
 bool may_have_calls(const Module& module) {
   bool found = false;
   for_each_node(*module.graph, [&](const Node& node) {
-    found = found || find_operator(node) == nullptr || module.function_of(node) != nullptr;
+    found = found || find_operator(node) == nullptr || came_early(node) ||
+            module.function_of(node) != nullptr;
   });
   return found;
 }
@@ -54,7 +72,9 @@ bool may_have_calls(const Module& module) {
 
 std::shared_ptr<const Function> function_for(const Module& module, const Node& node) {
   if (auto local = module.function_of(node)) return local;
-  return find_operator(node) != nullptr ? nullptr : standard_function(node);
+  if (find_operator(node) != nullptr) return nullptr;
+  if (auto translation = translate_private(module, node).function) return translation;
+  return standard_function(node);
 }
 
 void inline_functions(Module& module, Inlining which) {

@@ -1,4 +1,5 @@
-// Operators that are defined by a graph: a model's own functions, and ONNX's.
+// Operators that are defined by a graph: a model's own functions, ONNX's, and the translations
+// of private operators.
 #pragma once
 
 #include "core/limits.hpp"
@@ -6,13 +7,22 @@
 
 namespace onnxkit {
 
-/// The function that the node stands for: the model's own, or else ONNX's definition of an
-/// operator that has no code here. Null for any other node.
+/// The function that the node stands for: the model's own, or else the translation or ONNX's
+/// definition of an operator that has no code here. Null for any other node.
 std::shared_ptr<const Function> function_for(const Module& module, const Node& node);
 
-enum class Inlining : std::uint8_t { All, Local };
+enum class Inlining : std::uint8_t {
+  /// For running: some nodes may then be of a newer opset than the module.
+  All,
+  /// All but the private operators that need a newer opset, since a file can have only one.
+  Storable,
+  /// The model's own functions, and the private operators that its opset can express.
+  Private,
+  /// The model's own functions.
+  Local,
+};
 
-/// Replaces every call, or only each of the model's own functions, by the function's body.
+/// Replaces calls by their functions' bodies.
 void inline_functions(Module& module, Inlining which = Inlining::All);
 
 }  // namespace onnxkit

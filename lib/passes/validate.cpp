@@ -3,14 +3,27 @@
 #include "core/text.hpp"
 #include "formats/onnx/schema.hpp"
 #include "ops/table.hpp"
+#include "passes/private_operators/translate.hpp"
 
 namespace onnxkit {
+namespace {
+
+/// Why the first node of a private operator has no translation; empty for any other operator.
+std::string obstacle_of(const Module& module, const std::string& op) {
+  std::string obstacle;
+  for_each_node(*module.graph, [&](const Node& node) {
+    if (obstacle.empty() && node.op == op) obstacle = translate_private(module, node).obstacle;
+  });
+  return obstacle;
+}
+
+}  // namespace
+
+bool came_early(const Node& node) { return node.op == "LayerNormalization" && node.opset < 17; }
 
 void check_schemas(const Module& module) {
   for_each_node(*module.graph, [&](const Node& node) {
-    // ONNX Runtime's optimiser writes this one into models from before it was standard.
-    const bool came_early = node.op == "LayerNormalization" && node.opset < 17;
-    if (came_early || module.function_of(node) != nullptr) return;
+    if (came_early(node) || module.function_of(node) != nullptr) return;
     with_context([&] { return describe(node); }, [&] { check_against_schema(node); });
   });
 }
@@ -34,7 +47,9 @@ void require_supported(const Module& module) {
                       imported->second, domain.empty() ? "ai.onnx" : domain, *newest),
                   "export it with an older opset, or update onnxkit");
     }
-    missing.push_back(str("{} ({})", printable(op), plural(count, "node")));
+    const std::string obstacle = obstacle_of(module, op);
+    missing.push_back(str("{} ({}{}{})", printable(op), plural(count, "node"),
+                          obstacle.empty() ? "" : ": ", obstacle));
   }
   if (missing.empty()) return;
   throw Error(str("the model has {}: {}", plural(std::ssize(missing), "unsupported operator"),

@@ -5,6 +5,10 @@
 
 namespace onnxkit {
 
+/// Whether it is a LayerNormalization from before that was standard, as ONNX Runtime's optimiser
+/// writes them.
+bool came_early(const Node& node);
+
 /// Refuses the first node that does not fit ONNX's definition of its operator.
 void check_schemas(const Module& module);
 

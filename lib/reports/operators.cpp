@@ -1,6 +1,7 @@
 #include "core/text.hpp"
 #include "formats/onnx/schema.hpp"
 #include "ops/table.hpp"
+#include "passes/private_operators/translate.hpp"
 #include "reports/json.hpp"
 #include "reports/reports.hpp"
 #include "reports/table.hpp"
@@ -78,9 +79,11 @@ Report operator_report() {
                     {"family", row.family},
                     {"types", row.types.empty() ? Json() : Json(row.types)}});
   }
+  const Strings translated = private_operator_names();
   return make_report(
-      str("{}\n{} supported; not supported: {}\n", table.text(), list.size(), join(missing, ", ")),
-      {{"operators", list}, {"unsupported", missing}});
+      str("{}\n{} supported; not supported: {}\n\nPrivate operators that are supported:\n  {}\n",
+          table.text(), list.size(), join(missing, ", "), join(translated, "\n  ")),
+      {{"operators", list}, {"unsupported", missing}, {"private_operators", translated}});
 }
 
 std::string operator_page() {
@@ -99,6 +102,14 @@ definition of it. This page is generated: `ONNXKIT_UPDATE=1 ./dev test` rewrites
   for (const Row& row : rows)
     page += str("| {} | {}-{} | {} | {} |\n", row.name, row.first, row.last, row.family,
                 row.short_types);
+  page += R"(
+## Private operators
+
+These operators of ONNX Runtime are translated into standard ones.
+[commands.md](commands.md#private-operators) lists the forms that are refused.
+
+)";
+  for (const std::string& name : private_operator_names()) page += str("- {}\n", name);
   return page;
 }
 

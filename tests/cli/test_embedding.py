@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
+from private_cases import CASES as PRIVATE_CASES
 from support import DIGITS, ONNXKIT, ROOT, SEVEN, onnxkit, refusal
 
 REGRESSIONS = ROOT / "tests/cases/regressions"
@@ -94,6 +95,27 @@ def test_generated_code_gives_the_expected_outputs(prefix, case):
                 numpy_helper.to_array(onnx.load_tensor(f)) for f in (f"out/{file.name}", file)
             )
             np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-7, strict=True)
+
+
+def test_generated_code_has_private_operators(prefix):
+    names = ["Attention-widths", "FusedConv-Clip", "MatMulNBits-4_shifted"]
+    names += ["SkipLayerNormalization-sum", "SimplifiedLayerNormalization-plain"]
+    cases = [PRIVATE_CASES[name] for name in names]
+    model, *others = (
+        onnx.compose.add_prefix(case.model(14), f"m{i}_") for i, case in enumerate(cases)
+    )
+    for other in others:
+        model.graph.MergeFrom(other.graph)
+    onnx.save(model, "model.onnx")
+    np.savez(
+        "inputs.npz", **{f"m{i}_{k}": v for i, c in enumerate(cases) for k, v in c.feed.items()}
+    )
+    onnxkit("codegen", "model.onnx", "-o", "source")
+    build_project("source", prefix)
+    call("build/run", "out", "inputs.npz")
+    outputs = (onnx.load_tensor(f"out/output_{i}.pb") for i in range(len(model.graph.output)))
+    for case in cases:
+        case.check([numpy_helper.to_array(next(outputs)) for y in case.results if y is not None])
 
 
 @pytest.mark.parametrize(

@@ -33,13 +33,16 @@ Command convert_command() {
       "measured and printed.",
       "onnxkit convert model.onnx --weights int8",
       s->model.flags() +
-          Flags{{"-o,--output", "FILE", "The file to write; by default a .okm beside the model",
-                 &s->output},
-                {"--weights", "TYPE", "How to store large float32 weights", &s->weights, storages},
-                {"--min-cosine", "X", "Fail if an output's cosine to the original is lower",
-                 &s->options.min_cosine},
-                {"--opset", "N", "Convert to this version of ai.onnx", &s->options.opset},
-                {"--no-simplify", "", "Keep the graph as it is", &s->as_written}} +
+          Flags{
+              {"-o,--output", "FILE", "The file to write; by default a .okm beside the model",
+               &s->output},
+              {"--weights", "TYPE", "How to store large float32 weights", &s->weights, storages},
+              {"--min-cosine", "X", "Fail if an output's cosine to the original is lower",
+               &s->options.min_cosine},
+              {"--opset", "N", "Convert to this version of ai.onnx", &s->options.opset},
+              {"--standard", "", "Spell out private operators, such as com.microsoft's, in ai.onnx",
+               &s->options.standard},
+              {"--no-simplify", "", "Keep the graph as it is", &s->as_written}} +
           s->verify.flags(),
       [s, storages] {
         const Model model = s->model.load();

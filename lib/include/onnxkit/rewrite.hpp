@@ -44,6 +44,9 @@ struct ConvertOptions {
   /// The error of compact weights is measured, and fails only past this or a given tolerance.
   std::optional<double> min_cosine{};
   VerifyOptions verify{};
+  /// Spell out private operators in ai.onnx. If that takes a newer version and `opset` is 0, the
+  /// model moves up to it.
+  bool standard = false;
 };
 
 /// By the path's extension: .okm, .onnx, or the weights alone as .safetensors or .npz.

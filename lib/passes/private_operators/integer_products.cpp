@@ -1,0 +1,59 @@
+// Layers with 8-bit weights and float results, as dynamic quantisation leaves them.
+#include "passes/private_operators/families.hpp"
+
+namespace onnxkit {
+
+Term integer_product(Translation& t, const Quantised& a, const Quantised& b) {
+  const Term sums = t.op("MatMulInteger", {a.codes, b.codes, a.zero_point, b.zero_point});
+  const Term scale = a.scale * b.scale;
+  return t.cast(sums, DType::Float32) * scale;
+}
+
+namespace {
+
+Terms dynamic_matmul(Translation& t) {
+  const Terms a = t.op_with_outputs(3, "DynamicQuantizeLinear", {t.in(0)});
+  return {integer_product(t, {a[0], a[1], a[2]}, {t.in(1), t.in(2), t.optional(3)}) +
+          t.optional(4)};
+}
+
+Terms matmul_to_float(Translation& t) {
+  enum : std::uint8_t { A, B, AScale, BScale, AZero, BZero, Bias };
+  const DType dtype = t.dtype(AScale);
+  const auto wide = [&](size_t input) { return t.cast(t.in(input), dtype, DType::Float32); };
+  const Term product = integer_product(t, {t.in(A), wide(AScale), t.optional(AZero)},
+                                       {t.in(B), wide(BScale), t.optional(BZero)});
+  return {t.cast(product, DType::Float32, dtype) + t.optional(Bias)};
+}
+
+/// ONNX Runtime also rounds the input and the state to 8 bits, for speed. A standard LSTM cannot,
+/// and so stays closer to the model that was quantised.
+Terms dynamic_lstm(Translation& t) {
+  enum : std::uint8_t { X, W, R, Bias, Lengths, H, C, Peepholes, WScale, WZero, RScale, RZero };
+  // The codes are [directions, depth, gates], with a scale for each direction or each gate.
+  const auto weights = [&](size_t codes, size_t scale, size_t zero_point) {
+    const auto spread = [&](Term parameter) { return t.reshape(parameter, {0, 1, -1}); };
+    const Term values = t.cast(t.in(codes), DType::Float32);
+    const Term centred = values - spread(t.cast(t.in(zero_point), DType::Float32));
+    return t.transpose(centred * spread(t.in(scale)), {0, 2, 1});
+  };
+  return t.op_with_outputs(
+      3, "LSTM",
+      {t.in(X), weights(W, WScale, WZero), weights(R, RScale, RZero), t.optional(Bias),
+       t.optional(Lengths), t.optional(H), t.optional(C), t.optional(Peepholes)},
+      t.node.attributes);
+}
+
+}  // namespace
+
+PrivateOperators private_integer_products() {
+  return {{.name = "DynamicQuantizeMatMul", .inputs = 5, .translate = dynamic_matmul},
+          {.name = "MatMulIntegerToFloat", .inputs = 7, .translate = matmul_to_float},
+          {.name = "DynamicQuantizeLSTM",
+           .inputs = 12,
+           .attributes = {"activation_alpha", "activation_beta", "activations", "clip", "direction",
+                          "hidden_size", "input_forget"},
+           .translate = dynamic_lstm}};
+}
+
+}  // namespace onnxkit

@@ -1,0 +1,154 @@
+"""ONNX Runtime's private operators, which are translated into standard ones."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper
+from private_cases import CASES, Case, Fed
+from support import onnxkit, random, refusal, report, run
+
+
+def save(case, opset=17):
+    onnx.save(case.model(opset), "model.onnx")
+    return case
+
+
+def operators_of(path):
+    return [node.op_type for node in onnx.load(path).graph.node]
+
+
+def test_every_listed_operator_has_a_case():
+    listed = {name.split("::")[-1] for name in report("ops")["private_operators"]}
+    assert listed == {case.op for case in CASES.values()} - {"LayerNormalization"}
+
+
+# Several standard operators are spelled differently in these two.
+@pytest.mark.parametrize("opset", [11, 23])
+@pytest.mark.parametrize("name", CASES)
+def test_it_runs_and_converts(name, opset):
+    case = save(CASES[name], opset)
+    case.check(run("model.onnx", **case.feed))
+    # Converting also holds the fast path against the plain one.
+    onnxkit("convert", "model.onnx", "--strict")
+    case.check(run("model.okm", **case.feed))
+    onnxkit("convert", "model.onnx", "--standard", "-o", "standard.onnx")
+    standard = onnx.load("standard.onnx")
+    onnx.checker.check_model(standard, full_check=True)
+    assert [entry.domain for entry in standard.opset_import] == [""]
+    case.check(run("standard.onnx", "--backend", "reference", **case.feed))
+
+
+@pytest.mark.parametrize("opset", [11, 23])
+@pytest.mark.parametrize(
+    ("name", "kernels"),
+    [
+        ("Attention-scale", ["Product<f32,f32>+bias", "Attention"]),
+        ("MultiHeadAttention-cross", ["Attention"]),
+        ("SkipLayerNormalization-shared_skip", ["Formula<Add>", "Rows<layer norm>"]),
+        ("SimplifiedLayerNormalization-plain", ["Rows<rms norm>"]),
+        ("BiasGelu-plain", ["Formula<Add,Gelu>"]),
+    ],
+)
+def test_the_parts_fuse_again(name, kernels, opset):
+    save(CASES[name], opset)
+    assert [step["kernel"] for step in report("inspect", "model.onnx", "--plan")["plan"]] == kernels
+
+
+def test_it_is_counted_and_simplify_keeps_it():
+    save(CASES["Attention-ends"])
+    assert report("inspect", "model.onnx")["macs"] == 2 * 3 * 6 * 24 + 2 * (2 * 3 * 3 * 8)
+    assert report("simplify", "model.onnx", "-o", "simple.onnx")["verified"]
+    assert operators_of("simple.onnx") == ["Attention"]
+
+
+def test_a_long_chain_of_unnamed_nodes():
+    case = CASES["QuickGelu-swish"]
+    model, x = case.model(17), np.abs(case.feed["x0"]) + 5
+    names = ["x0", *(f"t{i}" for i in range(199)), "y0"]
+    del model.graph.node[:]
+    y = x
+    for i in range(200):
+        node = helper.make_node("QuickGelu", [names[i]], [names[i + 1]], domain="com.microsoft")
+        model.graph.node.append(node)
+        y = y / (1 + np.exp(-1.702 * y))
+    onnx.save(model, "model.onnx")
+    np.testing.assert_allclose(run("model.onnx", x0=x)[0], y, rtol=1e-4)
+    onnxkit("convert", "model.onnx", "--standard", "-o", "standard.onnx")
+    assert not any(node.name for node in onnx.load("standard.onnx").graph.node)
+
+
+def test_a_mask_of_open_length_must_have_one_end_for_each_sequence():
+    case = CASES["Attention-ends"]
+    model = case.model(17)
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "batch"
+    model.graph.input[1].type.tensor_type.shape.dim[0].dim_param = "ends"
+    onnx.save(model, "model.onnx")
+    case.check(run("model.onnx", **case.feed))
+    np.savez("bad.npz", x0=case.feed["x0"][:1], x3=case.feed["x3"])
+    assert "Reshape" in refusal("run", "model.onnx", "--input", "bad.npz")
+
+
+@pytest.mark.parametrize("opset", [17, 21])
+def test_a_native_file_keeps_four_bits(opset):
+    table = np.random.default_rng(0).integers(0, 256, (512, 16, 16), np.uint8)
+    operands = [Fed(random(1, 512)), table, random(512, 16)]
+    save(
+        Case("MatMulNBits", operands, [random(1, 512)], {"K": 512, "N": 512, "block_size": 32}),
+        opset,
+    )
+    onnxkit("convert", "model.onnx")
+    assert Path("model.okm").stat().st_size < 1.1 * Path("model.onnx").stat().st_size
+
+
+def changed(name, *operands, **attributes):
+    case = CASES[name]
+    return replace(
+        case, operands=[*case.operands, *operands], attributes=case.attributes | attributes
+    )
+
+
+@pytest.mark.parametrize(
+    ("case", "why"),
+    [
+        (replace(CASES["Gelu-plain"], op="GroupQueryAttention"), "GroupQueryAttention"),
+        (changed("Gelu-plain", novel=1), "the attribute 'novel' is not supported"),
+        (changed("Gelu-plain", random(8)), "input 1 is not supported"),
+        (changed("Attention-scale", do_rotary=1), "do_rotary is not supported"),
+        (changed("Attention-scale", num_heads=3), "3 heads cannot share a width of 8"),
+        (changed("Attention-scale", np.ones((2, 1, 3, 3), np.int32)), "a mask of rank 4"),
+        (changed("MultiHeadAttention-cross", unidirectional=1), "as many keys as queries"),
+        (changed("FusedGemm-leaky", activation="ScaledTanh"), "'ScaledTanh' is not supported"),
+        (changed("MatMulNBits-4", random(5, 3)), "zero points that are floats"),
+        (changed("MatMulNBits-4", None, np.zeros(40, np.int32)), "g_idx"),
+        (changed("MatMulNBits-4", N=6), "does not hold"),
+        (changed("GatherBlockQuantized-INT4", gather_axis=1), "only for rows"),
+    ],
+)
+def test_another_form_is_refused_by_name_but_can_be_simplified_around(case, why):
+    save(case)
+    np.savez("inputs.npz", **case.feed)
+    for command in (["run", "--input", "inputs.npz"], ["convert", "--standard", "-o", "out.onnx"]):
+        message = refusal(*command, "model.onnx")
+        assert f"com.microsoft::{case.op}" in message and why in message
+    assert report("inspect", "model.onnx")["unsupported"] == [f"com.microsoft::{case.op}"]
+    onnxkit("simplify", "model.onnx", "-o", "simple.onnx")
+    assert operators_of("simple.onnx") == [case.op]
+
+
+def test_standard_raises_the_opset_only_where_it_must_and_can():
+    standard = ["convert", "model.onnx", "--standard", "-o", "standard.onnx"]
+    for name, opset in (("Attention-ends", 12), ("MatMulNBits-4", 21)):
+        save(CASES[name], 12)
+        onnxkit(*standard)
+        assert report("inspect", "standard.onnx")["opsets"] == {"ai.onnx": opset}
+    assert "needs opset 21" in refusal(*standard, "--opset", 17)
+
+    model = CASES["MatMulNBits-4"].model(10)
+    model.graph.node.append(helper.make_node("Resize", ["x0", "twice"], ["large"]))
+    model.graph.initializer.append(numpy_helper.from_array(np.float32([1, 1, 2]), "twice"))
+    model.graph.output.append(helper.make_tensor_value_info("large", 1, [2, 3, 80]))
+    onnx.save(model, "model.onnx")
+    assert "Resize node that makes 'large' would sample other" in refusal(*standard)
