@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <mutex>
 
 #include "core/cast.hpp"
 #include "core/files.hpp"
@@ -61,7 +62,7 @@ void copy_columns(const Bytes& source, const PanelView& form, int64_t channels, 
   });
 }
 
-Panels pack_halves(const Weight& weight, Packing packing) {
+std::shared_ptr<const void> pack_halves(const Weight& weight, Packing packing) {
   const Bytes source = weight.bytes();
   const PanelView form = panel_form(weight.shape(), packing);
   const std::shared_ptr<void> memory = allocate(form.byte_size());
@@ -75,10 +76,14 @@ Panels pack_halves(const Weight& weight, Packing packing) {
     const int64_t channels = packing.axis == ColumnAxis::First ? weight.shape()[1] : form.depth;
     copy_columns(source, form, channels, panels);
   }
-  Panels result{form, memory};
-  result.data = panels;
-  return result;
+  return memory;
 }
+
+/// A table that is also the last layer's matrix is asked for twice, and must be held once.
+struct SharedPanels {
+  std::mutex mutex;
+  std::weak_ptr<const void> memory;
+};
 
 }  // namespace
 
@@ -87,9 +92,14 @@ Weight packed_halves(const Weight& weight, ColumnAxis axis) {
       .axis = axis,
       .encoding = weight.dtype() == DType::Float16 ? Encoding::Float16 : Encoding::BFloat16};
   const auto load = [=] { return cast(weight.load(), DType::Float32); };
-  return Weight::computed(DType::Float32, weight.shape(), load).with_panels(packing, [=] {
-    return pack_halves(weight, packing);
-  });
+  const auto fetch = [=, shared = std::make_shared<SharedPanels>()] {
+    const std::scoped_lock lock(shared->mutex);
+    Panels panels{panel_form(weight.shape(), packing), shared->memory.lock()};
+    if (panels.owner == nullptr) shared->memory = panels.owner = pack_halves(weight, packing);
+    panels.data = panels.owner.get();
+    return panels;
+  };
+  return Weight::computed(DType::Float32, weight.shape(), load).with_panels(packing, fetch);
 }
 
 }  // namespace onnxkit

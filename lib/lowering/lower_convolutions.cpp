@@ -12,8 +12,8 @@
 namespace onnxkit {
 namespace {
 
-/// Leaves room for activations within 100 MiB beyond the size of the file.
-constexpr int64_t kWinogradAllowance = 64 << 20;
+/// Half of the 100 MiB that a run may take beyond the size of its file.
+constexpr int64_t kWinogradAllowance = 48 << 20;
 
 /// A way to convolve, with the filters in the form that it needs.
 struct Method {

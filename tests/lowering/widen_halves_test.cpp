@@ -85,6 +85,13 @@ TEST(HalfModels, PackAsTheirFloat32ValuesDo) {
   }
 }
 
+TEST(HalfModels, PanelsThatAreInUseAreShared) {
+  const Weight weight =
+      packed_halves(random_weights(DType::Float16, {20, 3}, 1), ColumnAxis::First);
+  const Panels first = weight.panels();
+  EXPECT_EQ(weight.panels().data, first.data);
+}
+
 TEST(HalfModels, ProductsReadNarrowWeights) {
   EXPECT_EQ(check("g (float16[2,3,130] x, float16[130,150] w, float16[150] b) => (y) {"
                   "p = MatMul(x, w) s = Add(p, b) y = Relu(s) }",
