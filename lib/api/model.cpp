@@ -9,6 +9,7 @@
 #include "passes/input_sizes.hpp"
 #include "passes/rebatch.hpp"
 #include "passes/validate.hpp"
+#include "verify/verifier.hpp"
 
 namespace onnxkit {
 namespace {
@@ -43,6 +44,46 @@ std::vector<Edge*> inputs_with_batch(const Graph& graph, const std::string& name
   return inputs;
 }
 
+/// If the request is for a batch that is open in name only, opens it. That is a guess, which the
+/// model's own declaration does not warn of, so it is verified here and now.
+void open_batch_fixed_inside(Model::State& state, const InputShape& request) {
+  if (rank_of(*request.input) < 1 || request.shape.empty()) return;
+  const std::string name = request.input->type.shape->front().name().value_or("");
+  if (inputs_with_batch(*state.module.graph, name).empty()) return;
+  const std::vector<FixedSize> all_fixed = sizes_fixed_inside(state.module);
+  const auto fixed = std::ranges::find(all_fixed, name, &FixedSize::name);
+  if (fixed == all_fixed.end() || request.shape.front() == fixed->value) return;
+  try {
+    Module opened = state.module.clone();
+    const std::vector<Edge*> inputs = inputs_with_batch(*opened.graph, name);
+    set_named_size(*opened.graph, name, fixed->value);
+    auto before = std::make_shared<const Model::State>(Model::State{opened.clone()});
+    open_batch(opened, fixed->value, name, inputs);
+    const VerifyOptions options{.dims = {{name, fixed->value + 1}}};
+    Verifier(opened, options).verify_new_batch(before->module);
+    state.module = std::move(opened);
+    state.before_rebatching = std::move(before);
+  } catch (const Error& error) {
+    return warn("{}, and it cannot be opened: {}", *fixed, error.what());
+  }
+  note("{}; opening it", *fixed);
+}
+
+/// A .okm file cannot take fixed sizes that its original refuses.
+void refuse_broken_guards(const Graph& top) {
+  if (top.guards.size() == 0) return;
+  Sizes sizes;
+  for (const auto& [symbol, place] : axes_by_symbol(top)) {
+    const Dim& size = top.inputs[place.input]->type.shape->at(place.axis);
+    if (size.is_number()) sizes[symbol] = size.number();
+  }
+  try {
+    top.guards.check(sizes);
+  } catch (const BrokenGuard& failure) {
+    throw refusal_for(failure.guard, top, sizes);
+  }
+}
+
 bool changes_fixed_batch(const InputShape& request) {
   if (request.shape.empty() || rank_of(*request.input) != std::ssize(request.shape)) return false;
   const Dim& batch = request.input->type.shape->front();
@@ -68,27 +109,17 @@ Model Model::with_sizes(const InputSizes& sizes) const {
   if (sizes.shapes.empty() && sizes.dims.empty()) return *this;
   State sized{state_->module.clone(), state_->path, state_->file_bytes, state_->is_native,
               state_->before_rebatching};
+  for (const std::string& text : sizes.shapes) {
+    if (!sized.before_rebatching)
+      open_batch_fixed_inside(sized, parse_input_shape(*sized.module.graph, text));
+  }
   Graph& graph = *sized.module.graph;
   const auto rebatch = [&](int64_t old_size) {
     sized.before_rebatching = std::make_shared<const State>(State{sized.module.clone()});
     open_batch(sized.module, old_size, fresh_batch_name(graph));
   };
-  // A batch may also be open in name only.
-  const auto really_open = [&](const std::string& name, const Dim& wanted) {
-    if (sized.before_rebatching) return;
-    const std::vector<Edge*> inputs = inputs_with_batch(graph, name);
-    if (inputs.empty()) return;
-    for (const FixedSize& fixed : sizes_fixed_inside(sized.module)) {
-      if (fixed.name != name || wanted == fixed.value) continue;
-      set_named_size(graph, name, fixed.value);
-      sized.before_rebatching = std::make_shared<const State>(State{sized.module.clone()});
-      open_batch(sized.module, fixed.value, name, inputs);
-    }
-  };
   for (const std::string& text : sizes.shapes) {
     const InputShape request = parse_input_shape(graph, text);
-    if (rank_of(*request.input) > 0 && !request.shape.empty())
-      really_open(request.input->type.shape->front().name().value_or(""), request.shape.front());
     if (changes_fixed_batch(request) && !sized.before_rebatching)
       rebatch(request.input->type.shape->front().number());
     set_input_shape(graph, request);
@@ -101,9 +132,10 @@ Model Model::with_sizes(const InputSizes& sizes) const {
                                    first->type.shape->front().is_number();
     if (means_fixed_batch && first->type.shape->front() == size) continue;
     if (means_fixed_batch && !sized.before_rebatching) rebatch(first->type.shape->front().number());
-    really_open(name, size);
+
     set_named_size(graph, name, size);
   }
+  refuse_broken_guards(graph);
   return Model(std::make_shared<const State>(std::move(sized)));
 }
 
@@ -127,7 +159,7 @@ std::vector<Port> Model::outputs() const {
 }
 
 void note_assumptions(const Graph& top) {
-  constexpr size_t kMostShown = 4;
+  constexpr size_t kMostShown = 2;
   Strings guards = describe_guards(top);
   if (guards.empty()) return;
   if (guards.size() > kMostShown) {

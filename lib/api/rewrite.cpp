@@ -46,6 +46,16 @@ void write_model(const Module& module, const Path& path) {
   write_onnx(module, path);
 }
 
+/// Infers the module. A fault that only comes of taking sizes of one name as equal is none.
+void require_valid(Module& module) {
+  if (infer(module).problems.empty()) return;
+  Module apart = module.clone();
+  for (const auto& [name, places] : axes_by_name(*apart.graph)) {
+    if (places.size() > 1) name_apart(*apart.graph, places);
+  }
+  infer(apart).require_valid();
+}
+
 /// One run of simplify or convert.
 class Rewrite {
  public:
@@ -56,9 +66,9 @@ class Rewrite {
         path_(path) {
     if (const auto& before = model.state().before_rebatching)
       verifier.verify_new_batch(before->module);
-    infer(module).require_valid();
+    require_valid(module);
     for (const FixedSize& size : sizes_fixed_inside(module))
-      note("{}; --input-shape with a name there opens a batch size", size);
+      note("{}; if it is a batch size, --input-shape with a name there opens it", size);
     if (const Strings stale = stale_shapes(*module.graph); !stale.empty()) {
       warn("replacing {} in the file; for one, {}", plural(std::ssize(stale), "stale shape"),
            stale.front());
@@ -127,6 +137,7 @@ class Rewrite {
     const auto is_shared = [](const auto& entry) { return entry.second.size() > 1; };
     if (std::ranges::none_of(axes_by_name(*before.graph), is_shared)) return false;
     Module trusting = before.clone();
+    if (!infer(trusting).problems.empty()) return false;
     Changes changes = onnxkit::simplify(trusting, {.trusts_names = true, .skip = skip});
     if (count_nodes(trusting) >= count_nodes(module)) return false;
     module = std::move(trusting);

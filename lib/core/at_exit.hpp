@@ -11,7 +11,7 @@ class AtExit {
   explicit AtExit(Function function) : function_(std::move(function)) {}
   AtExit(const AtExit&) = delete;
   AtExit& operator=(const AtExit&) = delete;
-  ~AtExit() { function_(); }
+  ~AtExit() { function_(); }  // NOLINT(bugprone-exception-escape): it cannot see into std::variant.
 
  private:
   Function function_;

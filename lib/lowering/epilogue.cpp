@@ -54,6 +54,7 @@ Epilogue Epilogue::after(Node& node, const Layer& layer) {
   Epilogue epilogue{.bias = layer.bias, .end = &node};
   std::string activation;
   while (Node* next = only_reader(epilogue.end->output())) {
+    if (is_doubtful(*next)) break;
     if (const auto unary = unary_of(*next)) {
       epilogue.settings.activation = *unary;
       epilogue.end = next;

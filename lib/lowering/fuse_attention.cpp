@@ -125,15 +125,31 @@ Edge* decline(const Match& m, std::string_view why) {
   return nullptr;
 }
 
+/// Nothing if the two cannot have one shape, or if no guard can tell.
+std::optional<std::vector<Condition>> conditions_for_same_shape(const Edge& a, const Edge& b) {
+  Assumptions assumptions;
+  if (rank_of(a) < 0 || !std::ranges::equal(*a.type.shape, *b.type.shape, assume_equal) ||
+      !std::ranges::all_of(assumptions.conditions, &Condition::is_known))
+    return std::nullopt;
+  // A fixed size that meets an open one is more likely meant to broadcast.
+  const auto is_open = [](const Condition& c) {
+    return !c.left.is_number() && !c.right.is_number();
+  };
+  if (!std::ranges::all_of(assumptions.conditions, is_open)) return std::nullopt;
+  return assumptions.conditions;
+}
+
 Edge* fuse(Lowering& lowering, const Form& f, const Match& m) {
   const int64_t rank = rank_of(m.result());
   const Node& softmax = m.node(f.softmax);
   if (const Obstacle type = wrong_type(m.result())) return decline(m, *type);
   const auto has_rank = [&](const Pattern& operand) { return rank_of(*m[operand]) == rank; };
-  if ((rank != 3 && rank != 4) || !has_rank(f.q) || !has_rank(f.k) || !has_rank(f.v))
+  if ((rank != 3 && rank != 4) || !has_rank(f.scores) || !has_rank(f.q) || !has_rank(f.k) ||
+      !has_rank(f.v))
     return decline(m, "its operands do not all have three axes, or all four");
-  if (!same_shape(*m[f.softmax], *m[f.scores]))
-    return decline(m, "a mask may be larger than the scores");
+  const Dims& scores = m[f.scores]->type.shape.value();
+  const auto mask_fits = conditions_for_same_shape(*m[f.softmax], *m[f.scores]);
+  if (!mask_fits) return decline(m, "a mask may be larger than the scores");
   if (normal_axis(softmax.integer("axis", softmax.opset < 13 ? 1 : -1), rank) != rank - 1)
     return decline(m, "the softmax is not over the keys");
   const auto by_rows_or_columns = [](const StridedView& view) {
@@ -148,18 +164,21 @@ Edge* fuse(Lowering& lowering, const Form& f, const Match& m) {
   if (!q || !k || !v) return decline(m, "an operand is empty");
   if (k->group != v->group)
     std::tie(k, v) = std::pair(StridedView::dense(*m[f.k]), StridedView::dense(*m[f.v]));
-  Dims geometry = with_heads(*m.result().type.shape, rank, 1);
+  Dims geometry = with_heads(scores, rank, 1);
+  geometry.back() = v->shape.back();
   geometry.insert(geometry.end(), {k->shape.back(), q->shape.back()});
   if (v->shape.rbegin()[1] != k->shape.back() || k->shape.rbegin()[1] != q->shape.back())
     return decline(m, "its operands are not known to agree in length and depth");
   for (const StridedView& view : {*q, *k, *v}) {
-    if (!std::equal(view.shape.begin(), view.shape.end() - 2, m.result().type.shape->begin()))
+    if (!std::equal(view.shape.begin(), view.shape.end() - 2, scores.begin()))
       return decline(m, "its operands are not known to agree in batch and heads");
     geometry.push_back(view.offset);
     std::ranges::copy(with_heads(view.strides, rank, 0), std::back_inserter(geometry));
   }
   Edge* sizes = lowering.sizes(m.root(), geometry, {q->base, k->base, v->base});
   if (sizes == nullptr) return decline(m, "its sizes depend on data in too involved a way");
+  for (const Condition& condition : *mask_fits)
+    m.root().graph().guards.add({condition, "the fused attention at " + describe(m.root())});
   const double scale = q->scale * k->scale * scalar_value(m[f.factor]).value_or(1) /
                        scalar_value(m[f.divisor]).value_or(1);
   const FusedAttention kernel{

@@ -10,8 +10,8 @@ namespace {
 /// Calls `work(row, x, y)` for each row of `length` floats.
 template <class Work>
 void for_each_row(const Call& call, int64_t length, const Work& work) {
-  const float* x = raw<float>(call.in(0));
-  float* y = raw<float>(call.out());
+  const auto* x = raw<float>(call.in(0));
+  auto* y = raw<float>(call.out());
   const auto rows = [&](int64_t first, int64_t last) {
     for (int64_t row = first; row < last; ++row) work(row, x + row * length, y + row * length);
   };

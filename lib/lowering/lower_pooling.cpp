@@ -1,4 +1,6 @@
 // Pooling with the channels last.
+#include <cmath>
+
 #include "kernels/channelwise.hpp"
 #include "lowering/channels_last.hpp"
 #include "ops/window.hpp"
@@ -43,6 +45,10 @@ struct GlobalAverage {
 
   static void evaluate(const Call& call) {
     const AxisSplit split = split_at(call.in(0).shape(), 1, call.in(0).rank() - 1);
+    if (split.size == 0) {
+      std::ranges::fill(call.out().as<float>(), NAN);
+      return;
+    }
     add_rows(split, 1 / static_cast<float>(split.size), raw<float>(call.in(0)),
              raw<float>(call.out()), call.context.engine.pool());
   }

@@ -1,6 +1,7 @@
 #include "core/cast.hpp"
 #include "kernels/recurrent.hpp"
 #include "lowering/lowering.hpp"
+#include "ops/apply.hpp"
 #include "ops/recurrent.hpp"
 
 namespace onnxkit {
@@ -29,12 +30,24 @@ const std::int32_t* checked_lengths(const Call& call) {
   return raw<std::int32_t>(call.in(Lengths));
 }
 
+/// The shape rule gives up before it reaches the weights if it does not know the input's rank.
+bool has_sound_weights(const Node& node) {
+  const Fact x{.type = {DType::Float32, unknown_dims(3)}};
+  Inference inference(node, {&x, node.input(W), node.input(R), node.input(B)}, nullptr);
+  try {
+    return apply_shape_rule(plain_operator(node), inference);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 Obstacle obstacle_of(const Node& node) {
   if (Obstacle obstacle = wrong_type(*node.input(X))) return obstacle;
   for (const Input input : {W, R, B}) {
     if (node.input(input) != nullptr && !node.input(input)->is_initializer())
       return "its weights are not constant";
   }
+  if (!has_sound_weights(node)) return "its weights do not fit one another";
   if (node.input(R)->constant->size() == 0) return "its state is empty";
   if (node.op == "GRU" && !node.flag("linear_before_reset")) return "it lacks linear_before_reset";
   if (node.input(Peepholes) != nullptr) return "it has peepholes";

@@ -20,8 +20,8 @@ struct Sum {
     const auto from_front = [&](int64_t axis) { return axis < 0 ? axis + input.rank() : axis; };
     const AxisSplit split = split_at(input.shape(), from_front(first), from_front(last) + 1);
     const float divisor = averages ? static_cast<float>(split.size) : 1;
-    const float* x = raw<float>(input);
-    float* y = raw<float>(call.out());
+    const auto* x = raw<float>(input);
+    auto* y = raw<float>(call.out());
     ThreadPool& pool = call.context.engine.pool();
     if (split.inner > 1) return add_rows(split, 1 / divisor, x, y, pool);
     pool.split(split.outer, split.size, [&](int64_t from, int64_t to) {

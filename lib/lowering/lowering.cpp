@@ -16,7 +16,7 @@ void Lowering::for_each_node(FunctionRef<void(Node&)> visit) {
 
 void Lowering::for_each_plain_node(FunctionRef<void(Node&)> visit) {
   for_each_node([&](Node& node) {
-    if (node.kernel == nullptr && find_operator(node) != nullptr) visit(node);
+    if (node.kernel == nullptr && find_operator(node) != nullptr && !is_doubtful(node)) visit(node);
   });
 }
 

@@ -22,7 +22,7 @@ class Lowering {
 
   /// Visits each node that is still there when its turn comes, subgraphs' too.
   void for_each_node(FunctionRef<void(Node&)> visit);
-  /// The same for those that have no kernel yet, and are supported.
+  /// The same for those that have no kernel yet, and are supported and valid.
   void for_each_plain_node(FunctionRef<void(Node&)> visit);
 
   /// The result is filled in by `finish`, which shares all such work among the threads.

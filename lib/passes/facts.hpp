@@ -21,6 +21,12 @@ inline bool is_float32(const Edge& edge) {
   return edge.type.is_tensor() && edge.type.dtype == DType::Float32;
 }
 
+/// Whether inference could make nothing of the node, as of an invalid one in a branch that may
+/// never be taken. Nothing may be assumed of its inputs.
+inline bool is_doubtful(const Node& node) {
+  return node.checks_data && (node.outputs().empty() || !node.output().type.shape);
+}
+
 /// False for a lowered node, which keeps its operator's name only as a label.
 inline bool is_plain(const Node& node, std::string_view op) {
   return node.op == op && node.kernel == nullptr;

@@ -71,9 +71,23 @@ std::optional<Weight> transposed_panels(const Node& node) {
                        [matrix] { return matrix.panels(); });
 }
 
+/// An index may be out of range, which is no fault in a branch that is not taken.
+bool fails(const Operator& op, const Node& node) {
+  const auto is_integers = [](const Edge* edge) {
+    return edge != nullptr && kIndices.contains(edge->type.dtype);
+  };
+  if (op.is(View) || std::ranges::none_of(node.inputs(), is_integers)) return false;
+  try {
+    Deferred(op, node).compute(0);
+  } catch (const Error&) {
+    return true;
+  }
+  return false;
+}
+
 class Folder {
  public:
-  explicit Folder(Growth growth) : growth_(growth) {}
+  Folder(const Graph& top, Growth growth) : top_(&top), growth_(growth) {}
 
   int64_t folded = 0;
 
@@ -84,7 +98,7 @@ class Folder {
       if (op == nullptr || is_kept(node)) continue;
       const auto is_known = [](const Edge* edge) { return edge->constant.has_value(); };
       if (!std::ranges::all_of(node.outputs(), is_known)) {
-        if (!can_defer(*op, node)) continue;
+        if (!can_defer(*op, node) || (&graph != top_ && fails(*op, node))) continue;
         defer(*op, node);
       }
       graph.erase(node);
@@ -130,6 +144,7 @@ class Folder {
     }
   }
 
+  const Graph* top_;
   Growth growth_;
   std::unordered_map<const Edge*, int64_t> deferred_nodes_;
 };
@@ -138,7 +153,7 @@ class Folder {
 
 int64_t fold_constants(Module& module, Growth growth) {
   remove_dead_code(*module.graph);
-  Folder folder(growth);
+  Folder folder(*module.graph, growth);
   for_each_graph(*module.graph, [&](Graph& graph) { folder.fold(graph); });
   remove_dead_code(*module.graph);
   return folder.folded;

@@ -68,7 +68,7 @@ class Inferrer final : public GraphInference {
 
   bool grant(const Node& node, const Condition& condition, bool harmless) override {
     if (assume_ == Assume::IfHarmless && !harmless) return false;
-    result.guards[&node.graph()].granted.add({condition, describe(node)});
+    result.guards[&node.graph()].granted.add({condition, "simplifying past " + describe(node)});
     return true;
   }
 

@@ -96,7 +96,7 @@ bool Match::fit(const Pattern& pattern, Edge* edge, FunctionRef<bool()> then) {
 }
 
 bool Match::fit_node(const Pattern::Term& term, const Node& node, FunctionRef<bool()> then) {
-  if (node.checks_data && !term.rebuilt) return false;
+  if (is_doubtful(node) || (node.checks_data && !term.rebuilt)) return false;
   // Before opset 7, broadcasting and much else meant something different.
   if (find_operator(node) == nullptr || (node.opset < 7 && domain_of(node.op).empty()))
     return false;

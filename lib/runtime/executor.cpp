@@ -68,7 +68,15 @@ const Program& Executor::usual_program() {
   Variant variant{.apart = std::vector<bool>(shared_names_.size())};
   for (const Edge* input : graph().inputs)
     variant.inputs.push_back({.is_given = !input->default_value});
-  return program_for(variant);
+  try {
+    return program_for(variant);
+  } catch (const Error&) {
+    // The model may be meant for sizes of one name that differ, or for its defaults to be replaced.
+    Variant freest{.inputs = {variant.inputs.size(), {.is_given = true}},
+                   .apart = std::vector<bool>(shared_names_.size(), true)};
+    if (freest == variant) throw;
+    return program_for(freest);
+  }
 }
 
 void Executor::describe_run(const std::vector<const Value*>& values, Variant& variant) const {
@@ -78,7 +86,7 @@ void Executor::describe_run(const std::vector<const Value*>& values, Variant& va
     input.is_given = values[i] != nullptr;
     if (!input.is_given || is_typed(graph().inputs[i]->type) || !values[i]->is_tensor()) continue;
     input.dtype = values[i]->tensor().dtype();
-    input.rank = values[i]->tensor().rank();
+    input.axes = values[i]->tensor().rank();
   }
   variant.apart.clear();
   for (const auto& [name, places] : shared_names_)
@@ -93,11 +101,11 @@ Module Executor::module_for(const Variant& variant) const {
     if (variant.apart[i]) name_apart(top, shared_names_[i].second);
   }
   for (size_t i = 0; i < variant.inputs.size(); ++i) {
-    const auto [is_given, dtype, rank] = variant.inputs[i];
+    const auto [is_given, dtype, axes] = variant.inputs[i];
     Edge& input = *top.inputs[i];
     if (is_given) input.default_value.reset();
-    if (rank < 0) continue;
-    input.type = {dtype, Dims(rank)};
+    if (axes < 0) continue;
+    input.type = {dtype, Dims(axes)};
     for (size_t axis = 0; axis < input.type.shape->size(); ++axis) name_apart(top, {{i, axis}});
   }
   freeze_defaults(top);

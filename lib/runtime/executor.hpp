@@ -27,7 +27,8 @@ class Executor {
   /// The graph as it was given, with its functions inlined.
   const Graph& graph() const { return *source_.graph; }
   int threads() const { return pool_.size(); }
-  /// The program for inputs as they are declared, with all defaults taken.
+  /// The program for inputs as they are declared, with all defaults taken. If there can be none,
+  /// the one that takes no default and no two sizes as equal.
   const Program& usual_program();
 
   /// Inputs that have a default may be left out. Tensors in `outputs` are reused if they fit.

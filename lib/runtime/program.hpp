@@ -16,7 +16,7 @@ struct Variant {
   struct Input {
     bool is_given = false;
     DType dtype = DType::Undefined;
-    int64_t rank = -1;
+    int64_t axes = -1;
     auto operator<=>(const Input&) const = default;
   };
   std::vector<Input> inputs;

@@ -29,8 +29,8 @@ struct TensorEditor {
 
   /// Lets go of the elements. A tensor keeps its shape for the next run.
   static void release(Value& value) {
-    if (value.is_tensor()) return set_memory(std::get<Tensor>(value), nullptr);
-    value = None{};
+    if (auto* tensor = std::get_if<Tensor>(&value)) return set_memory(*tensor, nullptr);
+    value = Value();
   }
 };
 

@@ -76,9 +76,37 @@ def test_such_a_batch_opens_on_request():
     save_model(SHUFFLE)
     x = random(3, 4, 2)
     expected = np.concatenate([evaluate("model.onnx", x=row[None])[0] for row in x])
-    for flags in (["--input-shape", "n,4,2"], ["--input-shape", "3,4,2"], ["--dim", "batch=3"]):
+    for flags in (["--input-shape", "n,4,2"], ["--input-shape", "3,4,2"]):
         onnxkit("simplify", "model.onnx", "-o", "open.onnx", *flags)
         np.testing.assert_array_equal(evaluate("open.onnx", x=x)[0], expected)
+
+
+def test_a_batch_whose_rows_mix_stays_closed():
+    save_model("""g (float[n,4] x) => (y) <int64[2] two = {2,4}> {
+        a = Reshape(x, two) y = Softmax <axis=0> (a) }""")
+    np.save("x", random(3, 4))
+    assert "Reshape" in refusal("run", "-i", "x.npy", "--dim", "n=3")
+    message = refusal("run", "-i", "x.npy", "--input-shape", "3,4")
+    assert "cannot be opened" in message and "mixes the rows" in message
+
+
+def test_a_native_file_cannot_be_fixed_at_sizes_that_its_original_refuses():
+    save_model(FLATTEN.replace("{1,2,2}", "{-1,2,4}"))
+    onnxkit("convert")
+    for command in (["check"], ["convert", "-o", "fixed.onnx"]):
+        assert "is 3" in refusal(command[0], "model.okm", *command[1:], "--dim", "batch=3")
+        onnxkit(command[0], "model.okm", *command[1:], "--dim", "batch=4")
+
+
+def test_a_name_that_cannot_be_right_is_no_obstacle():
+    save_model("""g (float[n] past, float[1] new, float[n] mask) => (y) {
+        all = Concat <axis=0> (past, new) y = MatMul(all, mask) }""")
+    onnxkit("convert")
+    onnxkit("simplify", "model.onnx", "-o", "simple.onnx")
+    past, new, mask = random(3), random(1), random(4)
+    for model in ("model.onnx", "model.okm", "simple.onnx"):
+        result = run(model, past=past, new=new, mask=mask)[0]
+        np.testing.assert_allclose(result, np.concatenate([past, new]) @ mask, rtol=1e-5)
 
 
 def test_the_plan_and_the_profile_name_kernels():

@@ -185,6 +185,13 @@ TEST_P(FastPath, AttentionReadsHeadsInPlace) {
     EXPECT_EQ(check(model, 3, {{"b", 2}, {"n", length}}), "Attention");
 }
 
+TEST_P(FastPath, AttentionWhoseMaskHasSizesOfItsOwn) {
+  EXPECT_EQ(check(R"(g (float[b,2,n,4] q, float[c,1,1,m] mask) => (y) {
+        k = Transpose <perm=[0,1,3,2]> (q) s = MatMul(q, k) t = Add(s, mask) p = Softmax(t) y = MatMul(p, q) })",
+                  2, {{"b", 3}, {"c", 1}, {"n", 5}, {"m", 5}}),
+            "Attention");
+}
+
 TEST_P(FastPath, AttentionAfterASizeThatDependsOnData) {
   EXPECT_EQ(check(R"(g (float[2,n,8] x, float[n] choice) => (y)
       <int64[4] heads = {0,0,2,4}, float zero = {0}> {

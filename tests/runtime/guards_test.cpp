@@ -134,6 +134,35 @@ TEST(Guards, OfABranchThatIsNotTakenCostNothing) {
   EXPECT_THAT(messages.lines, IsEmpty());
 }
 
+TEST(Guards, AnInvalidNodeIsNoFaultUntilItsBranchIsTaken) {
+  for (const char* nodes :
+       {"p = ReduceSum(x, nine)", "p = MatMul(x, w)", "t = MatMul(x, v) p = Add(t, nine)",
+        "t = Gather(w, nine) p = Neg(t)",
+        "t = Unsqueeze(x, zero) p = RNN <hidden_size=2> (t, input, state, bias)"}) {
+    Module module =
+        parse(str(R"(g (float[2,4] x, bool c, float[3,3] w, float[4,1] v, float[1,2,4] input,
+        float[1,2,2] state, float[1,1] bias) => (y) <int64[1] nine = {{9}}, int64[1] zero = {{0}}> {{
+        y = If(c) <then_branch = a () => (p) {{ {} }}, else_branch = b () => (q) {{ q = Neg(x) }}> }})",
+                  nodes));
+    give_weights(module, 2);
+    Executor executor(std::move(module), {});
+    const auto run_with = [&](bool taken) {
+      return executor.run(
+          std::vector<NamedValue>{{"x", random_floats({2, 4})}, {"c", scalar_of(taken)}});
+    };
+    EXPECT_EQ(run_with(false)[0].value.tensor().size(), 8) << nodes;
+    EXPECT_THAT([&] { run_with(true); }, is_refused("node that makes")) << nodes;
+  }
+}
+
+TEST(Guards, WeightsAreCheckedThoughTheInputsRankIsUnknown) {
+  Module module = parse(R"(g (float[n,2,4] x, float[1,2,4] w, float[1,2,2] r, float[1,1] b) => (y) {
+      t = Squeeze(x) y = RNN <hidden_size=2> (t, w, r, b) })");
+  give_weights(module, 1);
+  Executor executor(std::move(module), {});
+  EXPECT_THAT([&] { executor.run(inputs_of(executor.graph(), {{3, 2, 4}})); }, is_refused("RNN"));
+}
+
 TEST(Guards, SizesOfOneNameThatDifferStayOnTheFastPath) {
   Executor executor(parse(R"(g (float[n] a, float[n] b) => (y) {
       s = Shape(b) e = Expand(a, s) y = Neg(e) })"),
