@@ -11,6 +11,8 @@
 
 #if HWY_ARCH_X86
 #include <xmmintrin.h>
+#include <algorithm>
+#include <array>
 #endif
 
 namespace onnxkit {
@@ -23,19 +25,24 @@ int64_t supported_targets() {
   return targets;
 }
 
+Simd cap = Simd::Avx512;
+
 }  // namespace
 
 Simd best_simd() {
   if ((supported_targets() & HWY_AVX3) != 0) return Simd::Avx512;
-  if ((supported_targets() & HWY_AVX2) != 0) return Simd::Avx2;
+  if ((supported_targets() & HWY_AVX2) != 0) return Simd::AvxVnni;
   return Simd::Portable;
 }
 
 void cap_simd(Simd level) {
   // Highway gives better targets lower bits.
-  const int64_t best_allowed = level == Simd::Avx2 ? HWY_AVX2 : HWY_SSE4;
+  const int64_t best_allowed = level >= Simd::Avx2 ? HWY_AVX2 : HWY_SSE4;
   hwy::DisableTargets(level >= best_simd() ? 0 : best_allowed - 1);
+  cap = level;
 }
+
+Simd current_simd() { return std::min(cap, best_simd()); }
 
 void cap_simd_from_environment() {
   static std::once_flag once;
@@ -43,9 +50,11 @@ void cap_simd_from_environment() {
     const char* given = std::getenv("ONNXKIT_SIMD");
     const std::string_view word = given != nullptr ? given : "";
     if (word.empty() || word == "avx512") return;
-    require(word == "avx2" || word == "portable",
-            "ONNXKIT_SIMD is {}, but must be avx512, avx2 or portable", quote(word));
-    cap_simd(word == "avx2" ? Simd::Avx2 : Simd::Portable);
+    constexpr auto kWords = std::to_array<std::string_view>({"portable", "avx2", "avxvnni"});
+    const auto* const found = std::ranges::find(kWords, word);
+    require(found != kWords.end(),
+            "ONNXKIT_SIMD is {}, but must be avx512, avxvnni, avx2 or portable", quote(word));
+    cap_simd(static_cast<Simd>(found - kWords.begin()));
   });
 }
 

@@ -5,13 +5,18 @@
 
 namespace onnxkit {
 
-enum class Simd : std::uint8_t { Portable, Avx2, Avx512 };
+/// AvxVnni differs from Avx2 in integer products only.
+enum class Simd : std::uint8_t { Portable, Avx2, AvxVnni, Avx512 };
 
 /// The widest that this processor has.
 Simd best_simd();
 
 /// Keeps the kernels to `level` at most. Not to be called while one runs.
 void cap_simd(Simd level);
+
+/// The widest within that cap. A kernel that needs VNNI must still ask whether the processor has
+/// it.
+Simd current_simd();
 
 /// Applies ONNXKIT_SIMD, once. Refuses a value that it does not know.
 void cap_simd_from_environment();

@@ -1,0 +1,166 @@
+// Highway has no exact equivalent of these instructions on every target, so they are used directly.
+#include "kernels/integer_tiles.hpp"
+
+#include <cstring>
+
+#include "kernels/simd.hpp"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+namespace onnxkit {
+namespace {
+
+using Tile = IntegerTile;
+
+void multiply_portably(const Tile& tile) {
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    const std::int8_t* b = tile.b;
+    for (int64_t panel = 0; panel < tile.panels; ++panel) {
+      std::array<std::int32_t, kPanelWidth> sums{};
+      const Code* a = tile.a + row * tile.a_step;
+      for (int64_t group = 0; group < tile.groups; ++group, a += kGroupDepth) {
+        for (std::int32_t& sum : sums) {
+          for (int64_t k = 0; k < kGroupDepth; ++k) sum += a[k] * *b++;
+        }
+      }
+      std::memcpy(tile.sums + row * Tile::kColumns + panel * kPanelWidth, sums.data(), sizeof sums);
+    }
+  }
+}
+
+#ifdef __x86_64__
+// NOLINTBEGIN(modernize-avoid-c-arrays): std::array drops a vector type's alignment.
+
+int four_codes(const Tile& tile, int64_t row, int64_t group) {
+  int codes = 0;
+  std::memcpy(&codes, tile.a + row * tile.a_step + group * kGroupDepth, sizeof codes);
+  return codes;
+}
+
+template <int Rows, int Panels>
+[[gnu::target("avx512f,avx512vnni")]] void multiply_avx512(const Tile& tile) {
+  __m512i sums[Rows][Panels] = {};
+  const int64_t groups = tile.groups;
+  for (int64_t group = 0; group < groups; ++group) {
+    __m512i weights[Panels];
+#pragma GCC unroll 4
+    for (int panel = 0; panel < Panels; ++panel)
+      weights[panel] = _mm512_loadu_si512(tile.b + (panel * groups + group) * kGroupBytes);
+#pragma GCC unroll 6
+    for (int row = 0; row < Rows; ++row) {
+      const __m512i codes = _mm512_set1_epi32(four_codes(tile, row, group));
+#pragma GCC unroll 4
+      for (int panel = 0; panel < Panels; ++panel)
+        sums[row][panel] = _mm512_dpbusd_epi32(sums[row][panel], codes, weights[panel]);
+    }
+  }
+#pragma GCC unroll 6
+  for (int row = 0; row < Rows; ++row) {
+#pragma GCC unroll 4
+    for (int panel = 0; panel < Panels; ++panel)
+      _mm512_storeu_si512(tile.sums + row * Tile::kColumns + panel * kPanelWidth, sums[row][panel]);
+  }
+}
+
+/// With 16 registers, a pass takes one panel, as two halves.
+[[gnu::target("avx2")]] __m256i load_half(const Tile& tile, int64_t panel, int64_t group,
+                                          int half) {
+  const std::int8_t* weights = tile.b + (panel * tile.groups + group) * kGroupBytes;
+  return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(weights) + half);
+}
+
+[[gnu::target("avx2")]] void store_half(const Tile& tile, int64_t row, int64_t panel, int half,
+                                        __m256i sums) {
+  std::int32_t* start = tile.sums + row * Tile::kColumns + panel * kPanelWidth;
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(start) + half, sums);
+}
+
+template <int Rows>
+[[gnu::target("avx2,avxvnni")]] void multiply_avx_vnni(const Tile& tile) {
+  for (int64_t panel = 0; panel < tile.panels; ++panel) {
+    __m256i sums[Rows][2] = {};
+    for (int64_t group = 0; group < tile.groups; ++group) {
+      const __m256i left = load_half(tile, panel, group, 0);
+      const __m256i right = load_half(tile, panel, group, 1);
+#pragma GCC unroll 6
+      for (int row = 0; row < Rows; ++row) {
+        const __m256i codes = _mm256_set1_epi32(four_codes(tile, row, group));
+        sums[row][0] = _mm256_dpbusd_avx_epi32(sums[row][0], codes, left);
+        sums[row][1] = _mm256_dpbusd_avx_epi32(sums[row][1], codes, right);
+      }
+    }
+#pragma GCC unroll 6
+    for (int row = 0; row < Rows; ++row) {
+      store_half(tile, row, panel, 0, sums[row][0]);
+      store_half(tile, row, panel, 1, sums[row][1]);
+    }
+  }
+}
+
+/// vpmaddubsw would saturate where two large products meet. So the even and the odd bytes are
+/// widened to 16 bits apart, which leaves registers for half a panel at a time.
+template <int Rows>
+[[gnu::target("avx2")]] void multiply_avx2(const Tile& tile) {
+  for (int part = 0; part < 2 * tile.panels; ++part) {
+    __m256i sums[Rows] = {};
+    for (int64_t group = 0; group < tile.groups; ++group) {
+      const __m256i weights = load_half(tile, part / 2, group, part % 2);
+      const __m256i even = _mm256_srai_epi16(_mm256_slli_epi16(weights, 8), 8);
+      const __m256i odd = _mm256_srai_epi16(weights, 8);
+#pragma GCC unroll 6
+      for (int row = 0; row < Rows; ++row) {
+        const __m256i codes = _mm256_set1_epi32(four_codes(tile, row, group));
+        const __m256i evens =
+            _mm256_madd_epi16(_mm256_and_si256(codes, _mm256_set1_epi16(0xff)), even);
+        const __m256i odds = _mm256_madd_epi16(_mm256_srli_epi16(codes, 8), odd);
+        sums[row] = _mm256_add_epi32(sums[row], _mm256_add_epi32(evens, odds));
+      }
+    }
+#pragma GCC unroll 6
+    for (int row = 0; row < Rows; ++row) store_half(tile, row, part / 2, part % 2, sums[row]);
+  }
+}
+
+// NOLINTEND(modernize-avoid-c-arrays)
+
+/// Calls `run` with the count, which is from 1 to `Most`, as a template argument.
+template <int Most, class Run>
+void with_constant(int64_t count, const Run& run) {
+  if constexpr (Most > 1) {
+    if (count < Most) return with_constant<Most - 1>(count, run);
+  }
+  run.template operator()<Most>();
+}
+
+void with_avx512(const Tile& tile) {
+  with_constant<Tile::kRows>(tile.rows, [&]<int Rows>() {
+    with_constant<Tile::kPanels>(tile.panels,
+                                 [&]<int Panels>() { multiply_avx512<Rows, Panels>(tile); });
+  });
+}
+
+void with_avx_vnni(const Tile& tile) {
+  with_constant<Tile::kRows>(tile.rows, [&]<int Rows>() { multiply_avx_vnni<Rows>(tile); });
+}
+
+void with_avx2(const Tile& tile) {
+  with_constant<Tile::kRows>(tile.rows, [&]<int Rows>() { multiply_avx2<Rows>(tile); });
+}
+#endif
+
+}  // namespace
+
+TileKernel integer_tile_kernel() {
+#ifdef __x86_64__
+  // Highway, as it is configured, does not tell processors with VNNI apart.
+  const Simd level = current_simd();
+  if (level >= Simd::Avx512 && __builtin_cpu_supports("avx512vnni")) return with_avx512;
+  if (level >= Simd::AvxVnni && __builtin_cpu_supports("avxvnni")) return with_avx_vnni;
+  if (level >= Simd::Avx2) return with_avx2;
+#endif
+  return multiply_portably;
+}
+
+}  // namespace onnxkit

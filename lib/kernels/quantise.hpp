@@ -1,0 +1,41 @@
+// Activations as unsigned bytes, and the element-wise work on them.
+#pragma once
+
+#include <array>
+
+#include "kernels/thread_pool.hpp"
+#include "kernels/unary.hpp"
+
+namespace onnxkit {
+
+using Code = std::uint8_t;
+
+/// A value is (code - zero) * scale.
+struct Quantiser {
+  float scale = 1;
+  std::int32_t zero = 0;
+  bool operator==(const Quantiser&) const = default;
+};
+
+/// Rounds half to even, and saturates.
+void quantise(const float* x, Code* y, int64_t count, Quantiser to, ThreadPool& pool);
+void dequantise(const Code* x, float* y, int64_t count, Quantiser from, ThreadPool& pool);
+
+/// The quantiser whose codes just span the values and zero, as DynamicQuantizeLinear defines it.
+Quantiser fitting_quantiser(const float* x, int64_t count, ThreadPool& pool);
+
+struct CodeSum {
+  Quantiser left, right, result;
+  /// A clamp.
+  Unary activation{};
+};
+/// `y` may be either input.
+void add_codes(const CodeSum& sum, const Code* a, const Code* b, Code* y, int64_t count,
+               ThreadPool& pool);
+
+/// What a function makes of each code.
+using CodeTable = std::array<Code, 256>;
+CodeTable tabulate(const Unary& function, Quantiser from, Quantiser to);
+void look_up(const CodeTable& table, const Code* x, Code* y, int64_t count, ThreadPool& pool);
+
+}  // namespace onnxkit

@@ -1,0 +1,161 @@
+// The integer kernels against plain loops. With scales of 1 and small sums, floats are exact too.
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "core/cast.hpp"
+#include "kernels/integer_images.hpp"
+#include "kernels/integer_tiles.hpp"
+#include "kernels/simd.hpp"
+
+namespace onnxkit::test {
+namespace {
+
+class IntegerKernels : public testing::TestWithParam<Simd> {
+ protected:
+  void SetUp() override { cap_simd(GetParam()); }
+  void TearDown() override { cap_simd(Simd::Avx512); }
+
+  int64_t pick(int64_t low, int64_t high) {
+    return low + static_cast<int64_t>(random_() % (high - low + 1));
+  }
+
+  /// Half of them are extreme, which is where a saturating instruction would show.
+  std::vector<Code> codes(int64_t count) {
+    std::vector<Code> all(count);
+    for (Code& code : all)
+      code = pick(0, 1) == 0 ? pick(0, 255) : std::array{0, 127, 128, 255}[pick(0, 3)];
+    return all;
+  }
+
+  QuantisedMatrix matrix(int64_t columns, int64_t depth) {
+    const bool is_signed = pick(0, 1) == 0;
+    const bool is_symmetric = is_signed && pick(0, 1) == 0;
+    QuantisedMatrix made{.codes = Tensor(is_signed ? DType::Int8 : DType::UInt8, {columns, depth}),
+                         .scales = std::vector<float>(columns, 1)};
+    std::ranges::copy(codes(columns * depth), raw<Code>(made.codes));
+    while (std::ssize(made.zeros) < columns)
+      made.zeros.push_back(is_symmetric ? 0 : pick(0, 255) - (is_signed ? 128 : 0));
+    return made;
+  }
+
+  WindowAxis axis() {
+    WindowAxis made{.input = pick(5, 12),
+                    .kernel = pick(1, 3),
+                    .stride = pick(1, 2),
+                    .dilation = pick(1, 2),
+                    .pad_begin = pick(0, 2),
+                    .pad_end = pick(0, 2)};
+    made.output = (made.input + made.pad_begin + made.pad_end - made.extent()) / made.stride + 1;
+    return made;
+  }
+
+  ThreadPool pool{2};
+
+ private:
+  std::mt19937 random_{3};  // NOLINT(bugprone-random-generator-seed): tests repeat.
+};
+INSTANTIATE_TEST_SUITE_P(Simd, IntegerKernels,
+                         testing::Values(Simd::Portable, Simd::Avx2, Simd::AvxVnni, Simd::Avx512));
+
+TEST_P(IntegerKernels, ProductsAreExact) {
+  for (int trial = 0; trial < 40; ++trial) {
+    const int64_t rows = pick(1, trial % 8 == 0 ? 300 : 30);
+    const int64_t depth = pick(1, 90);
+    const int64_t columns = pick(1, trial % 8 == 0 ? 20 : 140);
+    const QuantisedMatrix b = matrix(columns, depth);
+    const std::vector<int64_t> weights = to_vector<int64_t>(b.codes);
+    const std::vector<Code> a = codes(rows * depth);
+    const Quantiser from{.zero = static_cast<std::int32_t>(pick(0, 255))};
+    std::vector<float> expected(rows * columns);
+    for (int64_t i = 0; i < rows * columns; ++i) {
+      int64_t sum = 0;
+      for (int64_t k = 0; k < depth; ++k)
+        sum += (a[i / columns * depth + k] - from.zero) *
+               (weights[i % columns * depth + k] - b.zeros[i % columns]);
+      expected[i] = static_cast<float>(sum);
+    }
+    const IntegerPanels panels = pack_integers(b);
+    std::vector<float> actual(rows * columns);
+    multiply({.rows = rows,
+              .a = a.data(),
+              .a_step = depth,
+              .a_quantiser = from,
+              .b = &panels,
+              .c = {.data = actual.data()}},
+             pool);
+    ASSERT_EQ(actual, expected) << rows << " x " << depth << " x " << columns;
+  }
+}
+
+/// The code under a tap of an output pixel; nothing in the padding.
+std::optional<int64_t> code_at(const CodeImages& images, int64_t pixel, int64_t tap,
+                               int64_t channel) {
+  const auto& [batch, channels, rows, columns, x, quantiser] = images;
+  const int64_t down = rows.source(pixel / columns.output % rows.output, tap / columns.kernel);
+  const int64_t across = columns.source(pixel % columns.output, tap % columns.kernel);
+  if (!rows.covers(down) || !columns.covers(across)) return std::nullopt;
+  const int64_t image = pixel / columns.output / rows.output;
+  return x[((image * rows.input + down) * columns.input + across) * channels + channel];
+}
+
+TEST_P(IntegerKernels, ConvolutionsAreExact) {
+  for (int trial = 0; trial < 40; ++trial) {
+    const bool is_depthwise = trial % 2 == 0;
+    CodeImages images{.batch = 2,
+                      .channels = pick(1, is_depthwise ? 40 : 12),
+                      .rows = trial % 5 == 0 ? WindowAxis{} : axis(),
+                      .columns = axis(),
+                      .quantiser = {.zero = static_cast<std::int32_t>(pick(0, 255))}};
+    const std::vector<Code> x =
+        codes(2 * images.rows.input * images.columns.input * images.channels);
+    images.x = x.data();
+    const int64_t inputs = is_depthwise ? 1 : images.channels;
+    const int64_t depth = images.rows.kernel * images.columns.kernel * inputs;
+    const int64_t filters = is_depthwise ? images.channels : pick(1, 20);
+    const QuantisedMatrix w = matrix(filters, depth);
+    const std::vector<int64_t> weights = to_vector<int64_t>(w.codes);
+    std::vector<float> expected(images.output_pixels() * filters);
+    for (int64_t i = 0; i < std::ssize(expected); ++i) {
+      const int64_t filter = i % filters;
+      for (int64_t k = 0; k < depth; ++k) {
+        const auto code =
+            code_at(images, i / filters, k / inputs, is_depthwise ? filter : k % inputs);
+        if (code) {
+          expected[i] += static_cast<float>((*code - images.quantiser.zero) *
+                                            (weights[filter * depth + k] - w.zeros[filter]));
+        }
+      }
+    }
+    std::vector<float> actual(expected.size());
+    if (is_depthwise) {
+      convolve_depthwise(images, depthwise_filters(w), {.data = actual.data()}, pool);
+    } else {
+      convolve(images, pack_integers(w), {.data = actual.data()}, pool);
+    }
+    ASSERT_EQ(actual, expected) << trial;
+  }
+}
+
+TEST_P(IntegerKernels, QuantisingRoundsHalfToEvenAndSaturates) {
+  const std::vector<float> x = {0.25, 0.75, 1.25, -0.25, -0.75, -1.75, 500, -500, INFINITY, 125.75};
+  std::vector<Code> y(x.size());
+  quantise(x.data(), y.data(), std::ssize(x), {.scale = 0.5, .zero = 3}, pool);
+  EXPECT_THAT(y, testing::ElementsAre(3, 5, 5, 3, 1, 0, 255, 0, 255, 255));
+}
+
+TEST_P(IntegerKernels, AFittingQuantiserIsThatOfTheSpecification) {
+  const std::vector<float> x = {0, 2, -3, -2.5, 1.34, 0.5};
+  EXPECT_EQ(fitting_quantiser(x.data(), 6, pool), (Quantiser{.scale = 5.0F / 255, .zero = 153}));
+  EXPECT_EQ(fitting_quantiser(x.data(), 1, pool), Quantiser{});
+}
+
+TEST(IntegerTiles, TheCapOnInstructionSetsChoosesTheKernel) {
+  cap_simd(Simd::Portable);
+  const TileKernel portable = integer_tile_kernel();
+  cap_simd(Simd::Avx512);
+  EXPECT_EQ(integer_tile_kernel() == portable, best_simd() == Simd::Portable);
+}
+
+}  // namespace
+}  // namespace onnxkit::test
