@@ -2,6 +2,7 @@
 
 #include "core/strided.hpp"
 #include "ops/axes.hpp"
+#include "ops/window.hpp"
 
 namespace onnxkit {
 
@@ -31,6 +32,20 @@ void infer_channels_last(Inference& in, FunctionRef<Dims(const Dims&)> rule) {
 
 std::span<const int64_t> spatial_sizes(const Tensor& image) {
   return std::span(image.shape()).subspan(1, image.rank() - 2);
+}
+
+void infer_pool(Inference& in, const Node& node) {
+  infer_channels_last(in, [&](const Dims& x) {
+    Dims shape = window_output(node, spatial_part(x), to_dims(node.integers("kernel_shape")));
+    shape.insert(shape.begin(), {x[0], x[1]});
+    return shape;
+  });
+}
+
+Window pool_window(const Call& call, const Node& node) {
+  Window window = window_of(node, spatial_sizes(call.in(0)), node.integers("kernel_shape"));
+  require(window.always_meets_input(), "a window lies wholly in the padding");
+  return window;
 }
 
 void point_at(const Call& call, ImageLayer& layer) {

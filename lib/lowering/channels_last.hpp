@@ -25,6 +25,10 @@ void infer_channels_last(Inference& in, FunctionRef<Dims(const Dims& input)> rul
 
 std::span<const int64_t> spatial_sizes(const Tensor& image);
 
+/// For a pool with the attributes of `node`.
+void infer_pool(Inference& in, const Node& node);
+Window pool_window(const Call& call, const Node& node);
+
 /// Gives the layer the call's image, bias and residual, which are its inputs in that order.
 void point_at(const Call& call, ImageLayer& layer);
 

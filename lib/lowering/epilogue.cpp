@@ -64,7 +64,7 @@ Epilogue Epilogue::after(Node& node, const Layer& layer) {
     if (!is_plain(*next, "Add") || next->opset < 7) break;
     const Edge& value = epilogue.end->output();
     Edge& added = other_input(*next, value);
-    if (epilogue.bias == nullptr && rank_of(value) > 0 &&
+    if (layer.takes_bias && epilogue.bias == nullptr && rank_of(value) > 0 &&
         varies_only_along(added, value, rank_of(value) - 1) &&
         added.constant->size() == value.type.shape->back()) {
       epilogue.bias = &added;

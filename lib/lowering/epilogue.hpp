@@ -16,6 +16,8 @@ struct Epilogue {
   /// What the layer brings along, and what its kernel can do.
   struct Layer {
     Edge* bias = nullptr;
+    /// Whether an Add along the last axis may become the bias.
+    bool takes_bias = true;
     bool takes_residual = false;
   };
   /// What the kernel keeps.

@@ -1,7 +1,7 @@
 #include "lowering/lower.hpp"
 
 #include "graph/edit.hpp"
-#include "lowering/lowering.hpp"
+#include "lowering/quantised.hpp"
 #include "passes/rewrites.hpp"
 
 namespace onnxkit {
@@ -40,13 +40,48 @@ constexpr std::array kPasses = {
     explain_slow_nodes,
 };
 
-}  // namespace
+constexpr std::array kIntegerPasses = {
+    // The others know only one spelling.
+    read_quantisation,
+    lower_integer_products,
+    lower_integer_images,
+    // Each of those layers stands between Transposes.
+    cancel_transposes,
+    // They have taken in the conversions between them, and these are the rest.
+    lower_quantisers,
+};
 
-void lower(Graph& top, const LoweringOptions& options, ThreadPool& pool) {
+bool is_quantised(const Graph& top) {
+  static const std::set<std::string_view> operators = {"QuantizeLinear", "DynamicQuantizeLinear",
+                                                       "QLinearConv", "QLinearMatMul"};
+  bool found = false;
+  for_each_node(top, [&](const Node& node) {
+    // A weight's DequantizeLinear alone leaves the arithmetic in floats.
+    const bool takes_codes = node.op == "DequantizeLinear" && node.input(0) != nullptr &&
+                             !node.input(0)->is_initializer();
+    found = found || takes_codes || operators.contains(node.op);
+  });
+  return found;
+}
+
+void run_passes(std::span<void (*const)(Lowering&)> list, Graph& top,
+                const LoweringOptions& options, ThreadPool& pool) {
   Lowering lowering(top, options);
-  for (const auto pass : kPasses) pass(lowering);
+  for (const auto pass : list) pass(lowering);
   remove_dead_code(top);
   lowering.finish(pool);
+}
+
+}  // namespace
+
+void lower_quantised(Module& module, const LoweringOptions& options, ThreadPool& pool) {
+  if (!is_quantised(*module.graph)) return;
+  simplify(module, {.purpose = Simplification::Running, .keeps_weights_quantised = true});
+  run_passes(kIntegerPasses, *module.graph, options, pool);
+}
+
+void lower(Graph& top, const LoweringOptions& options, ThreadPool& pool) {
+  run_passes(kPasses, top, options, pool);
 }
 
 }  // namespace onnxkit

@@ -1,7 +1,7 @@
 // A simplified graph in, a graph of fast steps out.
 #pragma once
 
-#include "graph/graph.hpp"
+#include "graph/module.hpp"
 #include "kernels/thread_pool.hpp"
 
 namespace onnxkit {
@@ -12,6 +12,10 @@ struct LoweringOptions {
   /// Whether every product must be computed as the graph spells it.
   bool exact = false;
 };
+
+/// Gives quantised layers their integer kernels. It comes before the module is simplified, which
+/// would widen their weights.
+void lower_quantised(Module& module, const LoweringOptions& options, ThreadPool& pool);
 
 /// Gives nodes their `kernel`, and each heavy one that gets none a `why_slow`. The result holds
 /// while the graph's guards do.

@@ -3,30 +3,20 @@
 
 #include "kernels/channelwise.hpp"
 #include "lowering/channels_last.hpp"
-#include "ops/window.hpp"
 
 namespace onnxkit {
 namespace {
 
 struct Pool {
   std::shared_ptr<const Node> node;
-  Ints kernel = node->integers("kernel_shape");
 
   bool takes_largest() const { return node->op == "MaxPool"; }
   std::string name() const { return takes_largest() ? "Pool<max>" : "Pool<mean>"; }
 
-  void infer(Inference& in) const {
-    infer_channels_last(in, [&](const Dims& x) {
-      Dims shape = window_output(*node, spatial_part(x), to_dims(kernel));
-      shape.insert(shape.begin(), {x[0], x[1]});
-      return shape;
-    });
-  }
+  void infer(Inference& in) const { infer_pool(in, *node); }
 
   Launch prepare(const Call& call) const {
-    ImageLayer layer = layer_of(call, window_of(*node, spatial_sizes(call.in(0)), kernel));
-    require(layer.window.always_meets_input(), "a window lies wholly in the padding");
-    return [call, layer = std::move(layer),
+    return [call, layer = layer_of(call, pool_window(call, *node)),
             pool_with = takes_largest() ? max_pool : average_pool]() mutable {
       point_at(call, layer);
       pool_with(layer, call.context.engine.pool());

@@ -74,15 +74,7 @@ Obstacle product_obstacle(const Node& node) {
   if (Obstacle obstacle = wrong_type(*node.input(0))) return obstacle;
   if (!is_matrix(*node.input(1)))
     return "its second operand is not a constant matrix, so it is packed in each run";
-  if (node.op == "MatMul") return std::nullopt;
-  if (rank_of(*node.input(0)) != 2) return "its rank is not known";
-  if (node.flag("transA")) return "its first operand is transposed";
-  if (node.real("alpha", 1) != 1 || node.real("beta", 1) != 1) return "alpha or beta is not 1";
-  const Edge* bias = node.input(2);
-  const Dim columns = node.input(1)->constant->shape()[node.flag("transB") ? 0 : 1];
-  if (bias != nullptr && bias->type.shape != Dims{columns} && bias->type.shape != Dims{1, columns})
-    return "its third input is not one value for each column";
-  return std::nullopt;
+  return gemm_obstacle(node);
 }
 
 void lower_product(Lowering& lowering, Node& node) {
@@ -113,6 +105,18 @@ void lower_lookup(Lowering& lowering, Node& node) {
 }
 
 }  // namespace
+
+Obstacle gemm_obstacle(const Node& node) {
+  if (node.op == "MatMul") return std::nullopt;
+  if (rank_of(*node.input(0)) != 2) return "its rank is not known";
+  if (node.flag("transA")) return "its first operand is transposed";
+  if (node.real("alpha", 1) != 1 || node.real("beta", 1) != 1) return "alpha or beta is not 1";
+  const Edge* bias = node.input(2);
+  const Dim columns = node.input(1)->type.shape->at(node.flag("transB") ? 0 : 1);
+  if (bias != nullptr && bias->type.shape != Dims{columns} && bias->type.shape != Dims{1, columns})
+    return "its third input is not one value for each column";
+  return std::nullopt;
+}
 
 void lower_products(Lowering& lowering) {
   lowering.for_each_plain_node([&](Node& node) {

@@ -55,6 +55,9 @@ bool passes(Node& node, const Obstacle& obstacle);
 /// Unless the edge is float32.
 Obstacle wrong_type(const Edge& edge);
 
+/// Unless a product with a matrix is a plain dense layer, as MatMul always is.
+Obstacle gemm_obstacle(const Node& node);
+
 /// The encoding in which `Lowering::panels` gives a weight, as "f32" or "int8".
 std::string_view encoding_name(const Weight& weight, ColumnAxis axis);
 

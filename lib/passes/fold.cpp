@@ -107,10 +107,10 @@ class Folder {
   }
 
  private:
-  /// Other runtimes read a model's quantisation from these nodes.
+  /// Lowering and other runtimes read a model's quantisation from these nodes.
   bool is_kept(const Node& node) const {
-    return growth_ == Growth::Never &&
-           (node.op == "QuantizeLinear" || node.op == "DequantizeLinear");
+    return (node.op == "QuantizeLinear" && growth_ == Growth::Never) ||
+           (node.op == "DequantizeLinear" && growth_ != Growth::Allowed);
   }
 
   bool can_defer(const Operator& op, const Node& node) const {
@@ -121,7 +121,7 @@ class Folder {
     return !op.is(Random) && node.subgraphs.empty() &&
            std::ranges::all_of(node.inputs(), is_given) &&
            std::ranges::all_of(node.outputs(), is_sized) &&
-           (growth_ == Growth::Allowed || !grows(node));
+           (growth_ != Growth::Never || !grows(node));
   }
 
   void defer(const Operator& op, const Node& node) {

@@ -9,6 +9,8 @@ enum class Growth : std::uint8_t {
   Never,
   /// For running: a result may be of any size.
   Allowed,
+  /// The same, but a quantised weight stays so.
+  UnlessQuantised,
 };
 
 /// Turns nodes whose results follow from constants into initializers, using the facts that `infer`

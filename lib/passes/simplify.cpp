@@ -14,17 +14,16 @@ struct Pass {
   std::function<int64_t(Module&)> run;
 };
 
-std::vector<Pass> passes_for(Simplification::Purpose purpose) {
-  const bool running = purpose == Simplification::Running;
+std::vector<Pass> passes_for(const Simplification& options) {
+  const bool running = options.purpose == Simplification::Running;
+  Growth growth = running ? Growth::Allowed : Growth::Never;
+  if (running && options.keeps_weights_quantised) growth = Growth::UnlessQuantised;
   const auto sweep = [](const Rules& rules, std::optional<int64_t> opset = {}) {
     return [&rules, opset](Module& module) { return apply_rules(*module.graph, rules, opset); };
   };
   return {
       {"dead-code", [](Module& module) { return remove_dead_code(*module.graph); }},
-      {"constants",
-       [=](Module& module) {
-         return fold_constants(module, running ? Growth::Allowed : Growth::Never);
-       }},
+      {"constants", [=](Module& module) { return fold_constants(module, growth); }},
       {"branches", [](Module& module) { return take_constant_branches(*module.graph); }},
       {"no-ops",
        [](Module& module) {
@@ -51,7 +50,7 @@ void remove_skipped(std::vector<Pass>& passes, const Strings& skip) {
 Changes run_to_fixed_point(Module& module, const Simplification& options) {
   // Each round shortens some chain, and real models need a handful.
   constexpr int kMaxRounds = 32;
-  std::vector<Pass> passes = passes_for(options.purpose);
+  std::vector<Pass> passes = passes_for(options);
   remove_skipped(passes, options.skip);
   const Assume assume =
       options.purpose == Simplification::File ? Assume::IfHarmless : Assume::Always;

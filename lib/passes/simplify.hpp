@@ -22,6 +22,8 @@ struct Simplification {
   bool trusts_names = false;
   /// Whether a guard stays when another node has taken its check over, to name the original one.
   bool keeps_origins = false;
+  /// Whether DequantizeLinear is not folded for running either.
+  bool keeps_weights_quantised = false;
   /// Names of passes to leave out.
   Strings skip{};
   /// Called after each pass that changed something.

@@ -47,7 +47,10 @@ Program::Program(Module module, Engine engine, const LoweringOptions& options)
   remove_dead_code(top);
   std::optional<Inferred> inferred;
   if (engine.kind != Engine::Plain) {
-    if (engine.kind == Engine::Fastest) widen_halves(module_);
+    if (engine.kind == Engine::Fastest) {
+      widen_halves(module_);
+      lower_quantised(module_, options, engine.pool());
+    }
     simplify(module_, {.purpose = Simplification::Running});
     if (engine.kind == Engine::Fastest) lower(top, options, engine.pool());
     // The plan then rests on the rules of the very steps that run.

@@ -1,0 +1,194 @@
+// Layers whose activations stay codes. Each that has a layout stands between Transposes that put
+// the channels last and first again, and those of neighbours cancel.
+#include "core/strided.hpp"
+#include "kernels/integer_images.hpp"
+#include "lowering/channels_last.hpp"
+#include "lowering/epilogue.hpp"
+#include "lowering/quantised.hpp"
+#include "ops/convolution.hpp"
+#include "ops/elementwise.hpp"
+#include "ops/window.hpp"
+
+namespace onnxkit {
+namespace {
+
+enum Input : std::uint8_t { Codes, Scale, Zero, Bias };
+
+CodeImages images_of(const Call& call, const Window& window) {
+  return {.batch = call.in(Codes).shape()[0],
+          .channels = call.in(Codes).shape().back(),
+          .rows = window.axes.size() == 2 ? window.axes[0] : WindowAxis{},
+          .columns = window.axes.back()};
+}
+
+struct IntegerConvolution {
+  std::shared_ptr<const Node> node;
+  Shape filters;
+  Epilogue::Settings epilogue;
+  std::optional<Quantiser> result;
+  /// One of these is null.
+  std::shared_ptr<const IntegerPanels> dense{};
+  std::shared_ptr<const DepthwiseFilters> depthwise{};
+
+  std::string name() const {
+    return str("Convolution<{},u8,s8>{}{}", dense ? "direct" : "depthwise", epilogue.suffix,
+               result ? "+quantise" : "");
+  }
+
+  void infer(Inference& in) const {
+    in.set_dtype(0, result ? DType::UInt8 : DType::Float32);
+    infer_channels_last(
+        in, [&](const Dims& x) { return convolution_shape(*node, x, to_dims(filters)); });
+    in.expect_shape(Bias, {filters[0]});
+  }
+
+  Dim macs(const Inference& in) const {
+    return product(*in.outputs[0].type.shape) * (element_count(filters) / filters[0]);
+  }
+
+  Launch prepare(const Call& call) const {
+    const Window window =
+        window_of(*node, spatial_sizes(call.in(Codes)), std::span(filters).subspan(2));
+    return [this, call, images = images_of(call, window)]() mutable {
+      images.x = raw<Code>(call.in(Codes));
+      images.quantiser = quantiser_of(call, Scale);
+      const IntegerResult y{.data = call.out().data(),
+                            .quantiser = result,
+                            .bias = floats_or_null(call, Bias),
+                            .activation = epilogue.activation};
+      if (dense) return convolve(images, *dense, y, call.context.engine.pool());
+      convolve_depthwise(images, *depthwise, y, call.context.engine.pool());
+    };
+  }
+};
+
+struct CodeMaxPool {
+  std::shared_ptr<const Node> node;
+
+  static std::string name() { return "Pool<max,u8>"; }
+  void infer(Inference& in) const { infer_pool(in, *node); }
+
+  Launch prepare(const Call& call) const {
+    return [call, images = images_of(call, pool_window(call, *node))]() mutable {
+      images.x = raw<Code>(call.in(Codes));
+      max_pool(images, raw<Code>(call.out()), call.context.engine.pool());
+    };
+  }
+};
+
+struct CodeAddition {
+  static constexpr int kTraits = InPlace;
+  CodeSum sum;
+  std::string suffix;
+
+  std::string name() const { return "Sum<u8>" + suffix; }
+  static void infer(Inference& in) { infer_same_shape(in); }
+
+  void evaluate(const Call& call) const {
+    add_codes(sum, raw<Code>(call.in(0)), raw<Code>(call.in(1)), raw<Code>(call.out()),
+              call.out().size(), call.context.engine.pool());
+  }
+};
+
+struct CodeLookup {
+  static constexpr int kTraits = InPlace;
+  CodeTable table;
+
+  static std::string name() { return "Table<u8>"; }
+  static void infer(Inference& in) { infer_same_shape(in); }
+
+  void evaluate(const Call& call) const {
+    look_up(table, raw<Code>(call.in(0)), raw<Code>(call.out()), call.out().size(),
+            call.context.engine.pool());
+  }
+};
+
+/// Puts the kernel in the place of the nodes from `first` to `last`. Its leading `images` inputs,
+/// and its result, have the channels last.
+template <class Kernel>
+void replace_layer(const Node& first, Node& last, std::vector<Edge*> inputs, size_t images,
+                   Kernel kernel) {
+  const Match m(last);
+  const int64_t rank = rank_of(last.output());
+  for (size_t i = 0; i < images; ++i)
+    inputs[i] = m.build("Transpose", {inputs[i]}, {{"perm", to_channels_last(rank)}});
+  Edge& result = add_kernel(last, first.op, inputs, std::move(kernel));
+  result.producer->name = first.name.empty() ? first.output().name : first.name;
+  replace_node(last, images == 0
+                         ? result
+                         : *m.build("Transpose", {&result}, {{"perm", to_channels_first(rank)}}));
+}
+
+bool is_image(const Edge& edge) { return rank_of(edge) == 3 || rank_of(edge) == 4; }
+
+/// Element-wise work goes along with the layer before it.
+bool has_channels_last(const Edge& codes) {
+  const Node* transpose = made_by(&codes, "Transpose");
+  return transpose != nullptr && is_image(codes) &&
+         transpose->integers("perm") == to_channels_first(rank_of(codes));
+}
+
+void lower_convolution(Lowering& lowering, Node& node) {
+  if (!is_image(*node.input(0)) || !is_image(node.output()) || !has_integer_operands(node, 0))
+    return;
+  const QuantisedWeight w = QuantisedWeight::behind(*node.input(1), 0).value();
+  const Shape& filters = w.codes.shape();
+  const int64_t groups = node.integer("group", 1);
+  if (groups > 1 && (filters[0] != groups || filters[1] != 1 || w.depth() > kMaxDepthwiseTaps))
+    return;
+  const QuantisedActivation x = QuantisedActivation::behind(*node.input(0)).value();
+  Epilogue epilogue = Epilogue::after(node, {.bias = node.input(2), .takes_bias = false});
+  IntegerConvolution kernel{.node = attributes_of(node),
+                            .filters = filters,
+                            .epilogue = epilogue.settings,
+                            .result = take_quantiser(epilogue)};
+  if (groups == 1) {
+    kernel.dense = lowering.later([w] { return pack_integers(w.matrix()); });
+  } else {
+    kernel.depthwise = lowering.later([w] { return depthwise_filters(w.matrix()); });
+  }
+  replace_layer(node, *epilogue.end, {x.codes, x.scale, x.zero, node.input(2)}, 1, kernel);
+}
+
+void lower_addition(Node& node) {
+  const auto a = QuantisedActivation::behind(*node.input(0));
+  const auto b = QuantisedActivation::behind(*node.input(1));
+  if (!a || !b || !a->fixed() || !b->fixed() || !same_shape(*a->codes, *b->codes)) return;
+  Epilogue epilogue = Epilogue::after(node, {.takes_bias = false});
+  const auto result = take_quantiser(epilogue);
+  if (!result) return;
+  const CodeAddition kernel{.sum = {.left = *a->fixed(),
+                                    .right = *b->fixed(),
+                                    .result = *result,
+                                    .activation = epilogue.settings.activation},
+                            .suffix = epilogue.settings.suffix};
+  const bool follows = has_channels_last(*a->codes) || has_channels_last(*b->codes);
+  replace_layer(node, *epilogue.end, {a->codes, b->codes}, follows ? 2 : 0, kernel);
+}
+
+void lower_function(Node& node, const Unary& function) {
+  const auto x = QuantisedActivation::behind(*node.input(0));
+  const auto y = QuantisedActivation::ahead_of(node.output());
+  if (!x || !y || !x->fixed() || !y->fixed()) return;
+  replace_layer(node, *y->codes->producer, {x->codes}, has_channels_last(*x->codes) ? 1 : 0,
+                CodeLookup{tabulate(function, *x->fixed(), *y->fixed())});
+}
+
+bool pools_codes(const Node& node) {
+  return node.op == "MaxPool" && node.outputs().size() == 1 && is_image(*node.input(0)) &&
+         node.input(0)->type.dtype == DType::UInt8;
+}
+
+}  // namespace
+
+void lower_integer_images(Lowering& lowering) {
+  lowering.for_each_plain_node([&](Node& node) {
+    if (node.op == "Conv") return lower_convolution(lowering, node);
+    if (node.op == "Add") return lower_addition(node);
+    if (pools_codes(node))
+      return replace_layer(node, node, {node.input(0)}, 1, CodeMaxPool{attributes_of(node)});
+    if (const auto function = unary_of(node)) lower_function(node, *function);
+  });
+}
+
+}  // namespace onnxkit

@@ -1,0 +1,134 @@
+"""Each spelling of quantisation runs on integer kernels, and agrees with ONNX's own evaluator."""
+
+import os
+
+import numpy as np
+import pytest
+from support import evaluate, onnxkit, random, refusal, report, run, save_model
+
+STEP = np.float32(0.05)
+
+
+def codes(dtype, *shape):
+    limits = np.iinfo(dtype)
+    return np.random.default_rng(shape).integers(limits.min, limits.max + 1, shape).astype(dtype)
+
+
+def scales(count):
+    return np.linspace(0.001, 0.003, count, dtype=np.float32)
+
+
+def check(kernels, x, steps=1):
+    """A sum that falls on a tie may round either way, and a later layer can enlarge that step."""
+    plan = report("inspect", "model.onnx", "--plan")["plan"]
+    assert [s["op"] if s["kernel"] == "plain" else s["kernel"] for s in plan] == kernels.split()
+    expected = evaluate("model.onnx", x=x)[0]
+    onnxkit("convert", "model.onnx", "--no-verify")
+    for model in ("model.onnx", "model.okm"):
+        error = np.abs(run(model, x=x)[0] - expected)
+        assert error.max() <= steps * STEP * 1.001 + 1e-5 * np.abs(expected).max()
+        assert np.mean(error > STEP / 100) < 0.01
+
+
+def rounded(name, source):
+    return f"{name}_q = QuantizeLinear({source}, s, z) {name} = DequantizeLinear({name}_q, s, z)"
+
+
+@pytest.mark.parametrize("zero", [np.uint8(120), np.int8(-3)], ids=["unsigned", "signed"])
+def test_a_qdq_network_stays_in_bytes(zero):
+    save_model(
+        f"""g (float[n,5,9,8] x) => (y) {{
+        {rounded("a", "x")}
+        w = DequantizeLinear <axis=0> (wq, ws) c = Conv <pads=[1,1,1,1]> (a, w, bias) r = Relu(c)
+        {rounded("b", "r")}
+        v = DequantizeLinear(vq, vs, vz) d = Conv <group=18, pads=[1,1,1,1]> (b, v)
+        {rounded("e", "d")}
+        f = Add(b, e) {rounded("g", "f")}
+        h = Sigmoid(g) {rounded("i", "h")}
+        p = MaxPool <kernel_shape=[2,2], strides=[2,2]> (i) {rounded("y", "p")} }}""",
+        s=STEP,
+        z=zero,
+        wq=codes(np.int8, 18, 5, 3, 3),
+        ws=scales(18),
+        bias=random(18),
+        vq=codes(np.uint8, 18, 1, 3, 3),
+        vs=np.float32(0.002),
+        vz=np.uint8(131),
+    )
+    check(
+        """Transpose Quantise<u8> Convolution<direct,u8,s8>+bias+Relu+quantise
+        Convolution<depthwise,u8,s8>+quantise Sum<u8> Table<u8> Pool<max,u8>
+        Dequantise<u8> Transpose""",
+        random(2, 5, 9, 8),
+    )
+
+
+def test_qlinear_operators():
+    save_model(
+        """g (float[2,3,11] x) => (y) {
+        a = QuantizeLinear(x, s, z) b = QLinearConv <strides=[2]> (a, s, z, w, ws, wz, s, z, bias)
+        c = QLinearMatMul(b, s, z, v, vs, vz, s, z) y = DequantizeLinear(c, s, z) }""",
+        s=STEP,
+        z=np.uint8(128),
+        w=codes(np.int8, 4, 3, 3),
+        ws=np.float32(0.003),
+        wz=np.int8(2),
+        bias=np.int32([900, -700, 0, 4000]),
+        v=codes(np.uint8, 5, 70),
+        vs=np.float32(0.004),
+        vz=np.uint8(125),
+    )
+    check(
+        """Transpose Quantise<u8> Convolution<direct,u8,s8>+bias+quantise Transpose
+        Product<u8,s8>+quantise Dequantise<u8>""",
+        random(2, 3, 11),
+    )
+
+
+def save_dynamic_product():
+    save_model(
+        """g (float[n,7,33] x) => (y) {
+        q, s, z = DynamicQuantizeLinear(x) p = MatMulInteger(q, w, z, wz) f = Cast <to=1> (p)
+        both = Mul(s, ws) m = Mul(f, both) a = Add(m, bias) r = Add(a, x) y = Tanh(r) }""",
+        w=codes(np.int8, 33, 33),
+        wz=codes(np.int8, 33) // 8,
+        ws=scales(33),
+        bias=random(33),
+    )
+
+
+def test_a_dynamically_quantised_product():
+    save_dynamic_product()
+    check("Quantise<u8,dynamic> Product<u8,s8>+bias+residual+Tanh", random(3, 7, 33), steps=0)
+
+
+def test_a_dynamically_quantised_convolution():
+    save_model(
+        """g (float[1,3,6,6] x) => (y) {
+        q, s, z = DynamicQuantizeLinear(x) p = ConvInteger <pads=[1,0,1,2]> (q, w, z, wz)
+        f = Cast <to=1> (p) both = Mul(s, ws) y = Mul(f, both) }""",
+        w=codes(np.uint8, 5, 3, 3, 3),
+        wz=np.uint8(120),
+        ws=np.float32(0.002),
+    )
+    kernels = "Quantise<u8,dynamic> Transpose Convolution<direct,u8,s8> Transpose"
+    check(kernels, random(1, 3, 6, 6), steps=0)
+
+
+def test_quantised_weights_alone_leave_the_arithmetic_in_floats():
+    save_model(
+        "g (float[3,8] x) => (y) { w = DequantizeLinear(wq, ws) y = MatMul(x, w) }",
+        wq=codes(np.int8, 8, 20),
+        ws=scales(20),
+    )
+    check("Product<f32,f32>", random(3, 8), steps=0)
+
+
+def test_every_instruction_set_can_be_chosen():
+    save_dynamic_product()
+    x = random(3, 7, 33)
+    np.save("x", x)
+    for level in ("portable", "avx2", "avxvnni", "avx512"):
+        onnxkit("run", "-i", "x.npy", "-o", "y.npy", env=os.environ | {"ONNXKIT_SIMD": level})
+        np.testing.assert_allclose(np.load("y.npy"), evaluate("model.onnx", x=x)[0], atol=1e-5)
+    assert "avxvnni" in refusal("run", "-i", "x.npy", env=os.environ | {"ONNXKIT_SIMD": "neon"})
