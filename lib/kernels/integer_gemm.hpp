@@ -59,6 +59,6 @@ struct IntegerGemm {
   IntegerResult c;
 };
 
-void multiply(const IntegerGemm& gemm, ThreadPool& pool);
+void multiply(const IntegerGemm& given, ThreadPool& pool);
 
 }  // namespace onnxkit

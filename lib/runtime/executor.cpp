@@ -136,9 +136,9 @@ void Executor::note_once(const std::string& topic, FunctionRef<std::string()> me
 void Executor::note_names_apart(const Variant& variant, const std::vector<const Value*>& values) {
   for (size_t i = 0; i < shared_names_.size(); ++i) {
     if (!variant.apart[i]) continue;
-    const auto& [name, places] = shared_names_[i];
+    const std::string& name = shared_names_[i].first;
     note_once(name, [&] {
-      const auto [a, b] = first_difference(values, places).value();
+      const auto [a, b] = *first_difference(values, shared_names_[i].second);
       return str("the size {} is {} in input {} but {} in {}; taking those sizes as unrelated",
                  quote(name), *size_at(values, a), quote(graph().inputs[a.input]->name),
                  *size_at(values, b), quote(graph().inputs[b.input]->name));
