@@ -168,6 +168,8 @@ def attention():
     left, square = np.int32([[0, 1, 1], [1, 1, 0]]), np.int32([np.tri(3), np.tri(3).T])
     yield "scale", case([], [attend(q, k, v, scale=0.2)], scale=0.2)
     yield "ends", case([Fed(np.int32([2, 1]))], [masked], mask_filter_value=LOWEST)
+    operands = [Fed(np.int32([[0], [1]]))]
+    yield "placeholder", case(operands, [attend(q, k, v)], mask_filter_value=LOWEST)
     yield "starts", case([Fed(np.int32([3, 2, 1, 0]))], [attend(q, k, v, penalty(left))])
     yield "mild", case([Fed(keep)], [attend(q, k, v, penalty(keep, -2))], mask_filter_value=-2.0)
     results = [attend(q, k, v, penalty(square) + bias)]

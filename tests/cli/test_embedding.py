@@ -98,7 +98,7 @@ def test_generated_code_gives_the_expected_outputs(prefix, case):
 
 
 def test_generated_code_has_private_operators(prefix):
-    names = ["Attention-widths", "FusedConv-Clip", "MatMulNBits-4_shifted"]
+    names = ["Attention-widths", "FusedConv-Clip", "GatherBlockQuantized-4_shifted"]
     names += ["SkipLayerNormalization-sum", "SimplifiedLayerNormalization-plain"]
     cases = [PRIVATE_CASES[name] for name in names]
     model, *others = (

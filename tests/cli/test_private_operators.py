@@ -30,10 +30,12 @@ def test_every_listed_operator_has_a_case():
 @pytest.mark.parametrize("name", CASES)
 def test_it_runs_and_converts(name, opset):
     case = save(CASES[name], opset)
-    case.check(run("model.onnx", **case.feed))
+    # By default such a product may round its activations to 8 bits.
+    flags = ["--precision", "exact"] if case.op == "MatMulNBits" else []
+    case.check(run("model.onnx", *flags, **case.feed))
     # Converting also holds the fast path against the plain one.
     onnxkit("convert", "model.onnx", "--strict")
-    case.check(run("model.okm", **case.feed))
+    case.check(run("model.okm", *flags, **case.feed))
     onnxkit("convert", "model.onnx", "--standard", "-o", "standard.onnx")
     standard = onnx.load("standard.onnx")
     onnx.checker.check_model(standard, full_check=True)
@@ -78,6 +80,43 @@ def test_a_long_chain_of_unnamed_nodes():
     np.testing.assert_allclose(run("model.onnx", x0=x)[0], y, rtol=1e-4)
     onnxkit("convert", "model.onnx", "--standard", "-o", "standard.onnx")
     assert not any(node.name for node in onnx.load("standard.onnx").graph.node)
+
+
+def without_ranks(model):
+    for value in model.graph.input:
+        value.type.tensor_type.ClearField("shape")
+
+
+def in_a_branch(model):
+    node = model.graph.node.pop()
+    node.output[0] = "inner"
+    body = helper.make_graph([node], "body", [], [helper.make_empty_tensor_value_info("inner")])
+    model.graph.node.append(
+        helper.make_node("If", ["yes"], ["y0"], then_branch=body, else_branch=body)
+    )
+    model.graph.initializer.append(numpy_helper.from_array(np.array(True), "yes"))
+
+
+def in_a_function(model):
+    node = model.graph.node.pop()
+    given = [name for name in node.input if name]
+    model.functions.append(
+        helper.make_function("my", "F", given, ["y0"], [node], model.opset_import)
+    )
+    model.graph.node.append(helper.make_node("F", given, ["y0"], domain="my"))
+    model.opset_import.append(helper.make_opsetid("my", 1))
+
+
+@pytest.mark.parametrize("change", [without_ranks, in_a_branch, in_a_function])
+@pytest.mark.parametrize("name", ["Attention-ends", "MatMulNBits-4", "GatherBlockQuantized-4"])
+def test_it_runs_wherever_it_stands(name, change):
+    case = CASES[name]
+    model = case.model(17)
+    change(model)
+    onnx.save(model, "model.onnx")
+    onnxkit("convert", "model.onnx")
+    for path in ("model.onnx", "model.okm"):
+        case.check(run(path, "--precision", "exact", **case.feed))
 
 
 def test_a_mask_of_open_length_must_have_one_end_for_each_sequence():

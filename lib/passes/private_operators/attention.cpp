@@ -64,6 +64,8 @@ Term padding_penalty(Translation& t, const Heads& h) {
   if (!t.has(h.mask_input)) return {};
   const int64_t rank = t.rank(h.mask_input);
   require(rank >= 1 && rank <= 3, "a mask of rank {} is not supported", rank);
+  // A single column is a placeholder, which ONNX Runtime does not read.
+  if (rank == 2 && t.shape(h.mask_input)[1] == 1) return {};
   const Term keep =
       rank == 1
           ? keys_in_range(t, h)
