@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "kernels/simd.hpp"
+#include "kernels/with_constant.hpp"
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -124,15 +125,6 @@ template <int Rows>
 }
 
 // NOLINTEND(modernize-avoid-c-arrays)
-
-/// Calls `run` with the count, which is from 1 to `Most`, as a template argument.
-template <int Most, class Run>
-void with_constant(int64_t count, const Run& run) {
-  if constexpr (Most > 1) {
-    if (count < Most) return with_constant<Most - 1>(count, run);
-  }
-  run.template operator()<Most>();
-}
 
 void with_avx512(const Tile& tile) {
   with_constant<Tile::kRows>(tile.rows, [&]<int Rows>() {
