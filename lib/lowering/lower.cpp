@@ -44,6 +44,7 @@ constexpr std::array kIntegerPasses = {
     // The others know only one spelling.
     read_quantisation,
     lower_integer_products,
+    lower_block_products,
     lower_integer_images,
     // Each of those layers stands between Transposes.
     cancel_transposes,
@@ -56,9 +57,10 @@ bool is_quantised(const Graph& top) {
                                                        "QLinearConv", "QLinearMatMul"};
   bool found = false;
   for_each_node(top, [&](const Node& node) {
-    // A weight's DequantizeLinear alone leaves the arithmetic in floats.
-    const bool takes_codes = node.op == "DequantizeLinear" && node.input(0) != nullptr &&
-                             !node.input(0)->is_initializer();
+    // A weight's DequantizeLinear alone leaves the arithmetic in floats, unless it has blocks.
+    const bool takes_codes =
+        node.op == "DequantizeLinear" && node.input(0) != nullptr &&
+        (!node.input(0)->is_initializer() || node.attributes.has("block_size"));
     found = found || takes_codes || operators.contains(node.op);
   });
   return found;

@@ -3,6 +3,7 @@
 import os
 
 import numpy as np
+import onnx
 import pytest
 from support import evaluate, onnxkit, random, refusal, report, run, save_model
 
@@ -122,6 +123,44 @@ def test_quantised_weights_alone_leave_the_arithmetic_in_floats():
         ws=scales(20),
     )
     check("Product<f32,f32>", random(3, 8), steps=0)
+
+
+@pytest.mark.parametrize("level", ["portable", "avx2", "avx512"])
+@pytest.mark.parametrize("kind", ["INT4", "UINT4"])
+def test_four_bit_weights_in_blocks(kind, level, monkeypatch):
+    monkeypatch.setenv("ONNXKIT_SIMD", level)
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(getattr(onnx.TensorProto, kind))
+    shift = 8 if kind == "INT4" else 0
+    weights, zeros = (codes(np.uint8, rows, 45).astype(int) % 16 - shift for rows in (150, 3))
+    weights[:, 0] = 15 - shift
+    steps = np.abs(random(3, 45))
+    save_model(
+        """g (float[n,150] x, float[n,45] r) => (y) {
+        w = DequantizeLinear <axis=0, block_size=64> (wq, ws, wz) p = MatMul(x, w)
+        a = Add(p, bias) b = Add(a, r) y = Relu(b) }""",
+        wq=weights.astype(dtype),
+        ws=steps,
+        wz=zeros.astype(dtype),
+        bias=np.zeros(45, np.float32) + 2,
+    )
+    plan = report("inspect", "--plan")["plan"]
+    assert [step["kernel"] for step in plan] == ["Product<s8,u4,blocks>+bias+residual+Relu"]
+    wide = (weights - zeros.repeat(64, 0)[:150]) * steps.repeat(64, 0)[:150].astype(np.float64)
+    r = random(151, 45)
+    # Rounding leaves whole numbers alone in a block that reaches 127.
+    whole = np.clip(codes(np.int8, 151, 150), -127, 127).astype(np.float32)
+    whole[:, ::32], whole[0] = 127, 127
+    for x, flags in ((whole, []), (random(151, 150), ["--precision", "exact"])):
+        expected = np.maximum(x @ wide + 2 + r, 0)
+        actual = run("model.onnx", *flags, x=x, r=r)[0]
+        np.testing.assert_allclose(actual, expected, atol=1e-6 * expected.max())
+    x = random(151, 150)
+    x[3, 40] = np.inf
+    actual = run("model.onnx", x=x, r=r)[0]
+    assert np.isnan(actual[3]).all()
+    half_steps = np.abs(x[4:]).max(axis=1, keepdims=True) / 254
+    error = np.abs(actual[4:] - np.maximum(x[4:] @ wide + 2 + r[4:], 0))
+    assert (error <= half_steps * np.abs(wide).sum(axis=0)).all()
 
 
 def test_every_instruction_set_can_be_chosen():
