@@ -13,6 +13,7 @@
 #include "passes/fixed_sizes.hpp"
 #include "passes/functions.hpp"
 #include "passes/input_sizes.hpp"
+#include "passes/opsets/raise.hpp"
 #include "passes/private_operators/standardise.hpp"
 #include "passes/simplify.hpp"
 #include "passes/storage.hpp"
@@ -195,9 +196,7 @@ Report write_weights(const Model& model, const Path& path, std::optional<WeightS
                      {{"output", path.string()}, {"weights", weights.size()}});
 }
 
-void change_opset(Rewrite& rewrite, int64_t opset) {
-  Module& module = rewrite.module;
-  inline_functions(module, Inlining::Local);
+void convert_with_libonnx(Module& module, int64_t opset) {
   infer(module);
   declare_shapes(*module.graph);
   const Guards guards = module.graph->guards;
@@ -207,6 +206,20 @@ void change_opset(Rewrite& rewrite, int64_t opset) {
   module = convert_opset(module, opset);
   module.graph->guards = guards;
   name_input_sizes(*module.graph);
+}
+
+void change_opset(Rewrite& rewrite, int64_t opset) {
+  require_known_opset(opset);
+  Module& module = rewrite.module;
+  inline_functions(module, Inlining::Local);
+  const int64_t current = module.opsets.try_emplace("", opset).first->second;
+  if (opset < current) {
+    convert_with_libonnx(module, opset);
+  } else {
+    if (current < kOldestRaisedOpset)
+      convert_with_libonnx(module, std::min(opset, kOldestRaisedOpset));
+    raise_opset(module, opset);
+  }
   check_schemas(module);
   rewrite.require_same("converting the opset");
 }
@@ -218,7 +231,6 @@ void make_standard(Rewrite& rewrite, int64_t wanted_opset) {
     with_context(place, [&] {
       require(wanted_opset == 0 || wanted_opset >= need->opset, "it cannot be written in opset {}",
               wanted_opset);
-      require_exact_upgrade(module);
       change_opset(rewrite, need->opset);
     });
     note("{}, so the model moves up to it", place());

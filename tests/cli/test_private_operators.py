@@ -190,4 +190,7 @@ def test_standard_raises_the_opset_only_where_it_must_and_can():
     model.graph.initializer.append(numpy_helper.from_array(np.float32([1, 1, 2]), "twice"))
     model.graph.output.append(helper.make_tensor_value_info("large", 1, [2, 3, 80]))
     onnx.save(model, "model.onnx")
-    assert "Resize node that makes 'large' would sample other" in refusal(*standard)
+    onnxkit(*standard)
+    assert report("inspect", "standard.onnx")["opsets"] == {"ai.onnx": 21}
+    feed = CASES["MatMulNBits-4"].feed
+    np.testing.assert_array_equal(run("standard.onnx", **feed)[-1], feed["x0"].repeat(2, 2))

@@ -7,18 +7,19 @@
 #include "formats/onnx/writer.hpp"
 
 namespace onnxkit {
-namespace {
 
 int64_t first_ir_version_with(int64_t opset) {
   constexpr std::array kFirstOpsetOfVersion = {0, 0, 0, 1, 9, 10, 11, 12, 15, 19, 21, 23, 24, 25};
   return std::ranges::upper_bound(kFirstOpsetOfVersion, opset) - kFirstOpsetOfVersion.begin() - 1;
 }
 
-}  // namespace
-
-Module convert_opset(const Module& module, int64_t opset) {
+void require_known_opset(int64_t opset) {
   require(opset >= 1 && opset <= *newest_opset(""), "the opset must be from 1 to {}",
           *newest_opset(""));
+}
+
+Module convert_opset(const Module& module, int64_t opset) {
+  require_known_opset(opset);
   // The converter reads only short tensors, so the others wait here.
   std::vector<Weight> held;
   onnx::ModelProto proto;

@@ -28,14 +28,6 @@ std::optional<OpsetNeed> spell_out_private_operators(Module& module) {
   return highest;
 }
 
-void require_exact_upgrade(const Module& module) {
-  for_each_node(*module.graph, [&](const Node& node) {
-    if ((node.op == "Resize" && node.opset < 11) || node.op == "Upsample")
-      throw Error(str("{} would sample other positions there", describe(node)),
-                  "export the model with opset 11 or newer");
-  });
-}
-
 void require_standard(Module& module) {
   for_each_node(*module.graph, [&](const Node& node) {
     if (!is_private(node)) return;

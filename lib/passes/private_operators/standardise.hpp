@@ -14,9 +14,6 @@ struct OpsetNeed {
 /// Translates what the module's opset can express. Returns the highest need among the rest.
 std::optional<OpsetNeed> spell_out_private_operators(Module& module);
 
-/// Refuses a model whose meaning ONNX's converter is known to change on the way to a newer opset.
-void require_exact_upgrade(const Module& module);
-
 /// Refuses the first private operator that is left, and else drops their domains.
 void require_standard(Module& module);
 
