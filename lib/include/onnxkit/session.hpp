@@ -21,7 +21,7 @@ enum class Backend : std::uint8_t {
 enum class Precision : std::uint8_t {
   /// The fastest kernels whose error is of the order that the model's own types give.
   F32,
-  /// Every product as the graph spells it: no Winograd convolutions.
+  /// Every product as the graph spells it: no Winograd convolutions, no added rounding.
   Exact,
 };
 
