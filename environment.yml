@@ -22,6 +22,7 @@ dependencies:
   - zlib=1.3
   - re2
   - libutf8proc=2
+  - pcre2=10
   - graphviz=14
   # Tests; the Python package holds ONNX's backend test data.
   - gtest=1.17
