@@ -9,7 +9,16 @@
 namespace onnxkit {
 
 /// The numbers are those of the .okm format.
-enum class Encoding : std::uint8_t { Float32, Float16, BFloat16, Int8, Int4 };
+enum class Encoding : std::uint8_t {
+  Float32,
+  Float16,
+  BFloat16,
+  Int8,
+  Int4,
+  /// In no file: the bfloat16 values of two rows share each 32-bit word. A product with such panels
+  /// rounds its other operand as well.
+  Pairs,
+};
 
 /// Which of a tensor's axes gives the matrix its columns. The numbers are those of the .okm format.
 enum class ColumnAxis : std::uint8_t {
@@ -30,6 +39,7 @@ inline constexpr int64_t kScaleBlock = 32;
 /// Bytes that a panel's first `depth` rows take.
 constexpr int64_t panel_bytes(Encoding encoding, int64_t depth) {
   if (encoding == Encoding::Float32) return depth * kPanelWidth * 4;
+  if (encoding == Encoding::Pairs) return ceil_div(depth, 2) * kPanelWidth * 4;
   if (encoding < Encoding::Int8) return depth * kPanelWidth * 2;
   const int64_t codes = encoding == Encoding::Int8 ? kScaleBlock : kScaleBlock / 2;
   return ceil_div(depth, kScaleBlock) * kPanelWidth * (4 + codes);

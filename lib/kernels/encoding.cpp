@@ -32,6 +32,17 @@ void widen_halves(const char* stored, int64_t rows, float* out) {
   }
 }
 
+void widen_pairs(const char* stored, int64_t rows, float* out) {
+  const auto* words = reinterpret_cast<const std::int32_t*>(stored);
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t column = 0; column < kPanelWidth; column += kLanes) {
+      const auto both = hn::LoadU(kInteger, words + row / 2 * kPanelWidth + column);
+      const auto bits = hn::ShiftLeft<16>(row % 2 == 0 ? both : hn::ShiftRight<16>(both));
+      store(hn::BitCast(kFloat, bits), out + row * kPanelWidth + column);
+    }
+  }
+}
+
 template <Encoding Kind>
 void widen_blocks(const char* block, int64_t rows, float* out) {
   for (; rows > 0;
@@ -70,6 +81,8 @@ void widen_rows(Encoding encoding, const char* stored, int64_t rows, float* out)
       return widen_blocks<Encoding::Int8>(stored, rows, out);
     case Encoding::Int4:
       return widen_blocks<Encoding::Int4>(stored, rows, out);
+    case Encoding::Pairs:
+      return widen_pairs(stored, rows, out);
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include <hwy/targets.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <mutex>
 #include <string_view>
@@ -11,8 +13,6 @@
 
 #if HWY_ARCH_X86
 #include <xmmintrin.h>
-#include <algorithm>
-#include <array>
 #endif
 
 namespace onnxkit {
@@ -59,12 +59,18 @@ void cap_simd_from_environment() {
 }
 
 #if HWY_ARCH_X86
+bool multiplies_bfloat16() {
+  return current_simd() == Simd::Avx512 && __builtin_cpu_supports("avx512bf16");
+}
+
 FlushDenormals::FlushDenormals() : before_(_mm_getcsr()) {
   constexpr unsigned kFlushResultsAndInputs = 0x8040;
   _mm_setcsr(before_ | kFlushResultsAndInputs);
 }
 FlushDenormals::~FlushDenormals() { _mm_setcsr(before_); }
 #else
+bool multiplies_bfloat16() { return false; }
+
 FlushDenormals::FlushDenormals() = default;
 FlushDenormals::~FlushDenormals() = default;
 #endif

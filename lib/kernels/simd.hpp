@@ -18,6 +18,9 @@ void cap_simd(Simd level);
 /// it.
 Simd current_simd();
 
+/// Whether the processor multiplies bfloat16, within that cap.
+bool multiplies_bfloat16();
+
 /// Applies ONNXKIT_SIMD, once. Refuses a value that it does not know.
 void cap_simd_from_environment();
 

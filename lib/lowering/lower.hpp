@@ -11,6 +11,10 @@ struct LoweringOptions {
   bool repeated = false;
   /// Whether every product must be computed as the graph spells it.
   bool exact = false;
+  /// Whether products round their operands to bfloat16. The processor must have that type.
+  bool bfloat16 = false;
+  /// Whether products with the integer weights of a .okm file round their activations to 8 bits.
+  bool generating = false;
 };
 
 /// Gives quantised layers their integer kernels. It comes before the module is simplified, which

@@ -23,6 +23,8 @@ enum class Precision : std::uint8_t {
   F32,
   /// Every product as the graph spells it: no Winograd convolutions, no added rounding.
   Exact,
+  /// Products round their operands to bfloat16 and add in float32, if the processor can; else F32.
+  BF16,
 };
 
 struct SessionOptions {
