@@ -5,6 +5,7 @@ find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
+pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.45)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 # OpenBLAS is not linked but loaded on first use: see kernels/blas.cpp.
 find_path(OPENBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas REQUIRED)
@@ -28,7 +29,8 @@ target_include_directories(onnxkit_objects PUBLIC . include)
 target_include_directories(onnxkit_objects SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIR})
 target_link_libraries(onnxkit_objects PUBLIC
   ONNX::onnx protobuf::libprotobuf hwy::hwy re2::re2 fmt::fmt nlohmann_json::nlohmann_json
-  utf8proc::utf8proc PkgConfig::libzip PkgConfig::xxhash ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
+  utf8proc::utf8proc PkgConfig::libzip PkgConfig::pcre2 PkgConfig::xxhash ZLIB::ZLIB
+  Threads::Threads ${CMAKE_DL_LIBS})
 target_link_directories(onnxkit_objects PUBLIC ${openblas_folder})
 # Kernels are compiled for AVX-512, AVX2 and the compiler's baseline. Each further target would cost
 # build time, and those of open vector length cannot hold vectors in arrays.

@@ -17,6 +17,8 @@ LAYERS = [
     "lowering",
     "runtime",
     "verify",
+    "media",
+    "generate",
     "reports",
     "drawing",
     "codegen",
