@@ -200,6 +200,88 @@ def attention():
     yield "by_column", Case("QAttention", operands, results, heads)
 
 
+def turned(x, cos, sin, interleaved=False):
+    """Rotary embedding, as a product of complex numbers. The tables broadcast against the heads."""
+    pairs = cos.shape[-1]
+    real, imaginary = np.arange(2 * pairs).reshape((2, -1), order="F" if interleaved else "C")
+    z, y = (x[..., real] + 1j * x[..., imaginary]) * (cos + 1j * sin), x.copy()
+    y[..., real], y[..., imaginary] = z.real, z.imag
+    return y
+
+
+def rotary_embedding():
+    op, x, (cos, sin) = "RotaryEmbedding", floats(2, 3, 2, 8), floats(2, 9, 4)
+    flat, ids = x.reshape(2, 3, 16), np.int64([[4, 0, 8], [1, 2, 2]])
+    y = turned(x, cos[ids, None], sin[ids, None])
+    yield "flat", Case(op, [Fed(flat), Fed(ids), cos, sin], [y.reshape(flat.shape)])
+    y = turned(x, cos[5:8, None], sin[5:8, None], interleaved=True)
+    operands = [Fed(x.swapaxes(1, 2)), Fed(np.int64([5])), cos, sin]
+    yield "interleaved", Case(op, operands, [y.swapaxes(1, 2)], {"interleaved": 1})
+    for interleaved in (0, 1):
+        y = turned(x, cos[ids, None, :3], sin[ids, None, :3], interleaved)
+        operands = [Fed(flat), Fed(ids), cos[:, :3], sin[:, :3]]
+        attributes = {"num_heads": 2, "rotary_embedding_dim": 6, "interleaved": interleaved}
+        yield f"partial_{interleaved}", Case(op, operands, [y.reshape(flat.shape)], attributes)
+
+
+def grouped(
+    lengths, added, past, *, packed=False, pairs=0, ids=None, bias=False, sinks=False, **how
+):
+    """Four heads share two. `lengths` count the real rows afterwards; `past` is a shape's size."""
+    batch, depth, total = len(lengths), 32, max(*lengths, added)
+    q, (k, v) = floats(batch, added, 4, depth), floats(2, batch, added, 2, depth)
+    old, (cos, sin) = floats(2, batch, 2, past or 0, depth), floats(2, 12, pairs)
+    bias = floats(1, 4, added, total) if bias else None
+    sinks = floats(4) if sinks else None
+    parts = [x.reshape(batch, added, -1) for x in (q, k, v)]
+    operands = [
+        *([Fed(np.concatenate(parts, -1)), None, None] if packed else map(Fed, parts)),
+        *([None, None] if past is None else map(Fed, old)),
+        Fed(np.int32(lengths) - 1),
+        np.array(total, np.int32),
+        *([cos, sin] if pairs else [None, None]),
+        *(None if x is None else Fed(x) for x in (ids, bias, sinks)),
+    ]
+    y, present = np.zeros_like(q), np.zeros((2, batch, 2, max(total, past or 0), depth), F)
+    for b, length in enumerate(lengths):
+        start = max(length - added, 0)
+        at = start + np.arange(added)
+        if ids is not None:
+            at = ids[0, 0] + at if added == total else ids[b]
+        rotation = cos[at, None], sin[at, None], how.get("rotary_interleaved")
+        present[:, b, :, :start] = old[:, b, :, :start]
+        present[:, b, :, start : start + added] = np.swapaxes([turned(k[b], *rotation), v[b]], 1, 2)
+        for s, head in np.ndindex(added, 4):
+            end = start + s + 1 if how.get("causal", 1) else length
+            seen = np.arange(max(end - how.get("local_window_size", end), 0), min(end, length))
+            keys, values = present[:, b, head // 2, seen]
+            scores = keys @ turned(q[b], *rotation)[s, head] * how.get("scale", depth**-0.5)
+            if cap := how.get("softcap"):
+                scores = cap * np.tanh(scores / cap)
+            weights = np.exp(scores + (0 if bias is None else bias[0, head, s, seen]))
+            spare = how.get("smooth_softmax", 0) if sinks is None else np.exp(sinks[head])
+            y[b, s, head] = weights / (weights.sum() + spare) @ values
+    how |= {"num_heads": 4, "kv_num_heads": 2, "do_rotary": int(pairs > 0)}
+    return Case("GroupQueryAttention", operands, [y.reshape(batch, added, -1), *present], how)
+
+
+def grouped_attention():
+    yield "no_past", grouped([3, 3], 3, None)
+    yield "padded_prompt", grouped([4, 2], 4, 0, pairs=16)
+    yield "padded_token", grouped([6, 3], 1, 5, packed=True, pairs=16)
+    yield "interleaved", grouped([7], 3, 4, packed=True, pairs=16, rotary_interleaved=1)
+    yield "partial", grouped([7], 3, 4, pairs=8, scale=0.1)
+    yield "buffer", grouped([4, 2], 1, 9, pairs=16)
+    yield "window", grouped([7], 3, 4, local_window_size=2)
+    yield "window_in_padding", grouped([5, 1], 5, 0, local_window_size=2)
+    yield "soft_cap", grouped([7], 3, 4, softcap=0.7, bias=True)
+    yield "positions", grouped([5], 2, 3, pairs=16, ids=np.int64([[9, 4]]))
+    yield "first_position", grouped([2, 2], 2, 0, pairs=16, ids=np.int64([[9, 4], [1, 2]]))
+    yield "both_ways", grouped([4, 3], 4, 0, causal=0)
+    yield "smooth", grouped([5], 2, 3, smooth_softmax=1)
+    yield "sinks", grouped([5], 2, 3, sinks=True)
+
+
 def convolve(x, w):
     windows = np.lib.stride_tricks.sliding_window_view(x, w.shape[2:], (2, 3))
     return np.einsum("nchwij,fcij->nfhw", windows, w)
@@ -366,6 +448,8 @@ FAMILIES = [
     integer_products,
     conversions,
     block_weights,
+    rotary_embedding,
+    grouped_attention,
 ]
 CASES = {f"{case.op}-{name}": case for family in FAMILIES for name, case in family()} | {
     f"{case.op}-{name}-{dtype.__name__}": case

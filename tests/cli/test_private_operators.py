@@ -130,6 +130,22 @@ def test_a_mask_of_open_length_must_have_one_end_for_each_sequence():
     assert "Reshape" in refusal("run", "model.onnx", "--input", "bad.npz")
 
 
+@pytest.mark.parametrize(
+    ("name", "feed"),
+    [
+        ("GroupQueryAttention-padded_token", {"x5": np.int32([6, 2])}),
+        ("GroupQueryAttention-padded_token", {"x5": np.int32([5, -1])}),
+        ("GroupQueryAttention-no_past", {"x5": np.int32([3, 2])}),
+        ("GroupQueryAttention-positions", {"x9": np.int64([[3, -1]])}),
+        ("RotaryEmbedding-interleaved", {"x1": np.int64([7])}),
+        ("RotaryEmbedding-interleaved", {"x1": np.int64([-1])}),
+    ],
+)
+def test_a_position_outside_the_cache_or_the_tables_is_refused(name, feed):
+    np.savez("bad.npz", **save(CASES[name]).feed | feed)
+    assert "out of range" in refusal("run", "model.onnx", "--input", "bad.npz")
+
+
 @pytest.mark.parametrize("opset", [17, 21])
 def test_a_native_file_keeps_four_bits(opset):
     table = np.random.default_rng(0).integers(0, 256, (512, 16, 16), np.uint8)
@@ -152,13 +168,18 @@ def changed(name, *operands, **attributes):
 @pytest.mark.parametrize(
     ("case", "why"),
     [
-        (replace(CASES["Gelu-plain"], op="GroupQueryAttention"), "GroupQueryAttention"),
+        (replace(CASES["Gelu-plain"], op="PagedAttention"), "PagedAttention"),
         (changed("Gelu-plain", novel=1), "the attribute 'novel' is not supported"),
         (changed("Gelu-plain", random(8)), "input 1 is not supported"),
         (changed("Attention-scale", do_rotary=1), "do_rotary is not supported"),
         (changed("Attention-scale", num_heads=3), "3 heads cannot share a width of 8"),
         (changed("Attention-scale", np.ones((2, 1, 3, 3), np.int32)), "a mask of rank 4"),
         (changed("MultiHeadAttention-cross", unidirectional=1), "as many keys as queries"),
+        (changed("GroupQueryAttention-window", sliding_window_cache=1), "sliding_window_cache"),
+        (changed("GroupQueryAttention-window", k_quant_type="PER_TENSOR"), "a quantised cache"),
+        (changed("GroupQueryAttention-window", kv_num_heads=3), "4 heads do not share 3 evenly"),
+        (changed("GroupQueryAttention-window", None, None, random(32)), "input 14"),
+        (changed("RotaryEmbedding-flat", is_packed_batching=1), "is_packed_batching"),
         (changed("FusedGemm-leaky", activation="ScaledTanh"), "'ScaledTanh' is not supported"),
         (changed("MatMulNBits-4", random(5, 3)), "zero points that are floats"),
         (changed("MatMulNBits-4", None, np.zeros(40, np.int32)), "g_idx"),

@@ -99,9 +99,7 @@ Term attend(Translation& t, const Heads& h) {
   return t.reshape(t.transpose(t.op("MatMul", {weights, h.v}), {0, 2, 1, 3}), {0, 0, h.width});
 }
 
-Term after(Translation& t, Term past, Term now) {
-  return t.op("Concat", {past, now}, {{"axis", int64_t{2}}});
-}
+Term after(Translation& t, Term past, Term now) { return t.concat({past, now}, 2); }
 
 /// Input 1 has the weights that made q, k and v side by side.
 struct Projected {
@@ -138,8 +136,7 @@ Terms self_attention(Translation& t, const Projected& p) {
                     .bias = p.bias};
   const Term y = attend(t, heads);
   if (!t.wants(1)) return {y};
-  return {y, t.op("Concat", {t.unsqueeze(heads.k, {0}), t.unsqueeze(heads.v, {0})},
-                  {{"axis", int64_t{0}}})};
+  return {y, t.concat({t.unsqueeze(heads.k, {0}), t.unsqueeze(heads.v, {0})}, 0)};
 }
 
 Terms attention(Translation& t) {

@@ -20,9 +20,11 @@ PrivateOperators private_activations();
 PrivateOperators private_attention();
 PrivateOperators private_block_weights();
 PrivateOperators private_fused_layers();
+PrivateOperators private_grouped_attention();
 PrivateOperators private_integer_products();
 PrivateOperators private_normalisations();
 PrivateOperators private_qlinear_operators();
+PrivateOperators private_rotary_embedding();
 
 struct Quantised {
   Term codes, scale, zero_point;

@@ -15,7 +15,8 @@ const std::map<std::string, PrivateOperator>& all_private_operators() {
     std::map<std::string, PrivateOperator> by_name;
     for (const auto family :
          {private_activations, private_attention, private_block_weights, private_fused_layers,
-          private_integer_products, private_normalisations, private_qlinear_operators}) {
+          private_grouped_attention, private_integer_products, private_normalisations,
+          private_qlinear_operators, private_rotary_embedding}) {
       for (const PrivateOperator& op : family()) by_name[qualified_name(op.domain, op.name)] = op;
     }
     return by_name;

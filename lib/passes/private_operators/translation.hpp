@@ -55,6 +55,7 @@ class Translation {
                         Attributes attributes = {});
   Term constant(const Weight& value);
   Term number(double value, DType type);
+  Term integer(int64_t value) { return constant(scalar_of(value)); }
   Term integers(const Ints& values) { return constant(vector_of(values)); }
 
   Term cast(Term x, DType to);
@@ -62,6 +63,7 @@ class Translation {
   Term cast(Term x, DType from, DType to) { return from == to || !x ? x : cast(x, to); }
   Term reshape(Term x, const Ints& sizes) { return op("Reshape", {x, integers(sizes)}); }
   Term transpose(Term x, const Ints& order) { return op("Transpose", {x}, {{"perm", order}}); }
+  Term concat(const Terms& parts, int64_t axis) { return op("Concat", parts, {{"axis", axis}}); }
   Terms split(Term x, int64_t axis, const Ints& sizes);
   Term unsqueeze(Term x, const Ints& axes);
   /// ReduceSum or ReduceMean.
