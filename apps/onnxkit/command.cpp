@@ -94,9 +94,9 @@ Flags SessionFlags::kernel_flags() {
            {"auto", "openblas", "reference"}},
           {"--precision",
            "NAME",
-           "The fastest kernels with float32's error, or every product as the graph spells it",
+           "Float32's error, every product as the graph spells it, or products in bfloat16",
            &precision,
-           {"f32", "exact"}}};
+           {"f32", "exact", "bf16"}}};
 }
 
 Flags SessionFlags::flags() {
@@ -111,6 +111,7 @@ SessionOptions SessionFlags::options() const {
   if (backend == "openblas") result.backend = Backend::OpenBlas;
   if (backend == "reference") result.backend = Backend::Reference;
   if (precision == "exact") result.precision = Precision::Exact;
+  if (precision == "bf16") result.precision = Precision::BF16;
   return result;
 }
 

@@ -6,6 +6,7 @@
 
 #include "kernels/gemm.hpp"
 #include "kernels/pack.hpp"
+#include "kernels/pairs.hpp"
 #include "kernels/rowwise.hpp"
 #include "kernels/scratch.hpp"
 
@@ -58,14 +59,18 @@ void attend_rows(const Attention& a, int64_t batch, int64_t head, int64_t first,
   const int64_t value_floats = packed_size(a.keys, a.value_depth);
   const int64_t step = round_up(a.keys, kPanelWidth);
   float* memory = scratch.floats(key_floats + value_floats + kQueriesAtOnce * step);
-  const PanelView keys = pack_into({.data = a.k.at(batch, head / a.group),
-                                    .row_step = a.k.steps[3],
-                                    .column_step = a.k.steps[2]},
-                                   a.depth, a.keys, memory);
-  const PanelView values = pack_into({.data = a.v.at(batch, head / a.group),
-                                      .row_step = a.v.steps[2],
-                                      .column_step = a.v.steps[3]},
-                                     a.keys, a.value_depth, memory + key_floats);
+  PanelView keys = pack_into({.data = a.k.at(batch, head / a.group),
+                              .row_step = a.k.steps[3],
+                              .column_step = a.k.steps[2]},
+                             a.depth, a.keys, memory);
+  PanelView values = pack_into({.data = a.v.at(batch, head / a.group),
+                                .row_step = a.v.steps[2],
+                                .column_step = a.v.steps[3]},
+                               a.keys, a.value_depth, memory + key_floats);
+  if (a.rounds) {
+    keys = pair_into(keys, memory);
+    values = pair_into(values, memory + key_floats);
+  }
   float* scores = memory + key_floats + value_floats;
   // A scale alone needs no pass of its own.
   const bool adjusts = a.keep.data != nullptr || a.bias.data != nullptr || a.scale <= 0;

@@ -33,6 +33,8 @@ struct Attention {
   HeadView<const float> bias{};
   /// Whether weights that are NaN, as in a row that is masked throughout, count as zero.
   bool zeroes_nan = false;
+  /// Whether both products round their operands to bfloat16.
+  bool rounds = false;
 };
 
 void attend(const Attention& attention, ThreadPool& pool);

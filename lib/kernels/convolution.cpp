@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "kernels/pairs.hpp"
 #include "kernels/scratch.hpp"
 
 namespace onnxkit {
@@ -112,6 +113,10 @@ Band band_at(const ImageLayer& layer, const Cut& cut, int64_t index) {
 struct GroupInput {
   const float* x;
   int64_t channels, pixel_step;
+  /// Whether a patch holds them as pairs.
+  bool rounds;
+
+  int64_t cell_width() const { return rounds ? pairs_for(channels) : channels; }
 };
 
 /// Sets the band's steps for the input itself, and returns its first window.
@@ -143,6 +148,8 @@ const float* source_row(const GroupInput& input, Band band, int64_t row) {
 
 void copy_pixels(GroupInput input, const float* from, int64_t count, float* to) {
   const int64_t stretch = input.channels == input.pixel_step ? count : 1;
+  if (input.rounds)
+    return round_rows(from, stretch * input.channels, count / stretch, input.pixel_step, to);
   for (int64_t pixel = 0; pixel < count; pixel += stretch)
     std::copy_n(from + pixel * input.pixel_step, stretch * input.channels,
                 to + pixel * input.channels);
@@ -151,7 +158,7 @@ void copy_pixels(GroupInput input, const float* from, int64_t count, float* to) 
 /// Fills the cells from `begin` to `end` of the patch's row `to`.
 void copy_cells(const GroupInput& input, const BandAxis& axis, const float* from, float* to,
                 int64_t begin, int64_t end) {
-  const int64_t channels = input.channels;
+  const int64_t channels = input.cell_width();
   if (from == nullptr) return std::fill(to + begin * channels, to + end * channels, 0.0F);
   const bool gathered = axis.is_gathered();
   for (int64_t cell = begin; cell < end;) {
@@ -169,7 +176,7 @@ void copy_cells(const GroupInput& input, const BandAxis& axis, const float* from
 /// Sets the band's steps for a patch, and returns that.
 const float* read_from_patch(const GroupInput& input, Band band, ThreadPool& pool) {
   thread_local Scratch scratch;
-  int64_t floats = input.channels;
+  int64_t floats = input.cell_width();
   for (BandAxis& axis : std::views::reverse(band)) {
     const bool gathered = axis.is_gathered();
     axis.window_step = (gathered ? axis.window.kernel : axis.window.stride) * floats;
@@ -179,11 +186,11 @@ const float* read_from_patch(const GroupInput& input, Band band, ThreadPool& poo
   float* patch = scratch.floats(floats);
   const int64_t width = band.back().cells();
   // Threads share the cells and not the rows, since a sound has only one.
-  pool.split(floats / input.channels, input.channels, [&](int64_t first, int64_t last) {
+  pool.split(floats / input.cell_width(), input.channels, [&](int64_t first, int64_t last) {
     for (int64_t row = first / width; row * width < last; ++row) {
       copy_cells(input, band.back(), source_row(input, band, row),
-                 patch + row * width * input.channels, std::max<int64_t>(first - row * width, 0),
-                 std::min(last - row * width, width));
+                 patch + row * width * input.cell_width(),
+                 std::max<int64_t>(first - row * width, 0), std::min(last - row * width, width));
     }
   });
   return patch;
@@ -231,17 +238,20 @@ void convolve_band(const ImageLayer& layer, std::span<const Panels> groups, int6
   thread_local Scratch for_windows;
   thread_local Scratch for_segments;
   const int64_t channels = layer.input_channels / std::ssize(groups);
-  const GroupInput input{
-      .x = layer.x + group * channels, .channels = channels, .pixel_step = layer.input_channels};
+  const GroupInput input{.x = layer.x + group * channels,
+                         .channels = channels,
+                         .pixel_step = layer.input_channels,
+                         .rounds = groups[group].encoding == Encoding::Pairs};
   // A group gets a patch in any case, so that its windows are close together in the cache.
-  const bool copies = groups.size() > 1 || std::ranges::any_of(band, &BandAxis::needs_padding);
+  const bool copies =
+      input.rounds || groups.size() > 1 || std::ranges::any_of(band, &BandAxis::needs_padding);
   const float* start = copies ? read_from_patch(input, band, pool) : read_in_place(input, band);
 
   Grid windows(for_windows, kMostPixels);
   Grid segments(for_segments, layer.window.taps());
   for (auto axis = band.rbegin(); axis != band.rend(); ++axis) {
     windows.add_outer_axis(axis->count, axis->window_step);
-    const bool is_one_stretch = axis == band.rbegin() && axis->tap_step == channels;
+    const bool is_one_stretch = axis == band.rbegin() && axis->tap_step == input.cell_width();
     if (!is_one_stretch) segments.add_outer_axis(axis->window.kernel, axis->tap_step);
   }
   int64_t first_pixel = 0;
@@ -251,6 +261,8 @@ void convolve_band(const ImageLayer& layer, std::span<const Panels> groups, int6
   product.a = start;
   product.row_offsets = windows.offsets().data();
   product.segments = segments.offsets();
+  product.in_pairs = input.rounds;
+  if (input.rounds) product.b = as_words(product.b);
   multiply(product, pool);
 }
 

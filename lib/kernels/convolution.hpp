@@ -22,7 +22,8 @@ struct ImageLayer {
   Unary activation{};
 };
 
-/// `groups` has the filters of each group, packed along ColumnAxis::First. Working memory is at
+/// `groups` has the filters of each group, packed along ColumnAxis::First; in pairs only if they
+/// have an even number of channels. Working memory is at
 /// most about 4 MiB for each thread, whatever the size of the image.
 void convolve(const ImageLayer& layer, std::span<const Panels> groups, ThreadPool& pool);
 

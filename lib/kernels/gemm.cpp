@@ -18,6 +18,7 @@
 #include <utility>
 
 #include "kernels/encoding.hpp"
+#include "kernels/pairs.hpp"
 #include "kernels/scratch.hpp"
 #include "kernels/simd.hpp"
 
@@ -96,7 +97,19 @@ HWY_INLINE void finish_tile(const Gemm& gemm, const Block& block, int64_t row, i
   }
 }
 
-template <int64_t Rows, int64_t Vectors>
+template <bool InPairs>
+HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector sum) {
+#if HWY_TARGET == HWY_AVX3
+  // This target does not have the instruction, and one that does would double the build's work.
+  if constexpr (InPairs) {
+    __asm__("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    return sum;
+  }
+#endif
+  return hn::MulAdd(a, b, sum);
+}
+
+template <int64_t Rows, int64_t Vectors, bool InPairs>
 void multiply_tile(const Gemm& gemm, const Block& block, int64_t row, int64_t column,
                    Lookahead& ahead) {
   // It takes eight sums to hide the latency of each, so a small tile deals its steps out to
@@ -130,7 +143,8 @@ void multiply_tile(const Gemm& gemm, const Block& block, int64_t row, int64_t co
     for (int64_t r = 0; r < Rows; ++r) {
       const Vector x = splat(a[r][k]);
 #pragma GCC unroll 4
-      for (int64_t v = 0; v < Vectors; ++v) to[r][v] = hn::MulAdd(x, weights[v], to[r][v]);
+      for (int64_t v = 0; v < Vectors; ++v)
+        to[r][v] = multiply_add<InPairs>(x, weights[v], to[r][v]);
     }
     b += kPanelWidth;
   };
@@ -172,11 +186,13 @@ void multiply_tile(const Gemm& gemm, const Block& block, int64_t row, int64_t co
 }
 
 /// Every size of tile up to the largest, by rows and then by vectors.
-template <size_t... Index>
+template <bool InPairs, size_t... Index>
 constexpr auto tile_table(std::index_sequence<Index...> /*all*/) {
-  return std::array{&multiply_tile<Index / kTileVectors + 1, Index % kTileVectors + 1>...};
+  return std::array{&multiply_tile<Index / kTileVectors + 1, Index % kTileVectors + 1, InPairs>...};
 }
-constexpr auto kTiles = tile_table(std::make_index_sequence<kTileRows * kTileVectors>());
+constexpr auto kTileSizes = std::make_index_sequence<kTileRows * kTileVectors>();
+constexpr auto kFloatTiles = tile_table<false>(kTileSizes);
+constexpr auto kPairTiles = tile_table<HWY_TARGET == HWY_AVX3>(kTileSizes);
 
 /// `depth` rows of b from `first` on. Those of a compact encoding are widened into a copy.
 Block block_of(const Gemm& gemm, int64_t column, int64_t first, int64_t depth) {
@@ -220,6 +236,7 @@ Lookahead lookahead_of(const Gemm& gemm, int64_t column, int64_t first, int64_t 
 void multiply_part(const Gemm& gemm, int64_t first_row, int64_t last_row, int64_t first_column,
                    int64_t last_column) {
   const FlushDenormals flush;
+  const auto& kernels = gemm.in_pairs ? kPairTiles : kFloatTiles;
   const int64_t total = gemm.b.depth;
   const int64_t rows = last_row - first_row;
   const int64_t deepest =
@@ -242,7 +259,8 @@ void multiply_part(const Gemm& gemm, int64_t first_row, int64_t last_row, int64_
       ahead.interval = std::min(tiles, ahead.interval);
       for (int64_t tile = 0, row = first_row; tile < tiles; ++tile) {
         const int64_t height = short_height + (tile < tall_tiles ? 1 : 0);
-        kTiles[(height - 1) * kTileVectors + (width - 1) / kLanes](gemm, block, row, column, ahead);
+        kernels[(height - 1) * kTileVectors + (width - 1) / kLanes](gemm, block, row, column,
+                                                                    ahead);
         if (block.is_last && gemm.activation.kind != Unary::Clamp) {
           float* c = gemm.c + row * gemm.c_step + column;
           gemm.activation.apply(c, c, width, height, gemm.c_step);
@@ -296,15 +314,21 @@ void multiply(const Gemm& gemm, ThreadPool& pool) {
       down = round_up(down, threads);
     }
   }
-  const auto part = [&](int64_t index) {
+  ThreadPool& workers = threads > 1 ? pool : ThreadPool::serial();
+  // Rows that several parts read are rounded once, and the others as they are needed.
+  const bool rounds = gemm.b.encoding == Encoding::Pairs;
+  if (rounds && across > 1) return multiply(in_words(gemm, 0, gemm.rows, workers), workers);
+  workers.run(down * across, [&](int64_t index) {
+    const auto part = HWY_DYNAMIC_POINTER(multiply_part);
     const int64_t i = index / across;
     const int64_t j = index % across;
-    HWY_DYNAMIC_DISPATCH(multiply_part)(gemm, gemm.rows * i / down, gemm.rows * (i + 1) / down,
-                                        units * j / across * kColumnUnit,
-                                        std::min(units * (j + 1) / across * kColumnUnit, columns));
-  };
-  ThreadPool& workers = threads > 1 ? pool : ThreadPool::serial();
-  workers.run(down * across, part);
+    const int64_t first = gemm.rows * i / down;
+    const int64_t last = gemm.rows * (i + 1) / down;
+    if (rounds)
+      return part(in_words(gemm, first, last, ThreadPool::serial()), 0, last - first, 0, columns);
+    part(gemm, first, last, units * j / across * kColumnUnit,
+         std::min(units * (j + 1) / across * kColumnUnit, columns));
+  });
 }
 
 }  // namespace onnxkit

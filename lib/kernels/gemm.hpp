@@ -28,6 +28,8 @@ struct Gemm {
   std::span<const int64_t> segments{};
   /// Whether the next product's b lies right after this one's, to be prefetched.
   bool more_follows = false;
+  /// Whether each element of a and b is a word of two bfloat16 values, as pairs.hpp explains.
+  bool in_pairs = false;
 };
 
 void multiply(const Gemm& gemm, ThreadPool& pool = ThreadPool::serial());

@@ -36,7 +36,7 @@ struct FusedAttention {
   /// The result is written with its axes in this order. There are three if there are no heads.
   Ints order;
 
-  static std::string name() { return "Attention"; }
+  std::string name() const { return settings.rounds ? "Attention<bf16>" : "Attention"; }
 
   void infer(Inference& in) const {
     const Dims geometry = in.elements(Geometry);
@@ -185,7 +185,8 @@ Edge* fuse(Lowering& lowering, const Form& f, const Match& m) {
       .settings = {.group = k->group,
                    .scale = static_cast<float>(scale),
                    .masked = static_cast<float>(scalar_value(m[f.masked]).value_or(0)),
-                   .zeroes_nan = m.has(f.guarded)},
+                   .zeroes_nan = m.has(f.guarded),
+                   .rounds = lowering.options.bfloat16},
       .order = result_order(m.result())};
 
   Edge* keep = m.has(f.drop) ? m.build("Not", {m[f.drop]}) : m[f.keep];

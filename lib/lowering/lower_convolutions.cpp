@@ -2,6 +2,7 @@
 #include <mutex>
 
 #include "kernels/channelwise.hpp"
+#include "kernels/pairs.hpp"
 #include "kernels/transposed_convolution.hpp"
 #include "kernels/winograd.hpp"
 #include "lowering/channels_last.hpp"
@@ -68,8 +69,13 @@ Method depthwise(Lowering& lowering, const Weight& weight) {
           }};
 }
 
+/// A pair must not reach from one pixel into the next.
+bool rounds(const Lowering& lowering, const Weight& filters) {
+  return lowering.rounds(filters) && filters.shape()[1] % 2 == 0;
+}
+
 Method grouped(Lowering& lowering, const Weight& weight, int64_t groups) {
-  const auto packed = lowering.later([=] {
+  const auto packed = lowering.later([=, in_pairs = rounds(lowering, weight)] {
     Tensor all = weight.load();
     Shape shape = all.shape();
     shape[0] /= groups;
@@ -77,23 +83,30 @@ Method grouped(Lowering& lowering, const Weight& weight, int64_t groups) {
     for (int64_t group = 0; group < groups; ++group) {
       const Tensor filters(DType::Float32, shape, raw<float>(all) + group * all.size() / groups);
       result.push_back(pack(filters, {ColumnAxis::First, Encoding::Float32}));
+      if (in_pairs) result.back() = paired(result.back());
     }
     return result;
   });
-  return {"grouped",
+  return {rounds(lowering, weight) ? "grouped,bf16,bf16" : "grouped",
           [=](const ImageLayer& layer, ThreadPool& pool) { convolve(layer, *packed, pool); }};
 }
 
 Method transposed(Lowering& lowering, const Weight& weight) {
-  const auto panels = lowering.later([=] { return pack_transposed_filters(weight.load()); });
-  return {"transposed", [=](const ImageLayer& layer, ThreadPool& pool) {
+  const auto panels = lowering.later([=, in_pairs = lowering.rounds(weight)] {
+    const Panels wide = pack_transposed_filters(weight.load());
+    return in_pairs ? paired(wide) : wide;
+  });
+  return {lowering.rounds(weight) ? "transposed,bf16,bf16" : "transposed",
+          [=](const ImageLayer& layer, ThreadPool& pool) {
             convolve_transposed(layer, *panels, pool);
           }};
 }
 
 Method direct(Lowering& lowering, const Weight& weight) {
-  return {str("direct,{}", encoding_name(weight, ColumnAxis::First)),
-          [panels = lowering.panels(weight, ColumnAxis::First)](
+  constexpr ColumnAxis kAxis = ColumnAxis::First;
+  const bool in_pairs = rounds(lowering, weight);
+  return {str("direct,{}", in_pairs ? "bf16,bf16" : encoding_name(weight, kAxis)),
+          [panels = in_pairs ? lowering.pairs(weight, kAxis) : lowering.panels(weight, kAxis)](
               const ImageLayer& layer, ThreadPool& pool) { convolve(layer, {&*panels, 1}, pool); }};
 }
 

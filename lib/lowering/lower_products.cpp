@@ -13,11 +13,11 @@ namespace {
 struct DenseLayer {
   /// The matrix without its data, which comes later.
   PanelView form;
-  std::string_view encoding;
+  std::string operands;
   std::shared_ptr<const Panels> panels;
   Epilogue::Settings epilogue;
 
-  std::string name() const { return str("Product<f32,{}>{}", encoding, epilogue.suffix); }
+  std::string name() const { return str("Product<{}>{}", operands, epilogue.suffix); }
 
   void infer(Inference& in) const {
     in.set_shape(0, matmul_shape(in.shape(0), {form.depth, form.columns}));
@@ -81,10 +81,12 @@ void lower_product(Lowering& lowering, Node& node) {
   const Weight& weight = *node.input(1)->constant;
   const ColumnAxis axis = node.flag("transB") ? ColumnAxis::First : ColumnAxis::Last;
   const Epilogue epilogue = Epilogue::after(node, {.bias = node.input(2), .takes_residual = true});
-  const DenseLayer kernel{.form = panel_form(weight.shape(), {axis, Encoding::Float32}),
-                          .encoding = encoding_name(weight, axis),
-                          .panels = lowering.panels(weight, axis),
-                          .epilogue = epilogue.settings};
+  const bool rounds = lowering.rounds(weight);
+  const DenseLayer kernel{
+      .form = panel_form(weight.shape(), {axis, Encoding::Float32}),
+      .operands = rounds ? "bf16,bf16" : str("f32,{}", encoding_name(weight, axis)),
+      .panels = rounds ? lowering.pairs(weight, axis) : lowering.panels(weight, axis),
+      .epilogue = epilogue.settings};
   epilogue.replace(node, add_kernel(*epilogue.end, node.op,
                                     {node.input(0), epilogue.bias, epilogue.residual}, kernel));
 }

@@ -1,4 +1,5 @@
 #include "core/cast.hpp"
+#include "kernels/pairs.hpp"
 #include "kernels/recurrent.hpp"
 #include "lowering/lowering.hpp"
 #include "ops/apply.hpp"
@@ -79,11 +80,11 @@ std::vector<Panels> by_direction(const Weight& weight) {
 struct Parameters {
   Weight input, state;
   std::optional<Weight> bias;
-  bool sums_biases, reverses;
+  bool sums_biases, reverses, rounds;
 };
 
 std::vector<RecurrentWeights> pack_weights(const Parameters& parameters) {
-  const auto& [input, state, bias, sums_biases, reverses] = parameters;
+  const auto& [input, state, bias, sums_biases, reverses, rounds] = parameters;
   const std::vector<Panels> inputs = by_direction(input);
   const std::vector<Panels> states = by_direction(state);
   const int64_t width = state.shape()[1];
@@ -91,8 +92,8 @@ std::vector<RecurrentWeights> pack_weights(const Parameters& parameters) {
   std::vector<RecurrentWeights> directions;
   for (auto first = biases.begin(); first != biases.end(); first += 2 * width) {
     const size_t d = directions.size();
-    directions.push_back({.input = inputs[d],
-                          .state = states[d],
+    directions.push_back({.input = rounds ? paired(inputs[d]) : inputs[d],
+                          .state = rounds ? paired(states[d]) : states[d],
                           .input_bias = {first, first + width},
                           .state_bias = {first + width, first + 2 * width},
                           .backwards = reverses || d == 1});
@@ -105,13 +106,14 @@ std::vector<RecurrentWeights> pack_weights(const Parameters& parameters) {
 /// Its node no longer reads the two matrices.
 struct RecurrentLayer {
   Recurrence::Kind kind;
+  bool rounds;
   std::shared_ptr<const std::vector<RecurrentWeights>> weights;
   /// The shape rule and the cost still need their shapes.
   Fact input_matrix, state_matrix;
 
   std::string name() const {
     constexpr std::array kNames = {"simple", "lstm", "gru"};
-    return str("Recurrence<{}>", kNames.at(kind));
+    return str("Recurrence<{}{}>", kNames.at(kind), rounds ? ",bf16" : "");
   }
 
   Inference with_matrices(const Inference& in) const {
@@ -152,8 +154,11 @@ void lower_layer(Lowering& lowering, Node& node) {
       .state = *node.input(R)->constant,
       .bias = node.input(B) != nullptr ? node.input(B)->constant : std::nullopt,
       .sums_biases = node.op != "GRU",
-      .reverses = node.text("direction", "") == "reverse"};
+      .reverses = node.text("direction", "") == "reverse",
+      .rounds =
+          lowering.rounds(*node.input(W)->constant) && lowering.rounds(*node.input(R)->constant)};
   const RecurrentLayer kernel{.kind = kind_of(node),
+                              .rounds = parameters.rounds,
                               .weights = lowering.later([=] { return pack_weights(parameters); }),
                               .input_matrix = {node.input(W)->type},
                               .state_matrix = {node.input(R)->type}};

@@ -1,5 +1,6 @@
 #include "lowering/lowering.hpp"
 
+#include "kernels/pairs.hpp"
 #include "ops/table.hpp"
 
 namespace onnxkit {
@@ -26,10 +27,21 @@ std::shared_ptr<const Panels> Lowering::panels(const Weight& weight, ColumnAxis 
   return packed;
 }
 
+bool Lowering::rounds(const Weight& weight) const {
+  return options.bfloat16 && (!weight.packing() || weight.packing()->encoding < Encoding::Int8);
+}
+
+std::shared_ptr<const Panels> Lowering::pairs(const Weight& weight, ColumnAxis axis) {
+  auto& packed = pairs_[{weight.identity(), axis}];
+  if (packed == nullptr) packed = later([=] { return paired(panels_of(weight, axis)); });
+  return packed;
+}
+
 void Lowering::finish(ThreadPool& pool) {
   pool.run(std::ssize(jobs_), [&](int64_t i) { jobs_[i](); });
   jobs_.clear();
   panels_.clear();
+  pairs_.clear();
 }
 
 bool passes(Node& node, const Obstacle& obstacle) {

@@ -37,6 +37,11 @@ class Lowering {
   /// The same for a weight, which is packed once however many nodes use it.
   std::shared_ptr<const Panels> panels(const Weight& weight, ColumnAxis axis);
 
+  /// Whether products with this weight are in bfloat16. Integers stay as compact as they are.
+  bool rounds(const Weight& weight) const;
+  /// `panels` as pairs of bfloat16.
+  std::shared_ptr<const Panels> pairs(const Weight& weight, ColumnAxis axis);
+
   /// An int64 list of the sizes, for a new node in front of `before`. Those that depend on data are
   /// read off the `sources`; null if they cannot be.
   Edge* sizes(const Node& before, const Dims& sizes, const std::vector<Edge*>& sources);
@@ -45,7 +50,7 @@ class Lowering {
 
  private:
   std::vector<std::function<void()>> jobs_;
-  std::map<std::pair<const void*, ColumnAxis>, std::shared_ptr<const Panels>> panels_;
+  std::map<std::pair<const void*, ColumnAxis>, std::shared_ptr<const Panels>> panels_, pairs_;
   std::map<std::pair<const Graph*, std::string>, Edge*> sizes_;
 };
 
