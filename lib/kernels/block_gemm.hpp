@@ -1,32 +1,27 @@
-// The product of floats and 4-bit weights. The floats are rounded to 8 bits, block by block.
+// The product of floats and weights in blocks. The floats are rounded to 8 bits, block by block.
 #pragma once
 
-#include <optional>
+#include <vector>
 
-#include "core/tensor.hpp"
-#include "kernels/block_tiles.hpp"
+#include "kernels/block_matrix.hpp"
 #include "kernels/thread_pool.hpp"
 #include "kernels/unary.hpp"
 
 namespace onnxkit {
 
-/// Weights as ONNX has them: a value is (code - zero) * scale.
-struct BlockMatrix {
-  /// Int4 or UInt4, as [depth, columns].
-  Tensor codes;
-  /// Rows that share a scale and a zero; a multiple of kScaleBlock.
-  int64_t block;
-  /// As [blocks, columns]. Without zeros, all are 0.
-  Tensor scales;
-  std::optional<Tensor> zeros{};
-};
-
+/// The strips of block_tiles.hpp.
 struct BlockPanels {
   int64_t depth = 0, columns = 0;
-  /// Panel after panel, as many as fill whole tiles.
-  std::vector<WeightBlock> blocks;
+  int bits = 0;
+  Tensor strips;
+  /// As [strip, block, column]. Empty if each is `common_zero`.
+  std::vector<std::uint8_t> zeros;
+  int common_zero = 0;
+  /// For each column, the power of two that brings its scales into float16's range.
+  std::vector<float> units;
 };
 
+/// Rounds the scales to float16's 11 bits.
 BlockPanels pack_blocks(const BlockMatrix& matrix);
 
 /// c = activation(a * b + bias + residual). All rows are dense.

@@ -50,19 +50,16 @@ constexpr std::array kIntegerPasses = {
     cancel_transposes,
     // They have taken in the conversions between them, and these are the rest.
     lower_quantisers,
+    // For the layers that are left to the float kernels.
+    keep_weights_narrow,
 };
 
 bool is_quantised(const Graph& top) {
-  static const std::set<std::string_view> operators = {"QuantizeLinear", "DynamicQuantizeLinear",
-                                                       "QLinearConv", "QLinearMatMul"};
+  static const std::set<std::string_view> operators = {"QuantizeLinear", "DequantizeLinear",
+                                                       "DynamicQuantizeLinear", "QLinearConv",
+                                                       "QLinearMatMul"};
   bool found = false;
-  for_each_node(top, [&](const Node& node) {
-    // A weight's DequantizeLinear alone leaves the arithmetic in floats, unless it has blocks.
-    const bool takes_codes =
-        node.op == "DequantizeLinear" && node.input(0) != nullptr &&
-        (!node.input(0)->is_initializer() || node.attributes.has("block_size"));
-    found = found || takes_codes || operators.contains(node.op);
-  });
+  for_each_node(top, [&](const Node& node) { found = found || operators.contains(node.op); });
   return found;
 }
 
@@ -77,7 +74,7 @@ void run_passes(std::span<void (*const)(Lowering&)> list, Graph& top,
 }  // namespace
 
 void lower_quantised(Module& module, const LoweringOptions& options, ThreadPool& pool) {
-  if (!is_quantised(*module.graph)) return;
+  if (!options.generating && !is_quantised(*module.graph)) return;
   simplify(module, {.purpose = Simplification::Running, .keeps_weights_quantised = true});
   run_passes(kIntegerPasses, *module.graph, options, pool);
 }

@@ -38,6 +38,9 @@ std::shared_ptr<const Panels> Lowering::pairs(const Weight& weight, ColumnAxis a
 }
 
 void Lowering::finish(ThreadPool& pool) {
+  // The last layer's matrix is often the largest. Its working copies are best made while little
+  // else is in memory.
+  std::ranges::reverse(jobs_);
   pool.run(std::ssize(jobs_), [&](int64_t i) { jobs_[i](); });
   jobs_.clear();
   panels_.clear();

@@ -2,6 +2,7 @@
 // read here: a float edge that a DequantizeLinear makes, or that a QuantizeLinear takes.
 #pragma once
 
+#include "kernels/block_matrix.hpp"
 #include "kernels/integer_gemm.hpp"
 #include "lowering/epilogue.hpp"
 #include "lowering/lowering.hpp"
@@ -43,6 +44,21 @@ struct QuantisedWeight {
   QuantisedMatrix matrix() const;
 };
 
+/// A constant float32 edge as codes of 4 or 8 bits, whose scale and zero stay the same for at least
+/// kScaleBlock steps along the sum.
+struct BlockWeight {
+  Weight codes, scales;
+  std::optional<Weight> zeros;
+  int64_t channel_axis;
+  /// 0 if there is one scale for each channel, or for all.
+  int64_t block;
+
+  static std::optional<BlockWeight> behind(const Edge& edge, int64_t channel_axis);
+
+  /// A column for each channel. A filter's depth counts innermost through its input channels.
+  BlockMatrix matrix() const;
+};
+
 /// Extends the epilogue by the QuantizeLinear that follows, if a kernel can apply both at once.
 std::optional<Quantiser> take_quantiser(Epilogue& epilogue);
 
@@ -55,5 +71,6 @@ void lower_integer_products(Lowering& lowering);
 void lower_block_products(Lowering& lowering);
 void lower_integer_images(Lowering& lowering);
 void lower_quantisers(Lowering& lowering);
+void keep_weights_narrow(Lowering& lowering);
 
 }  // namespace onnxkit

@@ -9,7 +9,7 @@
 #include "core/halves.hpp"
 #include "graph/edit.hpp"
 #include "kernels/pack_halves.hpp"
-#include "ops/interpreter.hpp"
+#include "lowering/narrow_weights.hpp"
 #include "ops/table.hpp"
 #include "passes/fold.hpp"
 #include "passes/rewrites.hpp"
@@ -18,8 +18,6 @@
 namespace onnxkit {
 namespace {
 
-/// Weights of fewer elements are a negligible part of a model, and are simply widened.
-constexpr int64_t kLargeWeight = 1 << 14;
 /// How much a model may grow by large weights that no kernel reads in 16 bits, such as the filters
 /// of a ConvTranspose. Beyond that their nodes keep their types.
 constexpr int64_t kGrowthBytes = 8 << 20;
@@ -98,25 +96,6 @@ bool only_adapts(const Node& cast) {
   return true;
 }
 
-/// The panels in which the node's kernel reads this input, if it reads panels.
-std::optional<ColumnAxis> panel_axis(const Node& node, size_t input) {
-  const Edge& weight = *node.input(input);
-  if (node.kernel != nullptr) return std::nullopt;
-  if ((node.op == "LSTM" || node.op == "GRU" || node.op == "RNN") && (input == 1 || input == 2) &&
-      rank_of(weight) == 3)
-    return ColumnAxis::Leading;
-  if (node.op == "Conv" && input == 1 && node.integer("group", 1) == 1 && rank_of(weight) > 2)
-    return ColumnAxis::First;
-  if (rank_of(weight) != 2) return std::nullopt;
-  if (node.op == "Transpose" && node.integers("perm", {1, 0}) == Ints{1, 0})
-    return ColumnAxis::First;
-  if (node.op == "Gather" && input == 0 && node.integer("axis", 0) == 0) return ColumnAxis::First;
-  const bool is_plain_gemm = node.op == "Gemm" && !node.flag("transA") &&
-                             node.real("alpha", 1) == 1 && node.real("beta", 1) == 1;
-  if (input != 1 || (node.op != "MatMul" && !is_plain_gemm)) return std::nullopt;
-  return node.flag("transB") ? ColumnAxis::First : ColumnAxis::Last;
-}
-
 /// Whether a node that moves 16-bit data does less work if its result is widened, not its input.
 bool is_cheaper_narrow(const Node& node) {
   const Edge* data = node.input(0);
@@ -153,37 +132,6 @@ Weight wide_weight(const Weight& narrow) {
                           [narrow] { return cast(narrow.load(), DType::Float32); });
 }
 
-/// The result of a node whose inputs are weights, which outlives the node.
-Weight computed_by(const Node& node) {
-  const auto alone = std::make_shared<Graph>();
-  Node& copy = alone->add_node(node.op, node.opset, {});
-  for (size_t i = 0; i < node.inputs().size(); ++i) {
-    if (const Edge* edge = node.input(i))
-      copy.set_input(i, &alone->add_initializer(edge->name, *edge->constant));
-  }
-  copy.name = node.name;
-  copy.attributes = node.attributes;
-  alone->add_output(copy.add_output(node.output().name), {});
-  const Type& type = node.output().type;
-  return Weight::computed(type.dtype, type.static_shape().value(),
-                          [alone] { return interpret(*alone, {})[0].tensor(); });
-}
-
-/// Simplifying would fold such a node together with the Cast behind it, into a float32 weight.
-void fold_dequantised_weights(Graph& graph) {
-  for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
-    Node& node = *next++;
-    const auto is_given = [](const Edge* edge) {
-      return edge == nullptr || edge->is_initializer();
-    };
-    if (!is_plain(node, "DequantizeLinear") || !is_narrow(&node.output()) ||
-        !node.output().type.static_shape() || !std::ranges::all_of(node.inputs(), is_given))
-      continue;
-    node.output().constant = computed_by(node);
-    graph.erase(node);
-  }
-}
-
 class Widener {
  public:
   void widen(Graph& graph) {
@@ -204,6 +152,8 @@ class Widener {
  private:
   void visit(Node& node) {
     if (is_plain(node, "Cast")) return visit_cast(node);
+    if (is_plain(node, "DequantizeLinear") && is_narrow(&node.output()))
+      return visit_dequantiser(node);
     const Role role = role_of(node);
     if (role == Role::Measures) return;
     if (role == Role::KeepsTypes || !has_known_types(node) ||
@@ -224,6 +174,14 @@ class Widener {
       return keep_types(cast);
     cast.attributes.set({"to", static_cast<int64_t>(DType::Float32)});
     widen_outputs(cast);
+  }
+
+  /// In float32 it has the form that the integer kernels take, and so its weights keep their width.
+  void visit_dequantiser(Node& node) {
+    if (!is_narrow(node.input(1))) return keep_types(node);
+    node.set_input(1, other_form(*node.input(1), DType::Float32));
+    node.attributes.erase("output_dtype");
+    widen_outputs(node);
   }
 
   static bool has_known_types(const Node& node) {
@@ -322,7 +280,6 @@ void widen_halves(Module& module) {
   // These turn CastLike into Cast, and bring weights next to the nodes that use them.
   apply_rules(top, no_op_rules());
   fold_constants(module, Growth::Never);
-  for_each_graph(top, [](Graph& graph) { fold_dequantised_weights(graph); });
   Widener().widen(top);
   for_each_graph(top, [](Graph& graph) { sort_nodes(graph); });
   remove_dead_code(top);

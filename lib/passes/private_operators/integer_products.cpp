@@ -32,11 +32,21 @@ Terms dynamic_lstm(Translation& t) {
   enum : std::uint8_t { X, W, R, Bias, Lengths, H, C, Peepholes, WScale, WZero, RScale, RZero };
   // The codes are [directions, depth, gates], with a scale for each direction or each gate.
   const auto weights = [&](size_t codes, size_t scale, size_t zero_point) {
-    const auto spread = [&](Term parameter) { return t.reshape(parameter, {0, 1, -1}); };
-    const Term values = t.cast(t.in(codes), DType::Float32);
-    const Term centred = values - spread(t.cast(t.in(zero_point), DType::Float32));
-    return t.transpose(centred * spread(t.in(scale)), {0, 2, 1});
+    const int64_t directions = t.size(codes, 0);
+    const int64_t depth = t.size(codes, 1);
+    const int64_t gates = t.size(codes, 2);
+    const int64_t rows = checked_multiply(directions, gates);
+    const auto for_each_row = [&](size_t input) {
+      const Term sizes = t.constant(vector_of(Ints{directions, gates}));
+      return t.reshape(t.op("Expand", {t.reshape(t.in(input), {directions, -1}), sizes}), {rows});
+    };
+    const Term matrix = t.reshape(t.transpose(t.in(codes), {0, 2, 1}), {rows, depth});
+    const Term values =
+        t.op("DequantizeLinear", {matrix, for_each_row(scale), for_each_row(zero_point)},
+             {{"axis", int64_t{0}}});
+    return t.reshape(values, {directions, gates, depth});
   };
+  t.needs(13);
   return t.op_with_outputs(
       3, "LSTM",
       {t.in(X), weights(W, WScale, WZero), weights(R, RScale, RZero), t.optional(Bias),
