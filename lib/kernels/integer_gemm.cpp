@@ -43,7 +43,7 @@ template <class Write>
 HWY_INLINE void for_each_value(const IntegerGemm& gemm, const Block& block, float unit,
                                const Write& write) {
   const IntegerPanels& b = *gemm.b;
-  const int64_t step = b.columns;
+  const int64_t step = gemm.c_step;
   for_each_vector(block.columns, [&](int64_t i, int64_t count) {
     const int64_t column = block.first_column + i;
     const auto offset =
@@ -78,8 +78,8 @@ void finish_block(const IntegerGemm& gemm, const Block block) {
     store(c.residual != nullptr ? value + load(c.residual + at, count) : value, y + at, count);
   });
   if (c.activation == Unary{}) return;
-  y += block.first_row * gemm.b->columns + block.first_column;
-  c.activation.apply(y, y, block.columns, block.rows, gemm.b->columns);
+  y += block.first_row * gemm.c_step + block.first_column;
+  c.activation.apply(y, y, block.columns, block.rows, gemm.c_step);
 }
 
 std::int32_t sum_of_codes(const Code* codes, int64_t count) {

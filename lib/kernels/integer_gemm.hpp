@@ -55,8 +55,8 @@ struct IntegerGemm {
   int64_t a_step;
   Quantiser a_quantiser;
   const IntegerPanels* b;
-  /// Its rows are dense.
   IntegerResult c;
+  int64_t c_step;
 };
 
 void multiply(const IntegerGemm& given, ThreadPool& pool);

@@ -14,11 +14,13 @@ namespace {
 
 enum Input : std::uint8_t { Codes, Scale, Zero, Bias };
 
-CodeImages images_of(const Call& call, const Window& window) {
+CodeImages images_of(const Call& call, Window window) {
+  window.axes.insert(window.axes.begin(), 3 - window.axes.size(), {});
   return {.batch = call.in(Codes).shape()[0],
           .channels = call.in(Codes).shape().back(),
-          .rows = window.axes.size() == 2 ? window.axes[0] : WindowAxis{},
-          .columns = window.axes.back()};
+          .planes = window.axes[0],
+          .rows = window.axes[1],
+          .columns = window.axes[2]};
 }
 
 struct IntegerConvolution {
@@ -27,11 +29,12 @@ struct IntegerConvolution {
   Epilogue::Settings epilogue;
   std::optional<Quantiser> result;
   /// One of these is null.
-  std::shared_ptr<const IntegerPanels> dense{};
+  std::shared_ptr<const std::vector<IntegerPanels>> dense{};
   std::shared_ptr<const DepthwiseFilters> depthwise{};
 
   std::string name() const {
-    return str("Convolution<{},u8,s8>{}{}", dense ? "direct" : "depthwise", epilogue.suffix,
+    const std::string_view method = node->integer("group", 1) > 1 ? "grouped" : "direct";
+    return str("Convolution<{},u8,s8>{}{}", dense ? method : "depthwise", epilogue.suffix,
                result ? "+quantise" : "");
   }
 
@@ -73,6 +76,44 @@ struct CodeMaxPool {
       images.x = raw<Code>(call.in(Codes));
       max_pool(images, raw<Code>(call.out()), call.context.engine.pool());
     };
+  }
+};
+
+struct CodeAveragePool {
+  std::shared_ptr<const Node> node;
+  Quantiser from, to;
+
+  static std::string name() { return "Pool<mean,u8>"; }
+  void infer(Inference& in) const { infer_pool(in, *node); }
+
+  Launch prepare(const Call& call) const {
+    return [this, call, images = images_of(call, pool_window(call, *node)),
+            counts_padding = node->flag("count_include_pad")]() mutable {
+      images.x = raw<Code>(call.in(Codes));
+      images.quantiser = from;
+      average_pool(images, counts_padding, to, raw<Code>(call.out()), call.context.engine.pool());
+    };
+  }
+};
+
+struct CodeGlobalAverage {
+  Quantiser from, to;
+
+  static std::string name() { return "Pool<global mean,u8>"; }
+
+  static void infer(Inference& in) {
+    Dims shape = in.shape(Codes);
+    std::fill(shape.begin() + 1, shape.end() - 1, 1);
+    in.set_shape(0, shape);
+  }
+
+  void evaluate(const Call& call) const {
+    const Tensor& x = call.in(Codes);
+    const int64_t pixels = element_count(spatial_sizes(x));
+    require(pixels > 0, "the mean of an empty image cannot be quantised");
+    average_images(
+        {.batch = x.shape()[0], .channels = x.shape().back(), .x = raw<Code>(x), .quantiser = from},
+        pixels, to, raw<Code>(call.out()), call.context.engine.pool());
   }
 };
 
@@ -119,7 +160,7 @@ void replace_layer(const Node& first, Node& last, std::vector<Edge*> inputs, siz
                          : *m.build("Transpose", {&result}, {{"perm", to_channels_first(rank)}}));
 }
 
-bool is_image(const Edge& edge) { return rank_of(edge) == 3 || rank_of(edge) == 4; }
+bool is_image(const Edge& edge) { return rank_of(edge) >= 3 && rank_of(edge) <= 5; }
 
 /// Element-wise work goes along with the layer before it.
 bool has_channels_last(const Edge& codes) {
@@ -134,18 +175,19 @@ void lower_convolution(Lowering& lowering, Node& node) {
   const QuantisedWeight w = QuantisedWeight::behind(*node.input(1), 0).value();
   const Shape& filters = w.codes.shape();
   const int64_t groups = node.integer("group", 1);
-  if (groups > 1 && (filters[0] != groups || filters[1] != 1 || w.depth() > kMaxDepthwiseTaps))
-    return;
+  if (groups < 1 || filters[0] % groups != 0) return;
   const QuantisedActivation x = QuantisedActivation::behind(*node.input(0)).value();
   Epilogue epilogue = Epilogue::after(node, {.bias = node.input(2), .takes_bias = false});
   IntegerConvolution kernel{.node = attributes_of(node),
                             .filters = filters,
                             .epilogue = epilogue.settings,
                             .result = take_quantiser(epilogue)};
-  if (groups == 1) {
-    kernel.dense = lowering.later([w] { return pack_integers(w.matrix()); });
-  } else {
+  if (groups > 1 && filters[0] == groups && filters[1] == 1 && w.depth() <= kMaxDepthwiseTaps) {
     kernel.depthwise = lowering.later([w] { return depthwise_filters(w.matrix()); });
+  } else {
+    kernel.dense = lowering.later([w, groups, taps = w.depth() / filters[1]] {
+      return pack_groups(w.matrix(), groups, taps);
+    });
   }
   replace_layer(node, *epilogue.end, {x.codes, x.scale, x.zero, node.input(2)}, 1, kernel);
 }
@@ -174,6 +216,31 @@ void lower_function(Node& node, const Unary& function) {
                 CodeLookup{tabulate(function, *x->fixed(), *y->fixed())});
 }
 
+/// Whether every window meets the image, and each of its taps is there or in the padding.
+bool has_plain_windows(const Node& pool) {
+  const Ints kernel = pool.integers("kernel_shape");
+  const Ints pads = pool.integers("pads");
+  for (size_t i = 0; i < pads.size(); ++i) {
+    if (pads[i] >= kernel.at(i % kernel.size())) return false;
+  }
+  return !(pool.flag("ceil_mode") && pool.flag("count_include_pad")) &&
+         std::ranges::all_of(pool.integers("dilations"), [](int64_t step) { return step == 1; }) &&
+         element_count(kernel) <= kMaxAveragedTaps;
+}
+
+void lower_average(Node& node) {
+  const auto x = QuantisedActivation::behind(*node.input(0));
+  const auto y = QuantisedActivation::ahead_of(node.output());
+  if (!x || !y || !x->fixed() || !y->fixed() || !is_image(node.output())) return;
+  Node& last = *y->codes->producer;
+  if (node.op == "GlobalAveragePool") {
+    replace_layer(node, last, {x->codes}, 1, CodeGlobalAverage{*x->fixed(), *y->fixed()});
+  } else if (has_plain_windows(node)) {
+    replace_layer(node, last, {x->codes}, 1,
+                  CodeAveragePool{attributes_of(node), *x->fixed(), *y->fixed()});
+  }
+}
+
 bool pools_codes(const Node& node) {
   return node.op == "MaxPool" && node.outputs().size() == 1 && is_image(*node.input(0)) &&
          node.input(0)->type.dtype == DType::UInt8;
@@ -185,6 +252,7 @@ void lower_integer_images(Lowering& lowering) {
   lowering.for_each_plain_node([&](Node& node) {
     if (node.op == "Conv") return lower_convolution(lowering, node);
     if (node.op == "Add") return lower_addition(node);
+    if (node.op == "AveragePool" || node.op == "GlobalAveragePool") return lower_average(node);
     if (pools_codes(node))
       return replace_layer(node, node, {node.input(0)}, 1, CodeMaxPool{attributes_of(node)});
     if (const auto function = unary_of(node)) lower_function(node, *function);

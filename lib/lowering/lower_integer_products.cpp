@@ -35,7 +35,8 @@ struct IntegerDenseLayer {
                     .quantiser = result,
                     .bias = floats_or_null(call, Bias),
                     .residual = floats_or_null(call, Residual),
-                    .activation = epilogue.activation}},
+                    .activation = epilogue.activation},
+              .c_step = columns},
              call.context.engine.pool());
   }
 };

@@ -50,9 +50,23 @@ class IntegerKernels : public testing::TestWithParam<Simd> {
     return made;
   }
 
+  /// Two of them, with one, two or three axes. They last until the next call.
+  CodeImages some_images(int64_t channels, int trial) {
+    CodeImages made{.batch = 2,
+                    .channels = channels,
+                    .planes = trial % 15 == 1 ? axis() : WindowAxis{},
+                    .rows = trial % 5 == 0 ? WindowAxis{} : axis(),
+                    .columns = axis(),
+                    .quantiser = {.zero = static_cast<std::int32_t>(pick(0, 255))}};
+    pixels_ = codes(2 * made.planes.input * made.rows.input * made.columns.input * channels);
+    made.x = pixels_.data();
+    return made;
+  }
+
   ThreadPool pool{2};
 
  private:
+  std::vector<Code> pixels_;
   std::mt19937 random_{3};  // NOLINT(bugprone-random-generator-seed): tests repeat.
 };
 INSTANTIATE_TEST_SUITE_P(Simd, IntegerKernels,
@@ -82,7 +96,8 @@ TEST_P(IntegerKernels, ProductsAreExact) {
               .a_step = depth,
               .a_quantiser = from,
               .b = &panels,
-              .c = {.data = actual.data()}},
+              .c = {.data = actual.data()},
+              .c_step = columns},
              pool);
     ASSERT_EQ(actual, expected) << rows << " x " << depth << " x " << columns;
   }
@@ -91,49 +106,71 @@ TEST_P(IntegerKernels, ProductsAreExact) {
 /// The code under a tap of an output pixel; nothing in the padding.
 std::optional<int64_t> code_at(const CodeImages& images, int64_t pixel, int64_t tap,
                                int64_t channel) {
-  const auto& [batch, channels, rows, columns, x, quantiser] = images;
-  const int64_t down = rows.source(pixel / columns.output % rows.output, tap / columns.kernel);
-  const int64_t across = columns.source(pixel % columns.output, tap % columns.kernel);
-  if (!rows.covers(down) || !columns.covers(across)) return std::nullopt;
-  const int64_t image = pixel / columns.output / rows.output;
-  return x[((image * rows.input + down) * columns.input + across) * channels + channel];
+  int64_t at = channel;
+  int64_t step = images.channels;
+  for (const WindowAxis& axis : {images.columns, images.rows, images.planes}) {
+    const int64_t index = axis.source(pixel % axis.output, tap % axis.kernel);
+    if (!axis.covers(index)) return std::nullopt;
+    at += index * step;
+    step *= axis.input;
+    pixel /= axis.output;
+    tap /= axis.kernel;
+  }
+  return images.x[at + pixel * step];
 }
 
 TEST_P(IntegerKernels, ConvolutionsAreExact) {
-  for (int trial = 0; trial < 40; ++trial) {
+  for (int trial = 0; trial < 60; ++trial) {
     const bool is_depthwise = trial % 2 == 0;
-    CodeImages images{.batch = 2,
-                      .channels = pick(1, is_depthwise ? 40 : 12),
-                      .rows = trial % 5 == 0 ? WindowAxis{} : axis(),
-                      .columns = axis(),
-                      .quantiser = {.zero = static_cast<std::int32_t>(pick(0, 255))}};
-    const std::vector<Code> x =
-        codes(2 * images.rows.input * images.columns.input * images.channels);
-    images.x = x.data();
-    const int64_t inputs = is_depthwise ? 1 : images.channels;
-    const int64_t depth = images.rows.kernel * images.columns.kernel * inputs;
-    const int64_t filters = is_depthwise ? images.channels : pick(1, 20);
+    const int64_t groups = is_depthwise ? pick(1, 150) : pick(1, trial % 3 == 0 ? 1 : 6);
+    const int64_t inputs = is_depthwise ? 1 : pick(1, 12);
+    const int64_t outputs = is_depthwise ? 1 : pick(1, 20);
+    const CodeImages images = some_images(groups * inputs, trial);
+    const int64_t taps = images.window_rows() * images.columns.kernel;
+    const int64_t depth = taps * inputs;
+    const int64_t filters = groups * outputs;
     const QuantisedMatrix w = matrix(filters, depth);
     const std::vector<int64_t> weights = to_vector<int64_t>(w.codes);
     std::vector<float> expected(images.output_pixels() * filters);
     for (int64_t i = 0; i < std::ssize(expected); ++i) {
       const int64_t filter = i % filters;
+      int64_t sum = 0;
       for (int64_t k = 0; k < depth; ++k) {
         const auto code =
-            code_at(images, i / filters, k / inputs, is_depthwise ? filter : k % inputs);
-        if (code) {
-          expected[i] += static_cast<float>((*code - images.quantiser.zero) *
-                                            (weights[filter * depth + k] - w.zeros[filter]));
-        }
+            code_at(images, i / filters, k / inputs, filter / outputs * inputs + k % inputs);
+        if (code)
+          sum += (*code - images.quantiser.zero) * (weights[filter * depth + k] - w.zeros[filter]);
       }
+      expected[i] = static_cast<float>(sum);
     }
     std::vector<float> actual(expected.size());
     if (is_depthwise) {
       convolve_depthwise(images, depthwise_filters(w), {.data = actual.data()}, pool);
     } else {
-      convolve(images, pack_integers(w), {.data = actual.data()}, pool);
+      convolve(images, pack_groups(w, groups, taps), {.data = actual.data()}, pool);
     }
     ASSERT_EQ(actual, expected) << trial;
+  }
+}
+
+TEST_P(IntegerKernels, AveragesRoundToTheNearestCode) {
+  for (int trial = 0; trial < 20; ++trial) {
+    const CodeImages images = some_images(pick(1, 70), trial);
+    const int64_t taps = images.window_rows() * images.columns.kernel;
+    const bool counts_padding = trial % 2 == 0;
+    std::vector<Code> y(images.output_pixels() * images.channels);
+    average_pool(images, counts_padding, {.scale = 2, .zero = 128}, y.data(), pool);
+    for (int64_t i = 0; i < std::ssize(y); ++i) {
+      double sum = 0;
+      double size = 0;
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        const auto code = code_at(images, i / images.channels, tap, i % images.channels);
+        sum += code ? static_cast<double>(*code - images.quantiser.zero) : 0;
+        size += code || counts_padding ? 1 : 0;
+      }
+      if (size == 0) continue;
+      ASSERT_NEAR(y[i], sum / size / 2 + 128, 0.5001) << trial;
+    }
   }
 }
 
