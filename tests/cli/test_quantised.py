@@ -1,6 +1,7 @@
 """Each spelling of quantisation runs on integer kernels, and agrees with ONNX's own evaluator."""
 
 import os
+import re
 
 import numpy as np
 import onnx
@@ -22,7 +23,9 @@ def scales(count):
 def check(kernels, x, steps=1):
     """A sum that falls on a tie may round either way, and a later layer can enlarge that step."""
     plan = report("inspect", "model.onnx", "--plan")["plan"]
-    assert [s["op"] if s["kernel"] == "plain" else s["kernel"] for s in plan] == kernels.split()
+    assert [s["op"] if s["kernel"] == "plain" else s["kernel"] for s in plan] == re.findall(
+        r"\S*<.*?>\S*|\S+", kernels
+    )
     expected = evaluate("model.onnx", x=x)[0]
     onnxkit("convert", "model.onnx", "--no-verify")
     for model in ("model.onnx", "model.okm"):
@@ -116,42 +119,93 @@ def test_a_dynamically_quantised_convolution():
     check(kernels, random(1, 3, 6, 6), steps=0)
 
 
-def test_quantised_weights_alone_leave_the_arithmetic_in_floats():
+def test_grouped_and_volume_convolutions_and_averages_stay_in_bytes():
+    """Averages of an odd number of codes fall on no tie."""
     save_model(
-        "g (float[3,8] x) => (y) { w = DequantizeLinear(wq, ws) y = MatMul(x, w) }",
-        wq=codes(np.int8, 8, 20),
-        ws=scales(20),
+        f"""g (float[n,12,5,5,7] x) => (y) {{
+        {rounded("a", "x")}
+        w = DequantizeLinear <axis=0> (wq, ws)
+        c = Conv <group=4, pads=[1,1,1,1,1,1]> (a, w, bias) {rounded("b", "c")}
+        p = AveragePool <kernel_shape=[3,3,1], pads=[0,1,0,0,1,0], count_include_pad=1> (b)
+        {rounded("d", "p")}
+        m = GlobalAveragePool(d) {rounded("y", "m")} }}""",
+        s=STEP,
+        z=np.uint8(120),
+        wq=codes(np.int8, 24, 3, 3, 3, 3),
+        ws=scales(24),
+        bias=random(24),
     )
-    check("Product<f32,f32>", random(3, 8), steps=0)
+    check(
+        """Transpose Quantise<u8> Convolution<grouped,u8,s8>+bias+quantise Pool<mean,u8>
+        Pool<global mean,u8> Dequantise<u8>""",
+        random(9, 12, 5, 5, 7),
+    )
+
+
+def small_codes(kind, *shape):
+    """As ONNX's type of that name, and as plain integers."""
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(getattr(onnx.TensorProto, kind))
+    count = 2 ** int(kind[-1])
+    numbers = codes(np.uint8, *shape).astype(int) % count - (0 if kind[0] == "U" else count // 2)
+    return numbers.astype(dtype), numbers
+
+
+@pytest.mark.parametrize(
+    ("layer", "x", "w", "axis", "kind", "zero", "kernel"),
+    [
+        ("MatMul", (3, 8), (8, 20), 1, "INT8", 0, "Product<f32,f32>"),
+        ("MatMul", (3, 131), (131, 150), 1, "INT8", 0, "Product<f32,int8>"),
+        ("MatMul", (1, 131), (131, 150), 1, "UINT8", 128, "Product<f32,int8>"),
+        ("MatMul", (3, 131), (131, 150), 1, "UINT8", 127, "Product<f32,f32>"),
+        ("MatMul", (3, 131), (131, 150), 0, "INT8", 0, "Product<f32,f32>"),
+        ("Gemm <transB=1>", (3, 131), (150, 131), 0, "INT4", 0, "Product<f32,int4>"),
+        ("Gemm <transB=1>", (3, 131), (150, 131), 0, "UINT4", 3, "Product<f32,int8>"),
+        ("Conv", (1, 45, 4, 4), (70, 45, 3, 2), 0, "INT8", 0, "Convolution<direct,int8>"),
+    ],
+)
+def test_quantised_weights_alone_stay_narrow_beside_floats(layer, x, w, axis, kind, zero, kernel):
+    weights, numbers = small_codes(kind, *w)
+    text = f"""g (float[{",".join(map(str, x))}] x) => (y) {{ %s y = {layer} (x, w) }}"""
+    steps = scales(w[axis])
+    save_model(
+        text % "",
+        w=np.float32(numbers - zero)
+        * np.expand_dims(steps, [i for i in range(len(w)) if i != axis]),
+    )
+    expected = evaluate("model.onnx", x=random(*x))[0]
+    zeros = np.full(w[axis], zero).astype(weights.dtype)
+    save_model(text % f"w = DequantizeLinear <axis={axis}> (q, s, z)", q=weights, s=steps, z=zeros)
+    assert kernel in [step["kernel"] for step in report("inspect", "--plan")["plan"]]
+    np.testing.assert_allclose(run("model.onnx", x=random(*x))[0], expected, atol=2e-5)
 
 
 @pytest.mark.parametrize("level", ["portable", "avx2", "avx512"])
-@pytest.mark.parametrize("kind", ["INT4", "UINT4"])
-def test_four_bit_weights_in_blocks(kind, level, monkeypatch):
+@pytest.mark.parametrize("has_zeros", [True, False])
+@pytest.mark.parametrize("kind", ["INT4", "UINT4", "INT8", "UINT8"])
+def test_weights_in_blocks(kind, has_zeros, level, monkeypatch):
     monkeypatch.setenv("ONNXKIT_SIMD", level)
-    dtype = onnx.helper.tensor_dtype_to_np_dtype(getattr(onnx.TensorProto, kind))
-    shift = 8 if kind == "INT4" else 0
-    weights, zeros = (codes(np.uint8, rows, 45).astype(int) % 16 - shift for rows in (150, 3))
-    weights[:, 0] = 15 - shift
-    steps = np.abs(random(3, 45))
+    (weights, numbers), (zeros, origins) = small_codes(kind, 150, 145), small_codes(kind, 3, 145)
+    weights[:, 0] = numbers[:, 0] = numbers.max()
+    # Scales keep 11 bits, however small they are.
+    steps = np.abs(random(3, 145)).astype(np.float16).astype(np.float32) * np.float32(2**-30)
     save_model(
-        """g (float[n,150] x, float[n,45] r) => (y) {
-        w = DequantizeLinear <axis=0, block_size=64> (wq, ws, wz) p = MatMul(x, w)
-        a = Add(p, bias) b = Add(a, r) y = Relu(b) }""",
-        wq=weights.astype(dtype),
+        f"""g (float[n,150] x, float[n,145] r) => (y) {{
+        w = DequantizeLinear <axis=0, block_size=64> (wq, ws {", wz" * has_zeros}) p = MatMul(x, w)
+        a = Add(p, bias) b = Add(a, r) y = Relu(b) }}""",
+        wq=weights,
         ws=steps,
-        wz=zeros.astype(dtype),
-        bias=np.zeros(45, np.float32) + 2,
+        wz=zeros,
+        bias=np.full(145, 2**-29, np.float32),
     )
     plan = report("inspect", "--plan")["plan"]
-    assert [step["kernel"] for step in plan] == ["Product<s8,u4,blocks>+bias+residual+Relu"]
-    wide = (weights - zeros.repeat(64, 0)[:150]) * steps.repeat(64, 0)[:150].astype(np.float64)
-    r = random(151, 45)
+    assert [s["kernel"] for s in plan] == [f"Product<s8,u{kind[-1]},blocks>+bias+residual+Relu"]
+    wide = (numbers - has_zeros * origins.repeat(64, 0)[:150]) * steps.repeat(64, 0)[:150]
+    r = random(151, 145) * np.float32(2**-30)
     # Rounding leaves whole numbers alone in a block that reaches 127.
     whole = np.clip(codes(np.int8, 151, 150), -127, 127).astype(np.float32)
     whole[:, ::32], whole[0] = 127, 127
     for x, flags in ((whole, []), (random(151, 150), ["--precision", "exact"])):
-        expected = np.maximum(x @ wide + 2 + r, 0)
+        expected = np.maximum(x @ wide + 2**-29 + r, 0)
         actual = run("model.onnx", *flags, x=x, r=r)[0]
         np.testing.assert_allclose(actual, expected, atol=1e-6 * expected.max())
     x = random(151, 150)
@@ -159,8 +213,42 @@ def test_four_bit_weights_in_blocks(kind, level, monkeypatch):
     actual = run("model.onnx", x=x, r=r)[0]
     assert np.isnan(actual[3]).all()
     half_steps = np.abs(x[4:]).max(axis=1, keepdims=True) / 254
-    error = np.abs(actual[4:] - np.maximum(x[4:] @ wide + 2 + r[4:], 0))
+    error = np.abs(actual[4:] - np.maximum(x[4:] @ wide + 2**-29 + r[4:], 0))
     assert (error <= half_steps * np.abs(wide).sum(axis=0)).all()
+
+
+def test_blocks_in_a_float16_model_are_multiplied_from_their_packed_form():
+    weights, numbers = small_codes("INT4", 40, 64)
+    steps = np.abs(random(40, 2)).astype(np.float16)
+    save_model(
+        """g (float16[2,64] x) => (y) {
+        w = DequantizeLinear <axis=1, block_size=32> (wq, ws) y = Gemm <transB=1> (x, w) }""",
+        wq=weights,
+        ws=steps,
+    )
+    assert "Product<s8,u4,blocks>" in [s["kernel"] for s in report("inspect", "--plan")["plan"]]
+    x = np.float16(np.clip(codes(np.int8, 2, 64), -127, 127))
+    x[:, ::32] = 127
+    expected = np.float64(x) @ (numbers * steps.repeat(32, 1)).T
+    np.testing.assert_allclose(run("model.onnx", x=x)[0], expected, rtol=2**-10)
+
+
+def test_simplify_keeps_quantisers_and_their_weights():
+    model = save_model(
+        f"""g (float[n,33] x) => (y) {{ {rounded("a", "x")} same = Identity(a)
+        w = DequantizeLinear(wq, ws) p = MatMul(same, w) {rounded("y", "p")} }}""",
+        s=STEP,
+        z=np.uint8(120),
+        wq=codes(np.int8, 33, 20),
+        ws=scales(20),
+    )
+    onnxkit("simplify", "model.onnx", "-o", "simple.onnx")
+    simple = onnx.load("simple.onnx").graph
+    kept = sorted(node.op_type for node in model.graph.node if node.op_type != "Identity")
+    assert sorted(node.op_type for node in simple.node) == kept
+    assert {w.name: w.raw_data for w in simple.initializer} == {
+        w.name: w.raw_data for w in model.graph.initializer
+    }
 
 
 def test_every_instruction_set_can_be_chosen():

@@ -114,11 +114,11 @@ TEST(HalfModels, Float32ModelsKeepWeightsThatAreStoredNarrow) {
             "Product<f32,f16>");
 }
 
-TEST(HalfModels, DequantisedWeightsDoNotGrowToFloat32) {
+TEST(HalfModels, DequantisedWeightsKeepTheirWidth) {
   EXPECT_EQ(check("g (float16[3,130] x, int8[130,150] codes) => (y) <float16 scale = {8192}> {"
                   "w = DequantizeLinear(codes, scale) y = MatMul(x, w) }",
                   1),
-            "Cast Product<f32,f16> Cast");
+            "Cast Product<f32,int8> Cast");
 }
 
 TEST(HalfModels, ConvolutionsAndRecurrentLayersRunFast) {
@@ -251,7 +251,7 @@ TEST(HalfModels, OtherOperatorsKeepTheirTypes) {
                          t = Add(x, x) q = QuantizeLinear(t, scale) d = DequantizeLinear(q, scale)
                          y = Exp(d) })",
                     1),
-              HasSubstr("Cast QuantizeLinear DequantizeLinear Cast"));
+              HasSubstr("Cast QuantizeLinear Dequantise<u8> Formula<Exp>"));
 }
 
 TEST(HalfModels, ACacheIsNotWidenedOnItsWayThrough) {
