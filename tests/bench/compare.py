@@ -25,7 +25,19 @@ RUNS = 7
 LAUNCHER = """import os, sys
 child = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ)
 print(os.wait4(child, 0)[2].ru_maxrss)"""
-RUNTIMES = ["onnxkit", "openblas", "onnxruntime", "openvino"]
+OUR_FLAGS = {
+    "onnxkit": [],
+    "onnxkit bf16": ["--precision", "bf16"],
+    "openblas": ["--backend", "openblas"],
+}
+TITLES = {
+    "onnxkit": "onnxkit",
+    "onnxkit bf16": "onnxkit in bfloat16",
+    "openblas": "OpenBLAS backend",
+    "onnxruntime": "ONNX Runtime",
+    "openvino": "OpenVINO",
+    "openvino bf16": "OpenVINO in bfloat16",
+}
 # The model, what grows tenfold, and along which axis of its inputs.
 GROWTH = [
     ("resnet50", "batch", 0),
@@ -36,7 +48,7 @@ GROWTH = [
 ]
 
 
-def load_peer(runtime, model, threads):
+def load_peer(runtime, model, feed, threads):
     if runtime == "onnxruntime":
         import onnxruntime
 
@@ -46,13 +58,21 @@ def load_peer(runtime, model, threads):
         return lambda feed: session.run(None, feed)
     import openvino
 
-    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
-    return openvino.Core().compile_model(model, "CPU", settings).create_infer_request().infer
+    core = openvino.Core()
+    graph = core.read_model(model)
+    graph.reshape({name: value.shape for name, value in feed.items()})
+    precision = "bf16" if runtime == "openvino bf16" else "f32"
+    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": precision}
+    return core.compile_model(graph, "CPU", settings).create_infer_request().infer
 
 
 def time_peer(runtime, model, inputs, threads):
     """What `onnxkit bench` does: two runs to warm up, and then the timed ones."""
-    run, feed, times = load_peer(runtime, model, int(threads)), dict(np.load(inputs)), []
+    feed, times = dict(np.load(inputs)), []
+    try:
+        run = load_peer(runtime, model, feed, int(threads))
+    except RuntimeError:
+        return print(json.dumps({"median_ms": np.nan}))
     for _ in range(2 + RUNS):
         start = time.perf_counter()
         run(feed)
@@ -63,7 +83,7 @@ def time_peer(runtime, model, inputs, threads):
 def measure(runtime, model, inputs, threads):
     """Median milliseconds, and the process's peak memory in MiB."""
     command = [sys.executable, __file__, "--peer", runtime, model, inputs, threads]
-    if runtime in ("onnxkit", "openblas"):
+    if runtime in OUR_FLAGS:
         command = [
             os.environ["ONNXKIT"],
             "bench",
@@ -74,7 +94,7 @@ def measure(runtime, model, inputs, threads):
             threads,
             "--json",
         ]
-        command += ["--runs", RUNS, "--backend", "auto" if runtime == "onnxkit" else runtime]
+        command += ["--runs", RUNS, *OUR_FLAGS[runtime]]
     launch = [sys.executable, "-S", "-c", LAUNCHER, *map(str, command)]
     *_, result, kibibytes = subprocess.check_output(launch, text=True).splitlines()
     return json.loads(result)["median_ms"], int(kibibytes) / 1024
@@ -102,35 +122,35 @@ def row(*cells, heading=False):
     )
 
 
-def compare_speed(folders):
-    row(
-        "Model",
-        "Threads",
-        "onnxkit, ms",
-        "÷ OpenBLAS backend",
-        "÷ ONNX Runtime",
-        "÷ OpenVINO",
-        "Peak MiB: onnxkit, ONNX Runtime, OpenVINO",
-        heading=True,
-    )
+def ratios(values):
+    """A dash stands for a model that the peer refuses."""
+    return ["-" if np.isnan(value) else f"{value:.2f}" for value in values]
+
+
+def compare_speed(folders, runtimes):
+    """The first of the runtimes against the others."""
+    if not folders:
+        return
+    ours, *others = (TITLES[runtime] for runtime in runtimes)
+    columns = [f"{ours}, ms", *(f"÷ {other}" for other in others), "Peak MiB, in that order"]
+    row("Model", "Threads", *columns, heading=True)
     all_ratios = []
     for folder in folders:
         for threads in (1, 2):
-            times, memory = race(RUNTIMES, folder, feed_of(folder), threads)
+            times, memory = race(runtimes, folder, feed_of(folder), threads)
             all_ratios.append(times[0] / times[1:])
-            peaks = ", ".join(f"{memory[i]:.0f}" for i in (0, 2, 3))
-            row(
-                folder.name,
-                threads,
-                f"{times[0]:.1f}",
-                *(f"{r:.2f}" for r in all_ratios[-1]),
-                peaks,
+            peaks = ", ".join(
+                "-" if np.isnan(ms) else f"{peak:.0f}"
+                for ms, peak in zip(times, memory, strict=True)
             )
-    row("Geometric mean", "", "", *(f"{r:.2f}" for r in np.exp(np.log(all_ratios).mean(0))), "")
+            row(folder.name, threads, f"{times[0]:.1f}", *ratios(all_ratios[-1]), peaks)
+    row("Geometric mean", "", "", *ratios(np.exp(np.nanmean(np.log(all_ratios), 0))), "")
+    print()
 
 
 def compare_growth(folders):
-    print()
+    if not folders:
+        return
     row(
         "Model",
         "Ten times the",
@@ -166,8 +186,12 @@ def main(zoo, peak_program, *names):
         f"ONNX Runtime {onnxruntime.__version__}, OpenVINO {openvino.__version__.split('-')[0]}.\n"
     )
     folders = [Path(zoo, name) for name in names] or sorted(Path(zoo).iterdir())
-    compare_speed(folders)
-    compare_growth(folders)
+    floats = [folder for folder in folders if (folder / "test_data_set_0/output_0.pb").exists()]
+    compare_speed(floats, ["onnxkit", "openblas", "onnxruntime", "openvino"])
+    compare_speed([f for f in folders if f not in floats], ["onnxkit", "onnxruntime", "openvino"])
+    if "avx512_bf16" in Path("/proc/cpuinfo").read_text():
+        compare_speed(floats, ["onnxkit bf16", "onnxkit", "openvino bf16"])
+    compare_growth(floats)
 
 
 if __name__ == "__main__":
