@@ -6,6 +6,8 @@
 #define ONNXKIT_CODES_INL
 #endif
 
+#include <bit>
+
 #include "kernels/quantise.hpp"
 #include "kernels/vector-inl.hpp"
 
@@ -35,13 +37,29 @@ struct CodeWriter {
     return std::clamp(x, static_cast<float>(-to.zero), static_cast<float>(255 - to.zero));
   }
 
-  HWY_INLINE void store(Vector steps, Code* y, int64_t count) const {
+  HWY_INLINE auto whole(Vector steps) const {
     // Adding 1.5 * 2^23 rounds half to even, and leaves the whole number in the low bits.
-    const Vector rounded = clamp(steps, low, high) + splat(0x1.8p23F);
-    const auto sum = hn::BitCast(kInteger, rounded) + hn::Set(kInteger, zero);
-    const auto codes = hn::TruncateTo(kCodes, hn::BitCast(hn::RebindToUnsigned<Lanes>(), sum));
+    constexpr float kMagic = 0x1.8p23F;
+    return hn::BitCast(kInteger, clamp(steps, low, high) + splat(kMagic)) +
+           hn::Set(kInteger, zero - std::bit_cast<std::int32_t>(kMagic));
+  }
+
+  HWY_INLINE void store(Vector steps, Code* y, int64_t count) const {
+    const auto codes =
+        hn::TruncateTo(kCodes, hn::BitCast(hn::RebindToUnsigned<Lanes>(), whole(steps)));
     if (count >= kLanes) return hn::StoreU(codes, kCodes, y);
     hn::StoreN(codes, kCodes, y, count);
+  }
+
+  /// Four vectors fill one of bytes, and share the work of narrowing.
+  HWY_INLINE void store(const std::array<Vector, 4>& steps, Code* y, int64_t count) const {
+    const hn::Repartition<std::int16_t, Lanes> shorts;
+    const hn::Repartition<Code, Lanes> bytes;
+    const auto codes =
+        hn::OrderedDemote2To(bytes, hn::OrderedDemote2To(shorts, whole(steps[0]), whole(steps[1])),
+                             hn::OrderedDemote2To(shorts, whole(steps[2]), whole(steps[3])));
+    if (count >= 4 * kLanes) return hn::StoreU(codes, bytes, y);
+    hn::StoreN(codes, bytes, y, count);
   }
 };
 

@@ -12,8 +12,50 @@ HWY_BEFORE_NAMESPACE();
 namespace onnxkit::HWY_NAMESPACE {
 namespace {
 
-void convolve_channels(const CodeImages& images, const DepthwiseFilters& filters,
-                       const IntegerResult& given, int64_t first, int64_t last) {
+/// Adds the products of some channels of neighbouring windows. They share each load of a weight,
+/// and hide the wait for each addition.
+template <size_t Pixels>
+HWY_INLINE void add_any_taps(const CodeWindows& windows, int64_t from, const float* weights,
+                             int64_t channels, int64_t c, int64_t count,
+                             std::array<Vector, Pixels>& sums) {
+  for (size_t tap = 0; tap < windows.taps.size(); ++tap) {
+    const Vector weight = load(weights + tap * channels + c, count);
+    const int64_t step = windows.steps[tap];
+    const Code* codes = windows.taps[tap] + from * step + c;
+    HWY_UNROLL(8)
+    for (size_t i = 0; i < Pixels; ++i)
+      sums[i] = hn::MulAdd(load_codes(codes + i * step, count), weight, sums[i]);
+  }
+}
+
+/// The same for the usual rows of three neighbouring taps. Converting a code takes longer than
+/// multiplying it, so here the windows that overlap share that too.
+template <size_t Stride, size_t Pixels>
+HWY_INLINE void add_rows_of_three(const CodeWindows& windows, int64_t from, const float* weights,
+                                  int64_t channels, int64_t c, int64_t count,
+                                  std::array<Vector, Pixels>& sums) {
+  for (size_t tap = 0; tap < windows.taps.size(); tap += 3) {
+    const auto weight = [&](size_t j) { return load(weights + (tap + j) * channels + c, count); };
+    const std::array row = {weight(0), weight(1), weight(2)};
+    const size_t step = windows.steps[tap] / Stride;
+    const Code* codes = windows.taps[tap] + from * windows.steps[tap] + c;
+    HWY_UNROLL(16)
+    for (size_t i = 0; i < (Pixels - 1) * Stride + 3; ++i, codes += step) {
+      const Vector x = load_codes(codes, count);
+      HWY_UNROLL(3)
+      for (size_t j = 0; j < 3; ++j) {
+        const size_t pixel = (i - j) / Stride;
+        if (i >= j && (i - j) % Stride == 0 && pixel < Pixels)
+          sums[pixel] = hn::MulAdd(x, row[j], sums[pixel]);
+      }
+    }
+  }
+}
+
+/// A `Stride` of 0 takes any window.
+template <size_t Stride>
+void convolve_pixels(const CodeImages& images, const DepthwiseFilters& filters,
+                     const IntegerResult& given, int64_t first, int64_t last) {
   // Copies, because the compiler must assume that a stored code can change anything.
   const IntegerResult result = given;
   const int64_t channels = images.channels;
@@ -30,18 +72,15 @@ void convolve_channels(const CodeImages& images, const DepthwiseFilters& filters
     starts[c] = filters.sums[c] * static_cast<float>(-images.quantiser.zero);
     biases[c] = result.bias != nullptr ? result.bias[c] / to.scale : 0;
   }
-  // Several pixels at once share each load of a weight, and hide the wait for each addition.
   const auto convolve_group = [=]<int Pixels>(const CodeWindows& windows, int64_t from) {
     for_each_vector(channels, [&](int64_t c, int64_t count) {
       std::array<Vector, Pixels> sums;
       sums.fill(load(starts + c, count));
-      for (size_t tap = 0; tap < windows.taps.size(); ++tap) {
-        const Vector weight = load(weights + tap * channels + c, count);
-        const int64_t step = windows.steps[tap];
-        const Code* codes = windows.taps[tap] + from * step + c;
-        HWY_UNROLL(8)
-        for (int i = 0; i < Pixels; ++i)
-          sums[i] = hn::MulAdd(load_codes(codes + i * step, count), weight, sums[i]);
+      // Only a window on its own can have part of a row in the padding.
+      if constexpr (Stride > 0 && Pixels > 1) {
+        add_rows_of_three<Stride>(windows, from, weights, channels, c, count, sums);
+      } else {
+        add_any_taps(windows, from, weights, channels, c, count, sums);
       }
       const Vector scale = load(scales + c, count);
       const Vector bias = load(biases + c, count);
@@ -59,13 +98,24 @@ void convolve_channels(const CodeImages& images, const DepthwiseFilters& filters
   };
   for_each_window(images, images.quantiser.zero, first, last, [&](const CodeWindows& windows) {
     int64_t from = 0;
-    for (; from + 6 <= windows.count; from += 6) convolve_group.operator()<6>(windows, from);
-    for (; from + 2 <= windows.count; from += 2) convolve_group.operator()<2>(windows, from);
-    if (from < windows.count) convolve_group.operator()<1>(windows, from);
+    for (; from + 6 <= windows.count; from += 6)
+      convolve_group.template operator()<6>(windows, from);
+    for (; from + 2 <= windows.count; from += 2)
+      convolve_group.template operator()<2>(windows, from);
+    if (from < windows.count) convolve_group.template operator()<1>(windows, from);
   });
   if (result.quantiser || result.activation == Unary{}) return;
   float* y = static_cast<float*>(result.data) + first * channels;
   result.activation.apply(y, y, (last - first) * channels);
+}
+
+void convolve_channels(const CodeImages& images, const DepthwiseFilters& filters,
+                       const IntegerResult& result, int64_t first, int64_t last) {
+  const WindowAxis& across = images.columns;
+  const int64_t stride = across.kernel == 3 && across.dilation == 1 ? across.stride : 0;
+  if (stride == 1) return convolve_pixels<1>(images, filters, result, first, last);
+  if (stride == 2) return convolve_pixels<2>(images, filters, result, first, last);
+  convolve_pixels<0>(images, filters, result, first, last);
 }
 
 }  // namespace

@@ -11,75 +11,100 @@
 
 #include "kernels/codes-inl.hpp"
 
-#ifndef ONNXKIT_INTEGER_BLOCK
-#define ONNXKIT_INTEGER_BLOCK
-namespace onnxkit {
-namespace {
-
-/// Some tiles' sums, on their way to the result.
-struct Block {
-  /// 6 KiB of sums stay in the first-level cache, beside the activations.
-  static constexpr int64_t kRows = 4 * IntegerTile::kRows;
-
-  int64_t first_row, rows, first_column, columns;
-  const std::int32_t* sums;
-  /// Of the activations' codes, for each row of the whole product; null unless weights have zeros.
-  const std::int32_t* row_sums;
-};
-
-}  // namespace
-}  // namespace onnxkit
-#endif
-
 HWY_BEFORE_NAMESPACE();
 namespace onnxkit::HWY_NAMESPACE {
 namespace {
 
-/// Calls `write(value, element, count)` for each vector, with the values divided by `unit`.
+using Tile = IntegerTile;
+
+/// Turns the sums of a strip's columns into values, in the units of the result.
 ///
 /// With a and b as codes and za and zb as their zeros, the sum of (a - za)(b - zb) is
 /// sum(a b) - za sum(b - zb) - zb sum(a).
-template <class Write>
-HWY_INLINE void for_each_value(const IntegerGemm& gemm, const Block& block, float unit,
-                               const Write& write) {
-  const IntegerPanels& b = *gemm.b;
-  const int64_t step = gemm.c_step;
-  for_each_vector(block.columns, [&](int64_t i, int64_t count) {
-    const int64_t column = block.first_column + i;
-    const auto offset =
-        hn::LoadU(kInteger, b.sums.data() + column) * hn::Set(kInteger, gemm.a_quantiser.zero);
-    const Vector scale = load(b.scales.data() + column) * splat(gemm.a_quantiser.scale / unit);
-    const Vector bias =
-        gemm.c.bias != nullptr ? load(gemm.c.bias + column, count) / splat(unit) : splat(0);
-    const auto zero = block.row_sums != nullptr ? hn::LoadU(kInteger, b.zeros.data() + column)
-                                                : hn::Zero(kInteger);
-    const std::int32_t* sums = block.sums + i;
-    for (int64_t row = block.first_row, end = row + block.rows; row < end;
-         ++row, sums += IntegerTile::kColumns) {
-      auto sum = hn::LoadU(kInteger, sums) - offset;
-      if (block.row_sums != nullptr) sum = sum - zero * hn::Set(kInteger, block.row_sums[row]);
-      write(hn::MulAdd(hn::ConvertTo(kFloat, sum), scale, bias), row * step + column, count);
-    }
-  });
-}
+struct Scaling {
+  alignas(kAlignment) std::array<float, Tile::kColumns> scales{}, biases{};
+  alignas(kAlignment) std::array<std::int32_t, Tile::kColumns> offsets{}, zeros{};
 
-/// The block is a copy, because the compiler must assume that a stored code can change anything.
-void finish_block(const IntegerGemm& gemm, const Block block) {
-  const IntegerResult c = gemm.c;
-  if (c.quantiser) {
-    const CodeWriter writer(*c.quantiser, c.activation);
-    return for_each_value(gemm, block, c.quantiser->scale,
-                          [=](Vector value, int64_t at, int64_t count) {
-                            writer.store(value, static_cast<Code*>(c.data) + at, count);
-                          });
+  Scaling(const IntegerGemm& gemm, int64_t column, int64_t columns) {
+    const IntegerPanels& b = *gemm.b;
+    const float unit = gemm.c.quantiser ? gemm.c.quantiser->scale : 1;
+    for_each_vector(columns, [&](int64_t i, int64_t count) {
+      const int64_t at = column + i;
+      store(load(&b.scales[at]) * splat(gemm.a_quantiser.scale / unit), &scales[i]);
+      if (gemm.c.bias != nullptr) store(load(gemm.c.bias + at, count) / splat(unit), &biases[i]);
+      hn::Store(hn::LoadU(kInteger, &b.sums[at]) * hn::Set(kInteger, gemm.a_quantiser.zero),
+                kInteger, &offsets[i]);
+      if (!b.zeros.empty()) hn::Store(hn::LoadU(kInteger, &b.zeros[at]), kInteger, &zeros[i]);
+    });
   }
-  auto* y = static_cast<float*>(c.data);
-  for_each_value(gemm, block, 1, [=](Vector value, int64_t at, int64_t count) {
-    store(c.residual != nullptr ? value + load(c.residual + at, count) : value, y + at, count);
-  });
-  if (c.activation == Unary{}) return;
-  y += block.first_row * gemm.c_step + block.first_column;
-  c.activation.apply(y, y, block.columns, block.rows, gemm.c_step);
+
+  /// `row_sum` is that of the activations' codes, or null if the weights have no zeros.
+  HWY_INLINE Vector value(const std::int32_t* sums, int64_t i, const std::int32_t* row_sum) const {
+    auto sum = hn::Load(kInteger, sums + i) - hn::Load(kInteger, &offsets[i]);
+    if (row_sum != nullptr) sum = sum - hn::Load(kInteger, &zeros[i]) * hn::Set(kInteger, *row_sum);
+    return hn::MulAdd(hn::ConvertTo(kFloat, sum), load(&scales[i]), load(&biases[i]));
+  }
+};
+
+/// Multiplies the rows [first, last) by one tile's width of columns. Each tile is finished at once,
+/// so that the processor can overlap this with the next one's products.
+HWY_FLATTEN void multiply_strip(const IntegerGemm& gemm, const std::int32_t* row_sums,
+                                int64_t first, int64_t last, int64_t column) {
+  const TileKernel kernel = integer_tile_kernel();
+  const int64_t columns = std::min(Tile::kColumns, gemm.b->columns - column);
+  const Scaling scaling(gemm, column, columns);
+  // Copies, because the compiler must assume that a stored code can change anything.
+  const IntegerResult c = gemm.c;
+  const int64_t c_step = gemm.c_step;
+  const CodeWriter writer(c.quantiser.value_or(Quantiser{}), c.activation);
+  alignas(kAlignment) std::array<std::int32_t, Tile::kRows * Tile::kColumns> sums;
+  if (columns < Tile::kColumns) sums.fill(0);
+  Tile tile{.panels = ceil_div(columns, kPanelWidth),
+            .groups = ceil_div(gemm.b->depth, kGroupDepth),
+            .a_step = gemm.a_step,
+            .sums = sums.data()};
+  tile.b = raw<std::int8_t>(gemm.b->codes) + column * tile.groups * kGroupDepth;
+  // The tiles share the fetching of the next strip.
+  const int64_t tiles = ceil_div(last - first, Tile::kRows);
+  tile.ahead = tile.b + tile.panels * tile.groups * kGroupBytes;
+  tile.ahead_step = std::min(ceil_div(Tile::kPanels * kGroupBytes, tiles), kAlignment);
+  for (int64_t left = tiles; left > 0; --left, first += tile.rows) {
+    // Rows are shared out evenly, since a last tile of one row would wait on its own sums.
+    tile.rows =
+        last - first <= (Tile::kRows - 1) * left ? ceil_div(last - first, left) : Tile::kRows;
+    tile.a = gemm.a + first * tile.a_step;
+    kernel(tile);
+    if (left > 1) tile.ahead += tile.groups * tile.ahead_step;
+    for (int64_t row = 0, rows = tile.rows; row < rows; ++row) {
+      const auto value = [&](int64_t i) {
+        return scaling.value(&sums[row * Tile::kColumns], i,
+                             row_sums != nullptr ? row_sums + first + row : nullptr);
+      };
+      const int64_t at = (first + row) * c_step + column;
+      if (c.quantiser) {
+        for (int64_t i = 0; i < columns; i += 4 * kLanes) {
+          Code* y = static_cast<Code*>(c.data) + at + i;
+          if (columns - i > 2 * kLanes) {
+            writer.store(
+                {value(i), value(i + kLanes), value(i + 2 * kLanes), value(i + 3 * kLanes)}, y,
+                columns - i);
+          } else {
+            for_each_vector(columns - i, [&](int64_t j, int64_t count) {
+              writer.store(value(i + j), y + j, count);
+            });
+          }
+        }
+        continue;
+      }
+      for_each_vector(columns, [&](int64_t i, int64_t count) {
+        store(c.residual != nullptr ? value(i) + load(c.residual + at + i, count) : value(i),
+              static_cast<float*>(c.data) + at + i, count);
+      });
+    }
+    if (c.quantiser || c.activation == Unary{}) continue;
+    float* y = static_cast<float*>(c.data) + first * c_step + column;
+    c.activation.apply(y, y, columns, tile.rows, c_step);
+  }
 }
 
 std::int32_t sum_of_codes(const Code* codes, int64_t count) {
@@ -95,41 +120,8 @@ namespace onnxkit {
 
 namespace {
 
-HWY_EXPORT(finish_block);
+HWY_EXPORT(multiply_strip);
 HWY_EXPORT(sum_of_codes);
-
-/// Multiplies the rows [first, last) by one tile's width of columns. `ahead` is the weights that
-/// come next, which are fetched meanwhile.
-void multiply_strip(const IntegerGemm& gemm, const std::int32_t* row_sums, int64_t first,
-                    int64_t last, int64_t column, std::span<const std::int8_t> ahead) {
-  const TileKernel kernel = integer_tile_kernel();
-  const int64_t groups = ceil_div(gemm.b->depth, kGroupDepth);
-  const int64_t columns = std::min(IntegerTile::kColumns, gemm.b->columns - column);
-  const int64_t share = ceil_div(std::ssize(ahead), ceil_div(last - first, IntegerTile::kRows));
-  int64_t fetched = 0;
-  alignas(kAlignment) std::array<std::int32_t, Block::kRows * IntegerTile::kColumns> sums;
-  for (; first < last; first += Block::kRows) {
-    const int64_t rows = std::min(Block::kRows, last - first);
-    for (int64_t row = 0; row < rows; row += IntegerTile::kRows) {
-      for (const int64_t end = std::min(fetched + share, std::ssize(ahead)); fetched < end;
-           fetched += kAlignment)
-        __builtin_prefetch(&ahead[fetched], 0, 2);
-      kernel({.rows = std::min(IntegerTile::kRows, rows - row),
-              .panels = ceil_div(columns, kPanelWidth),
-              .groups = groups,
-              .a = gemm.a + (first + row) * gemm.a_step,
-              .a_step = gemm.a_step,
-              .b = raw<std::int8_t>(gemm.b->codes) + column * groups * kGroupDepth,
-              .sums = sums.data() + row * IntegerTile::kColumns});
-    }
-    HWY_DYNAMIC_DISPATCH(finish_block)(gemm, {.first_row = first,
-                                              .rows = rows,
-                                              .first_column = column,
-                                              .columns = columns,
-                                              .sums = sums.data(),
-                                              .row_sums = row_sums});
-  }
-}
 
 /// Null unless the weights have zeros.
 const std::int32_t* row_sums_of(const IntegerGemm& gemm, ThreadPool& pool) {
@@ -200,24 +192,21 @@ void multiply(const IntegerGemm& given, ThreadPool& pool) {
   // A band's activations should stay in the second-level cache while all weights pass by.
   constexpr int64_t kBandBytes = 384 << 10;
   // Rows of results are written a strip at a time, so a band of them should stay there too.
-  constexpr int64_t kMostBandRows = 11 * Block::kRows;
+  constexpr int64_t kMostBandRows = 44 * IntegerTile::kRows;
+  constexpr int64_t kFewestBandRows = 4 * IntegerTile::kRows;
   if (given.rows == 0) return;
   const IntegerGemm gemm = with_whole_groups(given);
   const std::int32_t* row_sums = row_sums_of(gemm, pool);
   const int64_t strips = ceil_div(gemm.b->columns, IntegerTile::kColumns);
   int64_t bands =
-      ceil_div(gemm.rows, std::clamp(kBandBytes / gemm.a_step, Block::kRows, kMostBandRows));
+      ceil_div(gemm.rows, std::clamp(kBandBytes / gemm.a_step, kFewestBandRows, kMostBandRows));
   if (strips * bands < int64_t{8} * pool.size() && strips % pool.size() != 0)
     bands = round_up(bands, pool.size());
   const int64_t height = round_up(ceil_div(gemm.rows, bands), IntegerTile::kRows);
-  const std::span weights(raw<std::int8_t>(gemm.b->codes), gemm.b->codes.size());
-  const size_t strip_bytes = IntegerTile::kColumns * gemm.b->codes.shape()[1];
   pool.run(ceil_div(gemm.rows, height) * strips, [&](int64_t task) {
     const int64_t first = task / strips * height;
-    const int64_t strip = task % strips;
-    const auto later = weights.subspan(std::min((strip + 1) * strip_bytes, weights.size()));
-    multiply_strip(gemm, row_sums, first, std::min(first + height, gemm.rows),
-                   strip * IntegerTile::kColumns, later.first(std::min(strip_bytes, later.size())));
+    HWY_DYNAMIC_DISPATCH(multiply_strip)(gemm, row_sums, first, std::min(first + height, gemm.rows),
+                                         task % strips * IntegerTile::kColumns);
   });
 }
 

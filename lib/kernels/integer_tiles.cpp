@@ -40,11 +40,16 @@ int four_codes(const Tile& tile, int64_t row, int64_t group) {
   return codes;
 }
 
+void prefetch(const Tile& tile, int64_t group) {
+  __builtin_prefetch(tile.ahead + group * tile.ahead_step, 0, 2);
+}
+
 template <int Rows, int Panels>
 [[gnu::target("avx512f,avx512vnni")]] void multiply_avx512(const Tile& tile) {
   __m512i sums[Rows][Panels] = {};
   const int64_t groups = tile.groups;
   for (int64_t group = 0; group < groups; ++group) {
+    prefetch(tile, group);
     __m512i weights[Panels];
 #pragma GCC unroll 4
     for (int panel = 0; panel < Panels; ++panel)
@@ -83,6 +88,7 @@ template <int Rows>
   for (int64_t panel = 0; panel < tile.panels; ++panel) {
     __m256i sums[Rows][2] = {};
     for (int64_t group = 0; group < tile.groups; ++group) {
+      if (panel == 0) prefetch(tile, group);
       const __m256i left = load_half(tile, panel, group, 0);
       const __m256i right = load_half(tile, panel, group, 1);
 #pragma GCC unroll 6
@@ -107,6 +113,7 @@ template <int Rows>
   for (int part = 0; part < 2 * tile.panels; ++part) {
     __m256i sums[Rows] = {};
     for (int64_t group = 0; group < tile.groups; ++group) {
+      if (part == 0) prefetch(tile, group);
       const __m256i weights = load_half(tile, part / 2, group, part % 2);
       const __m256i even = _mm256_srai_epi16(_mm256_slli_epi16(weights, 8), 8);
       const __m256i odd = _mm256_srai_epi16(weights, 8);

@@ -28,6 +28,9 @@ struct IntegerTile {
   int64_t a_step;
   /// The panels follow one another.
   const std::int8_t* b;
+  /// For each group the tile prefetches a line, and steps on by this many bytes.
+  const std::int8_t* ahead;
+  int64_t ahead_step;
   /// The result, in rows of `kColumns`.
   std::int32_t* sums;
 };

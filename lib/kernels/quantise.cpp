@@ -13,12 +13,21 @@ HWY_BEFORE_NAMESPACE();
 namespace onnxkit::HWY_NAMESPACE {
 namespace {
 
+/// Stores `steps(position, count)` for each vector of a run.
+template <class Steps>
+HWY_INLINE void write_run(const CodeWriter writer, Code* y, int64_t length, const Steps& steps) {
+  int64_t i = 0;
+  for (; i + 4 * kLanes <= length; i += 4 * kLanes) {
+    const auto part = [&](int n) { return steps(i + n * kLanes, kLanes); };
+    writer.store({part(0), part(1), part(2), part(3)}, y + i, 4 * kLanes);
+  }
+  for (; i < length; i += kLanes) writer.store(steps(i, length - i), y + i, length - i);
+}
+
 void quantise_run(const float* x, Code* y, int64_t length, Quantiser to) {
-  const CodeWriter writer(to);
-  for_each_vector(length, [&](int64_t i, int64_t count) {
-    // Multiplying by the reciprocal would move ties.
-    writer.store(load(x + i, count) / splat(to.scale), y + i, count);
-  });
+  // Multiplying by the reciprocal would move ties.
+  write_run(CodeWriter(to), y, length,
+            [=](int64_t i, int64_t count) { return load(x + i, count) / splat(to.scale); });
 }
 
 HWY_INLINE Vector load_values(const Code* x, int64_t count, Quantiser from) {
@@ -45,12 +54,13 @@ std::pair<float, float> range_of(const float* x, int64_t length) {
 }
 
 void add_run(CodeSum sum, const Code* a, const Code* b, Code* y, int64_t length) {
-  const CodeWriter writer(sum.result, sum.activation);
-  sum.left.scale /= sum.result.scale;
-  sum.right.scale /= sum.result.scale;
-  for_each_vector(length, [&](int64_t i, int64_t count) {
-    writer.store(load_values(a + i, count, sum.left) + load_values(b + i, count, sum.right), y + i,
-                 count);
+  const Vector left = splat(sum.left.scale / sum.result.scale);
+  const Vector right = splat(sum.right.scale / sum.result.scale);
+  const Vector offset = left * splat(static_cast<float>(-sum.left.zero)) +
+                        right * splat(static_cast<float>(-sum.right.zero));
+  write_run(CodeWriter(sum.result, sum.activation), y, length, [=](int64_t i, int64_t count) {
+    return hn::MulAdd(load_codes(a + i, count), left,
+                      hn::MulAdd(load_codes(b + i, count), right, offset));
   });
 }
 
