@@ -4,6 +4,7 @@
 
 #include "kernels/block_tiles.hpp"
 #include "kernels/scratch.hpp"
+#include "kernels/simd.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/block_gemm.cpp"
@@ -77,9 +78,7 @@ void multiply_strip(const BlockGemm& gemm, const ActivationBlock* a, int64_t col
   const int64_t blocks = ceil_div(gemm.b->depth, kScaleBlock);
   const BlockPanels& b = *gemm.b;
   const int64_t strip_bytes = b.strips.shape()[1];
-  // One tile waits for memory, which needs this much asked of it at once. Several have the time to
-  // fetch the next strip.
-  constexpr int64_t kBytesInFlight = 2048;
+  // One tile waits for memory. Several have the time to fetch the next strip.
   const int64_t lookahead = gemm.rows <= BlockTile::kRows ? kBytesInFlight : strip_bytes;
   alignas(kAlignment) std::array<float, BlockTile::kRows * BlockTile::kColumns> sums;
   for (int64_t row = 0; row < gemm.rows; row += BlockTile::kRows) {
@@ -101,33 +100,54 @@ void multiply_strip(const BlockGemm& gemm, const ActivationBlock* a, int64_t col
                         gemm.b->columns);
 }
 
-void multiply_band(const BlockGemm& gemm, ThreadPool& pool) {
+/// Each part rounds its own rows. That costs less than to wait for them from another core.
+void multiply_part(const BlockGemm& gemm, int64_t first_strip, int64_t last_strip) {
   thread_local Scratch scratch;
-  const int64_t depth = gemm.b->depth;
-  const int64_t blocks = ceil_div(depth, kScaleBlock);
+  const BlockPanels& b = *gemm.b;
+  const std::uint8_t* weights = raw<std::uint8_t>(b.strips) + first_strip * b.strips.shape()[1];
+  for (int64_t line = 0; line < kBytesInFlight; line += kAlignment)
+    __builtin_prefetch(weights + line, 0, 2);
+  const int64_t blocks = ceil_div(b.depth, kScaleBlock);
   ActivationBlock* rounded = scratch.array_of<ActivationBlock>(gemm.rows * blocks).data();
-  const int zero = gemm.b->zeros.empty() ? gemm.b->common_zero : 1;
-  pool.split(gemm.rows, depth, [&](int64_t first, int64_t last) {
-    for (int64_t row = first; row < last; ++row)
-      HWY_DYNAMIC_DISPATCH(round_row)(gemm.a + row * depth, depth, zero, rounded + row * blocks);
-  });
-  pool.run(ceil_div(gemm.b->columns, BlockTile::kColumns),
-           [&](int64_t strip) { multiply_strip(gemm, rounded, strip * BlockTile::kColumns); });
+  for (int64_t row = 0; row < gemm.rows; ++row) {
+    HWY_DYNAMIC_DISPATCH(round_row)(gemm.a + row * b.depth, b.depth,
+                                    b.zeros.empty() ? b.common_zero : 1, rounded + row * blocks);
+  }
+  for (int64_t strip = first_strip; strip < last_strip; ++strip)
+    multiply_strip(gemm, rounded, strip * BlockTile::kColumns);
 }
 
 }  // namespace
 
 void multiply(const BlockGemm& gemm, ThreadPool& pool) {
   // So many rounded rows stay in the second-level cache while all weights pass by.
-  constexpr int64_t kBandRows = 24 * BlockTile::kRows;
-  for (int64_t row = 0; row < gemm.rows; row += kBandRows) {
-    BlockGemm band = gemm;
-    band.rows = std::min(kBandRows, gemm.rows - row);
-    band.a += row * gemm.b->depth;
-    band.c += row * gemm.b->columns;
-    if (band.residual != nullptr) band.residual += row * gemm.b->columns;
-    multiply_band(band, pool);
+  constexpr int64_t kMostBandRows = 24 * BlockTile::kRows;
+  // From here on, a thread's arithmetic takes longer than its reading all the weights.
+  constexpr int64_t kFewestBandRows = 4 * BlockTile::kRows;
+  // About a microsecond's worth, and enough parts of a large matrix to make up for a slow thread.
+  constexpr int64_t kSmallestShare = 16 << 10;
+  constexpr int64_t kLargestShare = 1 << 20;
+  const BlockPanels& b = *gemm.b;
+  const int64_t strips = b.strips.shape()[0];
+  int64_t down = ceil_div(gemm.rows, kMostBandRows);
+  int64_t across = 1;
+  if (gemm.rows >= kFewestBandRows * pool.size()) {
+    // This keeps each thread on the activations that it wrote itself.
+    down = round_up(down, pool.size());
+  } else if (pool.size() > 1 && gemm.rows * b.strips.size() >= 2 * kSmallestShare) {
+    across = std::min(round_up(ceil_div(b.strips.size(), kLargestShare), pool.size()), strips);
   }
+  pool.run(down * across, [&](int64_t index) {
+    const int64_t i = index / across;
+    const int64_t j = index % across;
+    const int64_t first = gemm.rows * i / down;
+    BlockGemm band = gemm;
+    band.rows = gemm.rows * (i + 1) / down - first;
+    band.a += first * b.depth;
+    band.c += first * b.columns;
+    if (band.residual != nullptr) band.residual += first * b.columns;
+    multiply_part(band, strips * j / across, strips * (j + 1) / across);
+  });
 }
 
 }  // namespace onnxkit
