@@ -15,75 +15,36 @@
 #define HWY_TARGET_INCLUDE "kernels/encoding.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/vector-inl.hpp"
+#include "kernels/encoding-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace onnxkit::HWY_NAMESPACE {
 namespace {
 
-constexpr hn::Rebind<std::int8_t, Lanes> kByte;
-constexpr int64_t kScaleBytes = kPanelWidth * sizeof(float);
-
-template <class Half>
-void widen_halves(const char* stored, int64_t rows, float* out) {
-  const auto* halves = reinterpret_cast<const Half*>(stored);
-  for (int64_t i = 0; i < rows * kPanelWidth; i += kLanes) {
-    store(hn::PromoteTo(kFloat, hn::LoadU(hn::Rebind<Half, Lanes>(), halves + i)), out + i);
-  }
-}
-
-void widen_pairs(const char* stored, int64_t rows, float* out) {
-  const auto* words = reinterpret_cast<const std::int32_t*>(stored);
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t column = 0; column < kPanelWidth; column += kLanes) {
-      const auto both = hn::LoadU(kInteger, words + row / 2 * kPanelWidth + column);
-      const auto bits = hn::ShiftLeft<16>(row % 2 == 0 ? both : hn::ShiftRight<16>(both));
-      store(hn::BitCast(kFloat, bits), out + row * kPanelWidth + column);
-    }
-  }
-}
-
 template <Encoding Kind>
-void widen_blocks(const char* block, int64_t rows, float* out) {
-  for (; rows > 0;
-       rows -= kScaleBlock, block += panel_bytes(Kind, 1), out += kScaleBlock * kPanelWidth) {
-    const int64_t count = std::min(rows, kScaleBlock);
+void widen_blocks(const char* stored, int64_t rows, float* out) {
+  for (int64_t first = 0; first < rows; first += kScaleBlock, stored += StoredBlock<Kind>::kBytes) {
+    const int64_t count = std::min(rows - first, kScaleBlock);
     for (int64_t column = 0; column < kPanelWidth; column += kLanes) {
-      const Vector scale = load(reinterpret_cast<const float*>(block) + column);
-      const auto* codes = reinterpret_cast<const std::int8_t*>(block + kScaleBytes) + column;
-      const auto put = [&](auto integers, int64_t row) {
-        store(hn::ConvertTo(kFloat, integers) * scale, out + row * kPanelWidth + column);
-      };
-      for (int64_t row = 0; row < count; codes += kPanelWidth) {
-        const auto bytes = hn::PromoteTo(kInteger, hn::LoadU(kByte, codes));
-        if constexpr (Kind == Encoding::Int8) {
-          put(bytes, row++);
-        } else {
-          // Up and down again spreads the sign of the low half.
-          put(hn::ShiftRight<28>(hn::ShiftLeft<28>(bytes)), row++);
-          if (row < count) put(hn::ShiftRight<4>(bytes), row++);
-        }
+      const StoredBlock<Kind> block{stored, column};
+      const Vector scale = block.scale();
+      float* to = out + first * kPanelWidth + column;
+      const auto put = [&](int64_t row) { store(block.code(row) * scale, to + row * kPanelWidth); };
+      for (int64_t pair = 0; pair < count / 2; ++pair) {
+        put(2 * pair);
+        put(2 * pair + 1);
       }
+      if (count % 2 == 1) put(count - 1);
     }
   }
 }
 
 void widen_rows(Encoding encoding, const char* stored, int64_t rows, float* out) {
-  switch (encoding) {
-    case Encoding::Float32:
-      std::memcpy(out, stored, panel_bytes(encoding, rows));
-      return;
-    case Encoding::Float16:
-      return widen_halves<hwy::float16_t>(stored, rows, out);
-    case Encoding::BFloat16:
-      return widen_halves<hwy::bfloat16_t>(stored, rows, out);
-    case Encoding::Int8:
-      return widen_blocks<Encoding::Int8>(stored, rows, out);
-    case Encoding::Int4:
-      return widen_blocks<Encoding::Int4>(stored, rows, out);
-    case Encoding::Pairs:
-      return widen_pairs(stored, rows, out);
+  if (encoding == Encoding::Float32) {
+    std::memcpy(out, stored, panel_bytes(encoding, rows));
+    return;
   }
+  with_encoding(encoding, [&]<Encoding Kind>() { widen_blocks<Kind>(stored, rows, out); });
 }
 
 template <class Half>

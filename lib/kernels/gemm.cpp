@@ -19,6 +19,7 @@
 
 #include "kernels/encoding.hpp"
 #include "kernels/pairs.hpp"
+#include "kernels/row_product.hpp"
 #include "kernels/scratch.hpp"
 #include "kernels/simd.hpp"
 
@@ -235,6 +236,9 @@ Lookahead lookahead_of(const Gemm& gemm, int64_t column, int64_t first, int64_t 
 
 void multiply_part(const Gemm& gemm, int64_t first_row, int64_t last_row, int64_t first_column,
                    int64_t last_column) {
+  if (gemm.rows == 1 && gemm.b.encoding != Encoding::Float32 && gemm.segments.empty() &&
+      gemm.row_offsets == nullptr)
+    return multiply_row(gemm, first_column, last_column);
   const FlushDenormals flush;
   const auto& kernels = gemm.in_pairs ? kPairTiles : kFloatTiles;
   const int64_t total = gemm.b.depth;
