@@ -1,7 +1,8 @@
 #include "kernels/quantise.hpp"
 
 #include <mutex>
-#include <numeric>
+
+#include "core/strided.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/quantise.cpp"
@@ -53,15 +54,59 @@ std::pair<float, float> range_of(const float* x, int64_t length) {
   return {hn::ReduceMin(kFloat, low), hn::ReduceMax(kFloat, high)};
 }
 
-void add_run(CodeSum sum, const Code* a, const Code* b, Code* y, int64_t length) {
-  const Vector left = splat(sum.left.scale / sum.result.scale);
-  const Vector right = splat(sum.right.scale / sum.result.scale);
-  const Vector offset = left * splat(static_cast<float>(-sum.left.zero)) +
-                        right * splat(static_cast<float>(-sum.right.zero));
-  write_run(CodeWriter(sum.result, sum.activation), y, length, [=](int64_t i, int64_t count) {
-    return hn::MulAdd(load_codes(a + i, count), left,
-                      hn::MulAdd(load_codes(b + i, count), right, offset));
+/// The walker's operands are y, a and b.
+HWY_FLATTEN void combine_block(const CodeArithmetic& how, const Code* a, const Code* b, Code* y,
+                               const Walker::Block& block) {
+  const CodeWriter writer(how.result, how.activation);
+  const Vector left = splat(how.left.scale / how.result.scale);
+  const Vector right = splat(how.right.scale / (how.multiplies ? 1 : how.result.scale));
+  const Vector left_zero = splat(static_cast<float>(how.left.zero));
+  const Vector right_zero = splat(static_cast<float>(how.right.zero));
+  const auto write_rows = [&](const auto& steps) {
+    const bool a_varies = block.step[1] != 0;
+    const bool b_varies = block.step[2] != 0;
+    for (int64_t row = 0; row < block.rows; ++row) {
+      const auto start = [&](size_t operand) {
+        return block.offset[operand] + row * block.row_step[operand];
+      };
+      write_run(writer, y + start(0), block.length,
+                [=, a = a + start(1), b = b + start(2)](int64_t i, int64_t count) {
+                  return steps(a_varies ? load_codes(a + i, count) : splat(*a),
+                               b_varies ? load_codes(b + i, count) : splat(*b));
+                });
+    }
+  };
+  if (how.multiplies) {
+    return write_rows([=, scale = left * right](Vector p, Vector q) {
+      return (p - left_zero) * (q - right_zero) * scale;
+    });
+  }
+  write_rows([=, offset = hn::Neg(left * left_zero + right * right_zero)](Vector p, Vector q) {
+    return hn::MulAdd(p, left, hn::MulAdd(q, right, offset));
   });
+}
+
+/// A shuffle looks the low four bits up in 16 entries, and each higher bit picks one of two
+/// results.
+template <int Bits, class Tag, class Codes = hn::Vec<Tag>>
+HWY_INLINE Codes look_up_bits(Tag bytes, const Code* table, Codes codes) {
+  if constexpr (Bits == 4) {
+    return hn::TableLookupBytes(hn::LoadDup128(bytes, table), codes & hn::Set(bytes, 15));
+  } else {
+    constexpr int kHalf = 1 << (Bits - 1);
+    return hn::IfThenElse(hn::TestBit(codes, hn::Set(bytes, kHalf)),
+                          look_up_bits<Bits - 1>(bytes, table + kHalf, codes),
+                          look_up_bits<Bits - 1>(bytes, table, codes));
+  }
+}
+
+/// The table is a copy, because the compiler must assume that a stored code can change anything.
+void look_up_run(const CodeTable table, const Code* x, Code* y, int64_t length) {
+  const hn::Repartition<Code, Lanes> bytes;
+  int64_t i = 0;
+  for (; i + 4 * kLanes <= length; i += 4 * kLanes)
+    hn::StoreU(look_up_bits<8>(bytes, table.data(), hn::LoadU(bytes, x + i)), bytes, y + i);
+  for (; i < length; ++i) y[i] = table[x[i]];
 }
 
 }  // namespace
@@ -74,7 +119,8 @@ namespace onnxkit {
 HWY_EXPORT(quantise_run);
 HWY_EXPORT(dequantise_run);
 HWY_EXPORT(range_of);
-HWY_EXPORT(add_run);
+HWY_EXPORT(combine_block);
+HWY_EXPORT(look_up_run);
 
 void quantise(const float* x, Code* y, int64_t count, Quantiser to, ThreadPool& pool) {
   pool.split(count, 1, [&](int64_t first, int64_t last) {
@@ -104,26 +150,22 @@ Quantiser fitting_quantiser(const float* x, int64_t count, ThreadPool& pool) {
           .zero = std::isnan(zero) ? 0 : static_cast<std::int32_t>(std::clamp(zero, 0.0F, 255.0F))};
 }
 
-void add_codes(const CodeSum& sum, const Code* a, const Code* b, Code* y, int64_t count,
-               ThreadPool& pool) {
-  pool.split(count, 1, [&](int64_t first, int64_t last) {
-    HWY_DYNAMIC_DISPATCH(add_run)(sum, a + first, b + first, y + first, last - first);
+void combine(const CodeArithmetic& arithmetic, const Tensor& a, const Tensor& b, Tensor& y,
+             ThreadPool& pool) {
+  thread_local Walker reused;
+  Walker& walker = reused;  // The other threads must see this one's.
+  walker.broadcast(std::array{&y.shape(), &a.shape(), &b.shape()});
+  pool.split(walker.size(), 1, [&](int64_t first, int64_t last) {
+    walker.walk_blocks(first, last, last - first, [&](const Walker::Block& block) {
+      HWY_DYNAMIC_DISPATCH(combine_block)(arithmetic, raw<Code>(a), raw<Code>(b), raw<Code>(y),
+                                          block);
+    });
   });
-}
-
-CodeTable tabulate(const Unary& function, Quantiser from, Quantiser to) {
-  CodeTable table;
-  std::iota(table.begin(), table.end(), 0);
-  std::array<float, table.size()> values;
-  dequantise(table.data(), values.data(), std::ssize(table), from, ThreadPool::serial());
-  function.apply(values.data(), values.data(), std::ssize(table));
-  quantise(values.data(), table.data(), std::ssize(table), to, ThreadPool::serial());
-  return table;
 }
 
 void look_up(const CodeTable& table, const Code* x, Code* y, int64_t count, ThreadPool& pool) {
   pool.split(count, 1, [&](int64_t first, int64_t last) {
-    std::transform(x + first, x + last, y + first, [&](Code code) { return table[code]; });
+    HWY_DYNAMIC_DISPATCH(look_up_run)(table, x + first, y + first, last - first);
   });
 }
 

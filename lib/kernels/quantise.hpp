@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "core/tensor.hpp"
 #include "kernels/thread_pool.hpp"
 #include "kernels/unary.hpp"
 
@@ -24,18 +25,19 @@ void dequantise(const Code* x, float* y, int64_t count, Quantiser from, ThreadPo
 /// The quantiser whose codes just span the values and zero, as DynamicQuantizeLinear defines it.
 Quantiser fitting_quantiser(const float* x, int64_t count, ThreadPool& pool);
 
-struct CodeSum {
+/// A sum or a product.
+struct CodeArithmetic {
+  bool multiplies;
   Quantiser left, right, result;
   /// A clamp.
   Unary activation{};
 };
-/// `y` may be either input.
-void add_codes(const CodeSum& sum, const Code* a, const Code* b, Code* y, int64_t count,
-               ThreadPool& pool);
+/// The inputs are broadcast to `y`, which may be either of them.
+void combine(const CodeArithmetic& arithmetic, const Tensor& a, const Tensor& b, Tensor& y,
+             ThreadPool& pool);
 
 /// What a function makes of each code.
 using CodeTable = std::array<Code, 256>;
-CodeTable tabulate(const Unary& function, Quantiser from, Quantiser to);
 void look_up(const CodeTable& table, const Code* x, Code* y, int64_t count, ThreadPool& pool);
 
 }  // namespace onnxkit

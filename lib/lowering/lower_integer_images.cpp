@@ -117,57 +117,32 @@ struct CodeGlobalAverage {
   }
 };
 
-struct CodeAddition {
-  static constexpr int kTraits = InPlace;
-  CodeSum sum;
+struct CodeOperation {
+  static constexpr int kTraits = InPlace | Elementwise;
+  CodeArithmetic arithmetic;
   std::string suffix;
 
-  std::string name() const { return "Sum<u8>" + suffix; }
-  static void infer(Inference& in) { infer_same_shape(in); }
+  std::string name() const { return (arithmetic.multiplies ? "Times<u8>" : "Sum<u8>") + suffix; }
+  static void infer(Inference& in) { infer_broadcast(in); }
 
   void evaluate(const Call& call) const {
-    add_codes(sum, raw<Code>(call.in(0)), raw<Code>(call.in(1)), raw<Code>(call.out()),
-              call.out().size(), call.context.engine.pool());
+    combine(arithmetic, call.in(0), call.in(1), call.out(), call.context.engine.pool());
   }
 };
 
-struct CodeLookup {
-  static constexpr int kTraits = InPlace;
-  CodeTable table;
-
-  static std::string name() { return "Table<u8>"; }
-  static void infer(Inference& in) { infer_same_shape(in); }
-
-  void evaluate(const Call& call) const {
-    look_up(table, raw<Code>(call.in(0)), raw<Code>(call.out()), call.out().size(),
-            call.context.engine.pool());
-  }
-};
-
-/// Puts the kernel in the place of the nodes from `first` to `last`. Its leading `images` inputs,
-/// and its result, have the channels last.
+/// Puts the kernel in the place of the nodes from `first` to `last`. Its first input and its result
+/// have the channels last.
 template <class Kernel>
-void replace_layer(const Node& first, Node& last, std::vector<Edge*> inputs, size_t images,
-                   Kernel kernel) {
+void replace_layer(const Node& first, Node& last, std::vector<Edge*> inputs, Kernel kernel) {
   const Match m(last);
   const int64_t rank = rank_of(last.output());
-  for (size_t i = 0; i < images; ++i)
-    inputs[i] = m.build("Transpose", {inputs[i]}, {{"perm", to_channels_last(rank)}});
+  inputs[0] = m.build("Transpose", {inputs[0]}, {{"perm", to_channels_last(rank)}});
   Edge& result = add_kernel(last, first.op, inputs, std::move(kernel));
   result.producer->name = first.name.empty() ? first.output().name : first.name;
-  replace_node(last, images == 0
-                         ? result
-                         : *m.build("Transpose", {&result}, {{"perm", to_channels_first(rank)}}));
+  replace_node(last, *m.build("Transpose", {&result}, {{"perm", to_channels_first(rank)}}));
 }
 
 bool is_image(const Edge& edge) { return rank_of(edge) >= 3 && rank_of(edge) <= 5; }
-
-/// Element-wise work goes along with the layer before it.
-bool has_channels_last(const Edge& codes) {
-  const Node* transpose = made_by(&codes, "Transpose");
-  return transpose != nullptr && is_image(codes) &&
-         transpose->integers("perm") == to_channels_first(rank_of(codes));
-}
 
 void lower_convolution(Lowering& lowering, Node& node) {
   if (!is_image(*node.input(0)) || !is_image(node.output()) || !has_integer_operands(node, 0))
@@ -189,31 +164,28 @@ void lower_convolution(Lowering& lowering, Node& node) {
       return pack_groups(w.matrix(), groups, taps);
     });
   }
-  replace_layer(node, *epilogue.end, {x.codes, x.scale, x.zero, node.input(2)}, 1, kernel);
+  replace_layer(node, *epilogue.end, {x.codes, x.scale, x.zero, node.input(2)}, kernel);
 }
 
-void lower_addition(Node& node) {
-  const auto a = QuantisedActivation::behind(*node.input(0));
-  const auto b = QuantisedActivation::behind(*node.input(1));
-  if (!a || !b || !a->fixed() || !b->fixed() || !same_shape(*a->codes, *b->codes)) return;
+std::optional<QuantisedActivation> fixed_operand(const Edge& edge) {
+  const auto operand = QuantisedActivation::behind(edge);
+  return operand && operand->fixed() ? operand : std::nullopt;
+}
+
+void lower_arithmetic(Node& node) {
+  const auto a = fixed_operand(*node.input(0));
+  const auto b = fixed_operand(*node.input(1));
+  if (!a || !b || node.opset < 7) return;
   Epilogue epilogue = Epilogue::after(node, {.takes_bias = false});
   const auto result = take_quantiser(epilogue);
   if (!result) return;
-  const CodeAddition kernel{.sum = {.left = *a->fixed(),
-                                    .right = *b->fixed(),
-                                    .result = *result,
-                                    .activation = epilogue.settings.activation},
-                            .suffix = epilogue.settings.suffix};
-  const bool follows = has_channels_last(*a->codes) || has_channels_last(*b->codes);
-  replace_layer(node, *epilogue.end, {a->codes, b->codes}, follows ? 2 : 0, kernel);
-}
-
-void lower_function(Node& node, const Unary& function) {
-  const auto x = QuantisedActivation::behind(*node.input(0));
-  const auto y = QuantisedActivation::ahead_of(node.output());
-  if (!x || !y || !x->fixed() || !y->fixed()) return;
-  replace_layer(node, *y->codes->producer, {x->codes}, has_channels_last(*x->codes) ? 1 : 0,
-                CodeLookup{tabulate(function, *x->fixed(), *y->fixed())});
+  const CodeOperation kernel{.arithmetic = {.multiplies = node.op == "Mul",
+                                            .left = *a->fixed(),
+                                            .right = *b->fixed(),
+                                            .result = *result,
+                                            .activation = epilogue.settings.activation},
+                             .suffix = epilogue.settings.suffix};
+  epilogue.replace(node, add_kernel(*epilogue.end, node.op, {a->codes, b->codes}, kernel));
 }
 
 /// Whether every window meets the image, and each of its taps is there or in the padding.
@@ -234,9 +206,9 @@ void lower_average(Node& node) {
   if (!x || !y || !x->fixed() || !y->fixed() || !is_image(node.output())) return;
   Node& last = *y->codes->producer;
   if (node.op == "GlobalAveragePool") {
-    replace_layer(node, last, {x->codes}, 1, CodeGlobalAverage{*x->fixed(), *y->fixed()});
+    replace_layer(node, last, {x->codes}, CodeGlobalAverage{*x->fixed(), *y->fixed()});
   } else if (has_plain_windows(node)) {
-    replace_layer(node, last, {x->codes}, 1,
+    replace_layer(node, last, {x->codes},
                   CodeAveragePool{attributes_of(node), *x->fixed(), *y->fixed()});
   }
 }
@@ -249,14 +221,15 @@ bool pools_codes(const Node& node) {
 }  // namespace
 
 void lower_integer_images(Lowering& lowering) {
+  lower_tables(lowering);
   lowering.for_each_plain_node([&](Node& node) {
     if (node.op == "Conv") return lower_convolution(lowering, node);
-    if (node.op == "Add") return lower_addition(node);
+    if (node.op == "Add" || node.op == "Mul") return lower_arithmetic(node);
     if (node.op == "AveragePool" || node.op == "GlobalAveragePool") return lower_average(node);
     if (pools_codes(node))
-      return replace_layer(node, node, {node.input(0)}, 1, CodeMaxPool{attributes_of(node)});
-    if (const auto function = unary_of(node)) lower_function(node, *function);
+      replace_layer(node, node, {node.input(0)}, CodeMaxPool{attributes_of(node)});
   });
+  follow_integer_layers(lowering);
 }
 
 }  // namespace onnxkit

@@ -7,6 +7,7 @@
 #include "core/strided.hpp"
 #include "graph/edit.hpp"
 #include "lowering/channels_last.hpp"
+#include "lowering/quantised.hpp"
 #include "ops/axes.hpp"
 #include "ops/table.hpp"
 
@@ -33,22 +34,46 @@ Obstacle pool_obstacle(const Node& node) {
 class Mover {
  public:
   void visit(Node& node) {
+    if (node.input(0) == nullptr) return;
+    const auto layer = layer_for(node);
+    if (!layer) return follow(node);
+    convert(node, 1, [&](Node& twin) { twin.kernel = operator_for(ChannelsLast{*layer}, {}); });
+  }
+
+  /// Converts a node that works in either layout, if its input has the channels last.
+  void follow(Node& node) {
     static const std::set<std::string_view> by_axes = {"Concat", "Split",  "Slice",
                                                        "Pad",    "Resize", "Upsample"};
-    const Operator* op = find_operator(node);
-    if (node.input(0) == nullptr) return;
-    if (const auto layer = layer_for(node)) {
-      convert(node, 1, [&](Node& twin) { twin.kernel = operator_for(ChannelsLast{*layer}, {}); });
-    } else if (!makes_images(node) || node.opset < 7) {
+    if (node.input(0) == nullptr || node.outputs().empty() || node.opset < 7) return;
+    if (ends_a_layer(node)) {
+      twins_[&node.output()] = node.input(0);
+    } else if (quantises_as_a_whole(node)) {
+      if (twins_.contains(node.input(0))) convert(node, 1, [](Node&) {});
+    } else if (!makes_images(node)) {
       return;
-    } else if (op->is(Elementwise)) {
+    } else if (find_operator(node)->is(Elementwise)) {
       convert_elementwise(node);
-    } else if (by_axes.contains(node.op) && twins_.contains(node.input(0))) {
+    } else if (node.kernel == nullptr && by_axes.contains(node.op) &&
+               twins_.contains(node.input(0))) {
       convert_by_axes(node);
     }
   }
 
  private:
+  /// Whether it is the Transpose back from an integer layer.
+  static bool ends_a_layer(const Node& node) {
+    const Edge& input = *node.input(0);
+    return is_plain(node, "Transpose") && rank_of(input) >= 3 && input.producer != nullptr &&
+           input.producer->kernel != nullptr &&
+           node.integers("perm") == to_channels_first(rank_of(input));
+  }
+
+  static bool quantises_as_a_whole(const Node& node) {
+    if (is_plain(node, "DynamicQuantizeLinear")) return true;
+    return (is_plain(node, "QuantizeLinear") || is_plain(node, "DequantizeLinear")) &&
+           QuantisedActivation::of(node) && !node.attributes.has("block_size");
+  }
+
   static bool makes_images(const Node& node) {
     return std::ranges::all_of(node.outputs(),
                                [](const Edge* edge) { return rank_of(*edge) >= 3; });
@@ -109,9 +134,15 @@ class Mover {
     twin.name = node.name;
     twin.attributes = node.attributes;
     twin.checks_data = node.checks_data;
+    twin.kernel = node.kernel;
     adapt(twin);
     for (Edge* output : node.outputs()) {
       Edge& result = twin.add_output(output->name);
+      if (rank_of(*output) == 0) {
+        result.type = output->type;
+        replace_uses(*output, result);
+        continue;
+      }
       result.type = {output->type.dtype, permuted(*output->type.shape, to_channels_last(rank))};
       Edge* back = m.build("Transpose", {&result}, {{"perm", to_channels_first(rank)}});
       replace_uses(*output, *back);
@@ -167,6 +198,13 @@ class Mover {
 void move_channels_last(Lowering& lowering) {
   Mover mover;
   lowering.for_each_plain_node([&](Node& node) { mover.visit(node); });
+}
+
+void follow_integer_layers(Lowering& lowering) {
+  Mover mover;
+  lowering.for_each_node([&](Node& node) {
+    if (find_operator(node) != nullptr && !is_doubtful(node)) mover.follow(node);
+  });
 }
 
 }  // namespace onnxkit

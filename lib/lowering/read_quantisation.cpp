@@ -154,6 +154,21 @@ Edge* move_codes(const Match& m) {
   return Match(m.root(), mover->opset).build(mover->op, inputs, mover->attributes);
 }
 
+/// Quantising the parts instead leaves each as it is, or makes it a table.
+Edge* join_codes(const Match& m) {
+  const Node* concat = made_by(m.root().input(0), "Concat");
+  const auto has_codes = [](const Edge* part) {
+    return QuantisedActivation::behind(*part).has_value();
+  };
+  if (concat == nullptr || only_reader(concat->output()) == nullptr ||
+      !QuantisedActivation::of(m.root()) || !std::ranges::all_of(concat->inputs(), has_codes))
+    return nullptr;
+  std::vector<Edge*> parts;
+  for (Edge* part : concat->inputs())
+    parts.push_back(m.build("QuantizeLinear", {part, m.root().input(1), m.root().input(2)}));
+  return Match(m.root(), concat->opset).build("Concat", parts, concat->attributes);
+}
+
 }  // namespace
 
 void read_quantisation(Lowering& lowering) {
@@ -165,7 +180,8 @@ void read_quantisation(Lowering& lowering) {
   lowering.for_each_plain_node([](Node& node) {
     if (node.op == "QuantizeLinear") make_unsigned(node);
   });
-  apply_rules(lowering.top, {{{"QuantizeLinear", {}}, move_codes}});
+  for (const auto rewrite : {join_codes, move_codes})
+    apply_rules(lowering.top, {{{"QuantizeLinear", {}}, rewrite}});
 }
 
 }  // namespace onnxkit

@@ -67,6 +67,28 @@ def test_a_qdq_network_stays_in_bytes(zero):
     )
 
 
+def test_gates_and_joins_stay_in_bytes_with_the_channels_last():
+    save_model(
+        f"""g (float[n,5,7,9] x) => (y) {{
+        {rounded("a", "x")} w = DequantizeLinear <axis=0> (wq, ws) c = Conv(a, w) {rounded("b", "c")}
+        t = Sigmoid(b) tq = QuantizeLinear(t, fine) td = DequantizeLinear(tq, fine)
+        u = Mul(b, td) {rounded("silu", "u")}
+        m = GlobalAveragePool(b) mq = QuantizeLinear(m, fine, z) md = DequantizeLinear(mq, fine, z)
+        v = Mul(md, silu) vq = QuantizeLinear(v, fine, z) vd = DequantizeLinear(vq, fine, z)
+        j = Concat <axis=1> (vd, b) {rounded("y", "j")} }}""",
+        s=STEP,
+        fine=np.float32(0.00413),
+        z=np.uint8(120),
+        wq=codes(np.int8, 70, 5, 1, 1),
+        ws=scales(70),
+    )
+    check(
+        """Transpose Quantise<u8> Convolution<direct,u8,s8>+quantise Table<u8> Pool<global mean,u8>
+        Times<u8> Table<u8> Concat Dequantise<u8> Transpose""",
+        random(2, 5, 7, 9),
+    )
+
+
 def test_qlinear_operators():
     save_model(
         """g (float[2,3,11] x) => (y) {

@@ -1,6 +1,7 @@
 // The integer kernels against plain loops. With scales of 1 and small sums, floats are exact too.
 #include <gmock/gmock.h>
 
+#include <numeric>
 #include <random>
 
 #include "core/cast.hpp"
@@ -170,6 +171,36 @@ TEST_P(IntegerKernels, AveragesRoundToTheNearestCode) {
       }
       if (size == 0) continue;
       ASSERT_NEAR(y[i], sum / size / 2 + 128, 0.5001) << trial;
+    }
+  }
+}
+
+TEST_P(IntegerKernels, ATableGivesEachCodeItsEntry) {
+  CodeTable table;
+  std::ranges::copy(codes(256), table.begin());
+  std::vector<Code> x(300);
+  std::iota(x.begin(), x.end(), 0);
+  look_up(table, x.data(), x.data(), std::ssize(x), pool);
+  for (size_t i = 0; i < x.size(); ++i) ASSERT_EQ(x[i], table[i % 256]) << i;
+}
+
+TEST_P(IntegerKernels, SumsAndProductsBroadcast) {
+  const Tensor a = vector_of(codes(450)).reshaped({3, 150});
+  for (const Shape& shape : {Shape{3, 150}, Shape{150}, Shape{3, 1}}) {
+    const Tensor b = vector_of(codes(element_count(shape))).reshaped(shape);
+    for (const bool multiplies : {false, true}) {
+      Tensor y(DType::UInt8, a.shape());
+      combine({.multiplies = multiplies,
+               .left = {.scale = 0.25, .zero = 100},
+               .right = {.scale = 0.125, .zero = 7},
+               .result = {.scale = 0.5, .zero = 90}},
+              a, b, y, pool);
+      for (int64_t i = 0; i < y.size(); ++i) {
+        const double p = (raw<Code>(a)[i] - 100) * 0.25;
+        const double q = (raw<Code>(b)[shape.back() == 1 ? i / 150 : i % b.size()] - 7) * 0.125;
+        ASSERT_EQ(raw<Code>(y)[i],
+                  std::clamp(std::rint((multiplies ? p * q : p + q) * 2) + 90, 0.0, 255.0));
+      }
     }
   }
 }
