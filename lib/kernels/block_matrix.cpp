@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/memory.hpp"
+#include "core/strided.hpp"
 
 namespace onnxkit {
 namespace {
@@ -16,6 +17,17 @@ int64_t offset_of_row(Encoding encoding, int64_t row) {
 }
 
 }  // namespace
+
+BlockMatrix BlockMatrix::some_columns(int64_t first, int64_t count) const {
+  const auto cut = [&](const Tensor& whole) {
+    Tensor part = uninitialized(whole.dtype(), {whole.shape()[0], count});
+    copy_strided(whole, {.strides = dense_strides(whole.shape()), .offset = first}, part);
+    return part;
+  };
+  BlockMatrix part{.codes = cut(codes), .block = block, .scales = cut(scales)};
+  if (zeros) part.zeros = cut(*zeros);
+  return part;
+}
 
 BlockMatrix BlockMatrix::of(const PanelView& panels) {
   const auto [data, depth, columns, encoding] = panels;

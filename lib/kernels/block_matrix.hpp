@@ -21,6 +21,8 @@ struct BlockMatrix {
   int64_t depth() const { return codes.shape()[0]; }
   int64_t columns() const { return codes.shape()[1]; }
 
+  BlockMatrix some_columns(int64_t first, int64_t count) const;
+
   /// The same numbers as panels of an integer encoding hold.
   static BlockMatrix of(const PanelView& panels);
   /// Each code less its zero must fit the encoding.

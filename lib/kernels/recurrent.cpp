@@ -67,6 +67,24 @@ void multiply_from_the_end(const Gemm& whole) {
   }
 }
 
+/// `product` has dense rows, and as yet neither `b` nor its steps.
+void multiply_by(const RecurrentMatrix& matrix, Gemm product, bool from_the_end, ThreadPool& pool) {
+  if (const auto* blocks = std::get_if<BlockPanels>(&matrix)) {
+    return multiply(BlockGemm{.rows = product.rows,
+                              .a = product.a,
+                              .b = blocks,
+                              .c = product.c,
+                              .bias = product.bias,
+                              .residual = product.residual},
+                    pool);
+  }
+  product.b = std::get<Panels>(matrix);
+  product.a_step = product.b.depth;
+  product.c_step = product.b.columns;
+  if (from_the_end) return multiply_from_the_end(product);
+  multiply(product, pool);
+}
+
 void advance(Recurrence::Kind kind, int64_t size, const float* from_input, const float* from_state,
              float* hidden, float* cell) {
   switch (kind) {
@@ -82,8 +100,8 @@ void advance(Recurrence::Kind kind, int64_t size, const float* from_input, const
 void run_direction(const Recurrence& r, int64_t direction, ThreadPool& pool) {
   thread_local Scratch scratch;
   const RecurrentWeights& weights = (*r.directions)[direction];
-  const int64_t size = weights.state.depth;
-  const int64_t width = weights.state.columns;
+  const int64_t size = std::visit([](const auto& matrix) { return matrix.depth; }, weights.state);
+  const int64_t width = std::ssize(weights.input_bias);
   const int64_t states = r.batch * size;
   // | the input's product for all steps | the state's for one | hidden | cell |
   float* projected = scratch.floats((r.steps + 1) * r.batch * width + 2 * states);
@@ -94,33 +112,23 @@ void run_direction(const Recurrence& r, int64_t direction, ThreadPool& pool) {
   if (r.initial_hidden != nullptr)
     std::copy_n(r.initial_hidden + direction * states, states, hidden);
   if (r.initial_cell != nullptr) std::copy_n(r.initial_cell + direction * states, states, cell);
-  multiply({.rows = r.steps * r.batch,
-            .a = r.x,
-            .a_step = weights.input.depth,
-            .b = weights.input,
-            .c = projected,
-            .c_step = width,
-            .bias = weights.input_bias.data()},
-           pool);
+  multiply_by(
+      weights.input,
+      {.rows = r.steps * r.batch, .a = r.x, .c = projected, .bias = weights.input_bias.data()},
+      /*from_the_end=*/false, pool);
   // Two directions keep the pool busy, so that each has one thread.
   const bool turns = r.batch <= kMostRowsToTurn && (pool.size() == 1 || r.directions->size() == 2);
   for (int64_t i = 0; i < r.steps; ++i) {
     const int64_t t = weights.backwards ? r.steps - 1 - i : i;
     const float* from_input = projected + t * r.batch * width;
     const bool is_gru = r.kind == Recurrence::Gru;
-    const Gemm product{.rows = r.batch,
-                       .a = hidden,
-                       .a_step = size,
-                       .b = weights.state,
-                       .c = from_state,
-                       .c_step = width,
-                       .bias = is_gru ? weights.state_bias.data() : nullptr,
-                       .residual = is_gru ? nullptr : from_input};
-    if (turns && i % 2 == 1) {
-      multiply_from_the_end(product);
-    } else {
-      multiply(product, pool);
-    }
+    multiply_by(weights.state,
+                {.rows = r.batch,
+                 .a = hidden,
+                 .c = from_state,
+                 .bias = is_gru ? weights.state_bias.data() : nullptr,
+                 .residual = is_gru ? nullptr : from_input},
+                turns && i % 2 == 1, pool);
     for (int64_t b = 0; b < r.batch; ++b) {
       const bool is_present = r.lengths == nullptr || t < r.lengths[b];
       if (is_present)

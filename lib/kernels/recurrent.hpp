@@ -1,16 +1,18 @@
 // RNN, LSTM and GRU in float32, with their default activations.
 #pragma once
 
+#include <variant>
 #include <vector>
 
-#include "core/panels.hpp"
-#include "kernels/thread_pool.hpp"
+#include "kernels/block_gemm.hpp"
 
 namespace onnxkit {
 
+using RecurrentMatrix = std::variant<Panels, BlockPanels>;
+
 /// The weights of one direction, with the gates in ONNX's order.
 struct RecurrentWeights {
-  Panels input, state;
+  RecurrentMatrix input, state;
   /// Except in a GRU, the two biases are summed in the first.
   std::vector<float> input_bias, state_bias;
   bool backwards;

@@ -1,7 +1,7 @@
 #include "core/cast.hpp"
 #include "kernels/pairs.hpp"
 #include "kernels/recurrent.hpp"
-#include "lowering/lowering.hpp"
+#include "lowering/quantised.hpp"
 #include "ops/apply.hpp"
 #include "ops/recurrent.hpp"
 
@@ -44,12 +44,10 @@ bool has_sound_weights(const Node& node) {
 
 Obstacle obstacle_of(const Node& node) {
   if (Obstacle obstacle = wrong_type(*node.input(X))) return obstacle;
-  for (const Input input : {W, R, B}) {
-    if (node.input(input) != nullptr && !node.input(input)->is_initializer())
-      return "its weights are not constant";
-  }
+  if (node.input(B) != nullptr && !node.input(B)->is_initializer())
+    return "its bias is not constant";
   if (!has_sound_weights(node)) return "its weights do not fit one another";
-  if (node.input(R)->constant->size() == 0) return "its state is empty";
+  if (product(node.input(R)->type.shape.value()) == 0) return "its state is empty";
   if (node.op == "GRU" && !node.flag("linear_before_reset")) return "it lacks linear_before_reset";
   if (node.input(Peepholes) != nullptr) return "it has peepholes";
   if (!has_default_activations(node)) return "it has activations of its own";
@@ -77,23 +75,53 @@ std::vector<Panels> by_direction(const Weight& weight) {
   return result;
 }
 
+/// One of a layer's two weights, to be packed for each direction.
+using Packer = std::function<std::vector<RecurrentMatrix>()>;
+
+Packer float_packer(const Weight& weight, bool rounds) {
+  return [=] {
+    std::vector<RecurrentMatrix> matrices;
+    for (const Panels& panels : by_direction(weight))
+      matrices.emplace_back(rounds ? paired(panels) : panels);
+    return matrices;
+  };
+}
+
+/// Null unless the weight is a matrix in blocks, with the directions one after another.
+Packer block_packer(const Edge& edge) {
+  const Node* reshape = made_by(&edge, "Reshape");
+  const auto shape = edge.type.static_shape();
+  const auto weight =
+      reshape != nullptr ? BlockWeight::behind(*reshape->input(0), 0) : std::nullopt;
+  if (!weight || weight->block == 0 || !shape || shape->size() != 3 ||
+      weight->codes.shape()[1] != shape->back())
+    return nullptr;
+  return [weight = *weight, gates = shape->at(1)] {
+    const BlockMatrix all = weight.matrix();
+    std::vector<RecurrentMatrix> matrices;
+    for (int64_t first = 0; first < all.columns(); first += gates)
+      matrices.emplace_back(pack_blocks(all.some_columns(first, gates)));
+    return matrices;
+  };
+}
+
 struct Parameters {
-  Weight input, state;
+  Packer input, state;
+  int64_t width;
   std::optional<Weight> bias;
-  bool sums_biases, reverses, rounds;
+  bool sums_biases, reverses;
 };
 
 std::vector<RecurrentWeights> pack_weights(const Parameters& parameters) {
-  const auto& [input, state, bias, sums_biases, reverses, rounds] = parameters;
-  const std::vector<Panels> inputs = by_direction(input);
-  const std::vector<Panels> states = by_direction(state);
-  const int64_t width = state.shape()[1];
+  const auto& [input, state, width, bias, sums_biases, reverses] = parameters;
+  const std::vector<RecurrentMatrix> inputs = input();
+  const std::vector<RecurrentMatrix> states = state();
   const Floats biases = bias ? to_vector<float>(bias->load()) : Floats(2 * width * inputs.size());
   std::vector<RecurrentWeights> directions;
   for (auto first = biases.begin(); first != biases.end(); first += 2 * width) {
     const size_t d = directions.size();
-    directions.push_back({.input = rounds ? paired(inputs[d]) : inputs[d],
-                          .state = rounds ? paired(states[d]) : states[d],
+    directions.push_back({.input = inputs[d],
+                          .state = states[d],
                           .input_bias = {first, first + width},
                           .state_bias = {first + width, first + 2 * width},
                           .backwards = reverses || d == 1});
@@ -106,14 +134,15 @@ std::vector<RecurrentWeights> pack_weights(const Parameters& parameters) {
 /// Its node no longer reads the two matrices.
 struct RecurrentLayer {
   Recurrence::Kind kind;
-  bool rounds;
+  /// For its name, if its products are not in float32.
+  std::string_view operands;
   std::shared_ptr<const std::vector<RecurrentWeights>> weights;
   /// The shape rule and the cost still need their shapes.
   Fact input_matrix, state_matrix;
 
   std::string name() const {
     constexpr std::array kNames = {"simple", "lstm", "gru"};
-    return str("Recurrence<{}{}>", kNames.at(kind), rounds ? ",bf16" : "");
+    return str("Recurrence<{}{}>", kNames.at(kind), operands);
   }
 
   Inference with_matrices(const Inference& in) const {
@@ -148,17 +177,17 @@ struct RecurrentLayer {
   }
 };
 
-void lower_layer(Lowering& lowering, Node& node) {
+void lower_layer(Lowering& lowering, Node& node, Packer input, Packer state,
+                 std::string_view operands) {
   const Parameters parameters{
-      .input = *node.input(W)->constant,
-      .state = *node.input(R)->constant,
+      .input = std::move(input),
+      .state = std::move(state),
+      .width = node.input(R)->type.static_shape().value()[1],
       .bias = node.input(B) != nullptr ? node.input(B)->constant : std::nullopt,
       .sums_biases = node.op != "GRU",
-      .reverses = node.text("direction", "") == "reverse",
-      .rounds =
-          lowering.rounds(*node.input(W)->constant) && lowering.rounds(*node.input(R)->constant)};
+      .reverses = node.text("direction", "") == "reverse"};
   const RecurrentLayer kernel{.kind = kind_of(node),
-                              .rounds = parameters.rounds,
+                              .operands = operands,
                               .weights = lowering.later([=] { return pack_weights(parameters); }),
                               .input_matrix = {node.input(W)->type},
                               .state_matrix = {node.input(R)->type}};
@@ -169,12 +198,30 @@ void lower_layer(Lowering& lowering, Node& node) {
   node.set_input(R, nullptr);
 }
 
+bool recurs(const Node& node) { return node.op == "RNN" || node.op == "LSTM" || node.op == "GRU"; }
+
 }  // namespace
 
 void lower_recurrent_layers(Lowering& lowering) {
   lowering.for_each_plain_node([&](Node& node) {
-    const bool recurs = node.op == "RNN" || node.op == "LSTM" || node.op == "GRU";
-    if (recurs && passes(node, obstacle_of(node))) lower_layer(lowering, node);
+    if (!recurs(node)) return;
+    const bool is_given = node.input(W)->is_initializer() && node.input(R)->is_initializer();
+    if (!passes(node, is_given ? obstacle_of(node) : "its weights are not constant")) return;
+    const Weight input = *node.input(W)->constant;
+    const Weight state = *node.input(R)->constant;
+    const bool rounds = lowering.rounds(input) && lowering.rounds(state);
+    lower_layer(lowering, node, float_packer(input, rounds), float_packer(state, rounds),
+                rounds ? ",bf16" : "");
+  });
+}
+
+void lower_block_recurrences(Lowering& lowering) {
+  if (lowering.options.exact) return;
+  lowering.for_each_plain_node([&](Node& node) {
+    if (!recurs(node)) return;
+    const Packer input = block_packer(*node.input(W));
+    const Packer state = block_packer(*node.input(R));
+    if (input && state && !obstacle_of(node)) lower_layer(lowering, node, input, state, ",blocks");
   });
 }
 

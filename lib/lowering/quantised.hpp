@@ -69,6 +69,7 @@ bool has_integer_operands(const Node& layer, int64_t channel_axis);
 void read_quantisation(Lowering& lowering);
 void lower_integer_products(Lowering& lowering);
 void lower_block_products(Lowering& lowering);
+void lower_block_recurrences(Lowering& lowering);
 void lower_tables(Lowering& lowering);
 void follow_integer_layers(Lowering& lowering);
 void lower_integer_images(Lowering& lowering);

@@ -255,6 +255,33 @@ def test_blocks_in_a_float16_model_are_multiplied_from_their_packed_form():
     np.testing.assert_allclose(run("model.onnx", x=x)[0], expected, rtol=2**-10)
 
 
+@pytest.mark.parametrize(("layer", "gates"), [("LSTM", 4), ("GRU", 3)])
+def test_recurrent_layers_multiply_blocks_from_their_packed_form(layer, gates):
+    rows = 2 * gates * 20
+    save_model(
+        f"""g (float[9,3,45] x) => (y) {{
+        wd = DequantizeLinear <axis=1, block_size=32> (wq, ws, wz) w = Reshape(wd, stacked)
+        rd = DequantizeLinear <axis=1, block_size=32> (rq, rs) r = Reshape(rd, stacked)
+        y = {layer} <hidden_size=20, direction="bidirectional"
+                     {", linear_before_reset=1" * (layer == "GRU")}> (x, w, r) }}""",
+        wq=codes(np.uint8, rows, 45),
+        ws=scales(2 * rows).reshape(rows, 2),
+        wz=codes(np.uint8, rows, 2) // 8 + 110,
+        rq=codes(np.int8, rows, 20),
+        rs=scales(rows)[:, None],
+        stacked=np.int64([2, gates * 20, -1]),
+    )
+    plan = report("inspect", "--plan")["plan"]
+    assert [step["kernel"] for step in plan] == [f"Recurrence<{layer.lower()},blocks>"]
+    x = random(9, 3, 45)
+    expected = run("model.onnx", "--backend", "reference", x=x)[0]
+    np.testing.assert_allclose(
+        run("model.onnx", "--precision", "exact", x=x)[0], expected, atol=1e-5
+    )
+    # Each of 45 inputs is off by up to 0.01, and meets a weight of about 0.15.
+    np.testing.assert_allclose(run("model.onnx", x=x)[0], expected, atol=0.03)
+
+
 def test_simplify_keeps_quantisers_and_their_weights():
     model = save_model(
         f"""g (float[n,33] x) => (y) {{ {rounded("a", "x")} same = Identity(a)

@@ -26,8 +26,8 @@ Terms matmul_to_float(Translation& t) {
   return {t.cast(product, DType::Float32, dtype) + t.optional(Bias)};
 }
 
-/// ONNX Runtime also rounds the input and the state to 8 bits, for speed. A standard LSTM cannot,
-/// and so stays closer to the model that was quantised.
+/// ONNX Runtime also rounds the input and the state to 8 bits. A standard LSTM cannot say so, but
+/// weights in blocks allow it. So each row is written as one block.
 Terms dynamic_lstm(Translation& t) {
   enum : std::uint8_t { X, W, R, Bias, Lengths, H, C, Peepholes, WScale, WZero, RScale, RZero };
   // The codes are [directions, depth, gates], with a scale for each direction or each gate.
@@ -38,15 +38,16 @@ Terms dynamic_lstm(Translation& t) {
     const int64_t rows = checked_multiply(directions, gates);
     const auto for_each_row = [&](size_t input) {
       const Term sizes = t.constant(vector_of(Ints{directions, gates}));
-      return t.reshape(t.op("Expand", {t.reshape(t.in(input), {directions, -1}), sizes}), {rows});
+      return t.reshape(t.op("Expand", {t.reshape(t.in(input), {directions, -1}), sizes}),
+                       {rows, 1});
     };
     const Term matrix = t.reshape(t.transpose(t.in(codes), {0, 2, 1}), {rows, depth});
     const Term values =
         t.op("DequantizeLinear", {matrix, for_each_row(scale), for_each_row(zero_point)},
-             {{"axis", int64_t{0}}});
+             {{"axis", int64_t{1}}, {"block_size", round_up(depth, kScaleBlock)}});
     return t.reshape(values, {directions, gates, depth});
   };
-  t.needs(13);
+  t.needs(21);
   return t.op_with_outputs(
       3, "LSTM",
       {t.in(X), weights(W, WScale, WZero), weights(R, RScale, RZero), t.optional(Bias),
