@@ -117,6 +117,45 @@ void evaluate_group_norm(const Call& call) {
       [&](int64_t row) { return row % split.size / per_parameter; });
 }
 
+/// The shape that has one position for each mean.
+template <class Sizes>
+Sizes shape_of_means(const Node& node, Sizes shape) {
+  const Ints axes = node.integers("axes", {0, 2, 3});
+  const int64_t rank = std::ssize(shape);
+  for (const int64_t axis : axes.empty() ? all_axes(rank) : normal_axes(axes, rank))
+    shape[axis] = 1;
+  return shape;
+}
+
+void infer_mean_variance_norm(Inference& in) {
+  infer_same_shape(in);
+  shape_of_means(in.node, in.shape(0));
+}
+
+/// ONNX's own definition squares the elements in their type, which 16 bits cannot hold.
+void evaluate_mean_variance_norm(const Call& call) {
+  constexpr double kEpsilon = 1e-9;
+  const Shape& shape = call.in(0).shape();
+  const Shape means = shape_of_means(call.node, shape);
+  const Walker walker(shape, {dense_strides(shape), broadcast_strides(means, shape)});
+  Moments m{Numbers(element_count(means)), Numbers(element_count(means))};
+  const double count = static_cast<double>(walker.size()) / static_cast<double>(m.mean.size());
+  dispatch_floats(call.in(0).dtype(), [&]<class T>() {
+    const T* x = raw<T>(call.in(0));
+    const auto for_each = [&](const auto& visit) {
+      walker.walk([&](const Walker::Run& run) {
+        for (int64_t i = 0; i < run.length; ++i) visit(run.at(0, i), run.at(1, i));
+      });
+    };
+    for_each([&](int64_t i, int64_t k) { m.mean[k] += x[i]; });
+    for (double& mean : m.mean) mean /= count;
+    for_each([&](int64_t i, int64_t k) { m.variance[k] += std::pow(x[i] - m.mean[k], 2) / count; });
+    for_each([&](int64_t i, int64_t k) {
+      raw<T>(call.out())[i] = (x[i] - m.mean[k]) / (std::sqrt(m.variance[k]) + kEpsilon);
+    });
+  });
+}
+
 void evaluate_lp_norm(const Call& call) {
   const AxisSplit split =
       split_at(call.in(0).shape(), normal_axis(call.node.integer("axis", -1), call.in(0).rank()));
@@ -181,6 +220,12 @@ Operators statistics_operators() {
        .traits = Widens,
        .infer = infer_group_norm,
        .evaluate = evaluate_group_norm},
+      {.name = "MeanVarianceNormalization",
+       .since = 9,
+       .types = kFloats,
+       .traits = Widens,
+       .infer = infer_mean_variance_norm,
+       .evaluate = evaluate_mean_variance_norm},
       {.name = "LpNormalization",
        .types = kFloats,
        .traits = Widens,

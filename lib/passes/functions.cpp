@@ -6,6 +6,7 @@
 #include "ops/table.hpp"
 #include "passes/infer.hpp"
 #include "passes/private_operators/translate.hpp"
+#include "passes/typed_constants.hpp"
 #include "passes/validate.hpp"
 
 namespace onnxkit {
@@ -27,6 +28,10 @@ void inline_call(Module& module, Node& call, const Function& function) {
   call.graph().erase(call);
 }
 
+std::shared_ptr<const Function> definition_of(const Node& node) {
+  return with_typed_constants(standard_function(node), node);
+}
+
 std::shared_ptr<const Function> function_to_inline(const Module& module, const Node& node,
                                                    Inlining which) {
   if (which == Inlining::All) return function_for(module, node);
@@ -38,7 +43,7 @@ std::shared_ptr<const Function> function_to_inline(const Module& module, const N
     const bool fits = own == module.opsets.end() || own->second == translation->opsets.at("");
     return fits ? translation : nullptr;
   }
-  return which == Inlining::Storable ? standard_function(node) : nullptr;
+  return which == Inlining::Storable ? definition_of(node) : nullptr;
 }
 
 /// Inlines the calls that are there now, but not those in their bodies, whose types are not known
@@ -74,7 +79,7 @@ std::shared_ptr<const Function> function_for(const Module& module, const Node& n
   if (auto local = module.function_of(node)) return local;
   if (find_operator(node) != nullptr) return nullptr;
   if (auto translation = translate_private(module, node).function) return translation;
-  return standard_function(node);
+  return definition_of(node);
 }
 
 void inline_functions(Module& module, Inlining which) {
