@@ -26,6 +26,8 @@ struct Attention {
   HeadView<const float> q, k, v;
   HeadView<float> y;
   float scale = 1;
+  /// Unless it is 0, a scaled score s becomes cap tanh(s). Only `attend_in_place` can do that.
+  float cap = 0;
   /// Where given and false, the scaled score is replaced by `masked`.
   HeadView<const bool> keep{};
   float masked = 0;

@@ -69,6 +69,16 @@ Edge* length_as_sum_of_squares(const Match& m) {
   return m.build("Sqrt", {m.build("ReduceSum", inputs, m.root().attributes)});
 }
 
+/// A column times a row, as positions times the frequencies of a rotary embedding.
+Edge* outer_product_as_formula(const Match& m) {
+  Edge& column = *m.root().input(0);
+  Edge& row = *m.root().input(1);
+  if (!is_float32(row) || row.constant || rank_of(column) < 2 || rank_of(row) < 2 ||
+      column.type.shape->back() != 1 || row.type.shape->rbegin()[1] != 1)
+    return nullptr;
+  return m.build("Mul", {&column, &row});
+}
+
 /// PyTorch writes a group norm as an instance norm of the groups, between two Reshapes.
 Rule group_norm() {
   const Pattern x;
@@ -107,6 +117,7 @@ void decompose_operators(Lowering& lowering) {
               {{{"BatchNormalization", {Pattern(), constant(), constant(), constant(), constant()}},
                 batch_norm_as_formula},
                {{"AveragePool", {}}, padded_average_as_convolution},
+               {{"MatMul", {}}, outer_product_as_formula},
                {{"ReduceL2", {}}, length_as_sum_of_squares},
                {{"Softmax", {}}, softmax_along_the_last_axis},
                {{"LogSoftmax", {}}, softmax_along_the_last_axis}});

@@ -1,10 +1,11 @@
 // Finding softmax(q k' scale + mask) v, in the forms that exporters write.
 #include "core/strided.hpp"
-#include "kernels/attention.hpp"
+#include "kernels/cached_attention.hpp"
 #include "lowering/lowering.hpp"
 #include "lowering/strided_view.hpp"
 #include "ops/axes.hpp"
 #include "ops/layout.hpp"
+#include "ops/spare_rows.hpp"
 
 namespace onnxkit {
 namespace {
@@ -26,17 +27,30 @@ Sizes without_heads(Sizes sizes, size_t rank) {
   return sizes;
 }
 
+FourSteps steps_with_heads(FourSteps steps, size_t rank) {
+  if (rank == 3) std::swap(steps[0], steps[1]);
+  return steps;
+}
+
 template <class T>
-HeadView<T> head_view(std::span<const int64_t> steps) {
-  return {.steps = {steps[0], steps[1], steps[2], steps[3]}};
+HeadView<const T> mask_of(const Call& call, Input input, size_t rank) {
+  if (!call.has(input)) return {};
+  return {raw<T>(call.in(input)), steps_with_heads(broadcast_steps(call.in(input).shape()), rank)};
 }
 
 struct FusedAttention {
   Attention settings;
   /// The result is written with its axes in this order. There are three if there are no heads.
   Ints order;
+  /// Those of k and v that are whole caches.
+  Ints caches{};
 
-  std::string name() const { return settings.rounds ? "Attention<bf16>" : "Attention"; }
+  bool is_in_place() const { return !caches.empty() || settings.cap != 0; }
+
+  std::string name() const {
+    if (is_in_place()) return "Attention<in place>";
+    return settings.rounds ? "Attention<bf16>" : "Attention";
+  }
 
   void infer(Inference& in) const {
     const Dims geometry = in.elements(Geometry);
@@ -51,44 +65,35 @@ struct FusedAttention {
     return g[0] * g[1] * g[2] * g[4] * (g[3] + g[5]);
   }
 
-  Launch prepare(const Call& call) const;
+  void evaluate(const Call& call) const;
 };
 
-Launch FusedAttention::prepare(const Call& call) const {
-  const std::span<const int64_t> geometry = call.in(Geometry).as<int64_t>();
+void FusedAttention::evaluate(const Call& call) const {
+  const auto* geometry = raw<int64_t>(call.in(Geometry));
   const size_t rank = order.size();
   Attention a = settings;
   std::tie(a.batch, a.heads, a.queries, a.value_depth, a.keys, a.depth) =
       std::tuple(geometry[0], geometry[1], geometry[2], geometry[3], geometry[4], geometry[5]);
   const auto operand = [&](Input input) {
-    return head_view<const float>(geometry.subspan(offset_of(input) + 1));
+    const int64_t* place = geometry + offset_of(input);
+    HeadView<const float> view{raw<float>(call.in(input)) + place[0]};
+    std::copy_n(place + 1, 4, view.steps.begin());
+    // A cache may have spare rows, which lie between its heads.
+    if (contains(caches, input))
+      std::copy_n(broadcast_steps(call.in(input).shape()).begin(), 2, view.steps.begin());
+    return view;
   };
   std::tie(a.q, a.k, a.v) = std::tuple(operand(Q), operand(K), operand(V));
   std::swap(a.k.steps[2], a.k.steps[3]);
-  const Strides written = dense_strides(call.out().shape());
-  Strides steps(rank);
-  for (size_t i = 0; i < rank; ++i) steps[order[i]] = written[i];
-  a.y = head_view<float>(with_heads(steps, rank, 0));
-  const auto mask_steps = [&](Input input) {
-    return with_heads(
-        broadcast_strides(call.in(input).shape(),
-                          without_heads(Shape{a.batch, a.heads, a.queries, a.keys}, rank)),
-        rank, 0);
-  };
-  if (call.has(Keep)) a.keep = head_view<const bool>(mask_steps(Keep));
-  if (call.has(Bias)) a.bias = head_view<const float>(mask_steps(Bias));
-  return [a, call]() mutable {
-    const auto start_of = [&](Input input) {
-      return raw<float>(call.in(input)) + raw<int64_t>(call.in(Geometry))[offset_of(input)];
-    };
-    a.q.data = start_of(Q);
-    a.k.data = start_of(K);
-    a.v.data = start_of(V);
-    a.y.data = raw<float>(call.out());
-    a.keep.data = call.has(Keep) ? raw<bool>(call.in(Keep)) : nullptr;
-    a.bias.data = floats_or_null(call, Bias);
-    attend(a, call.context.engine.pool());
-  };
+  const FourSteps written = broadcast_steps(call.out().shape());
+  FourSteps steps{};
+  for (size_t i = 0; i < rank; ++i) steps[4 - rank + order[i]] = written[4 - rank + i];
+  a.y = {raw<float>(call.out()), steps_with_heads(steps, rank)};
+  a.keep = mask_of<bool>(call, Keep, rank);
+  a.bias = mask_of<float>(call, Bias, rank);
+  ThreadPool& pool = call.context.engine.pool();
+  if (is_in_place() || (has_few_queries(a) && !a.rounds)) return attend_in_place(a, pool);
+  attend(a, pool);
 }
 
 struct Form {
@@ -98,8 +103,11 @@ struct Form {
   Pattern masked = Pattern::scalar();
   Pattern scores{"MatMul", {q, k}};
   Pattern scaled = (scores * factor) | (scores / divisor) | scores;
+  Pattern cap = Pattern::scalar();
+  Pattern cap_divisor = Pattern::scalar();
+  Pattern capped = (Pattern("Tanh", {(scaled / cap_divisor) | scaled}) * cap) | scaled;
   Pattern kept =
-      Pattern("Where", {keep, scaled, masked}) | Pattern("Where", {drop, masked, scaled}) | scaled;
+      Pattern("Where", {keep, capped, masked}) | Pattern("Where", {drop, masked, capped}) | capped;
   Pattern softmax{"Softmax", {(kept + bias) | kept}};
   Pattern guarded{"Where", {Pattern("IsNaN", {softmax}), near(0), softmax}};
   Pattern whole{"MatMul", {guarded | softmax, v}};
@@ -118,6 +126,22 @@ Ints result_order(const Edge& result) {
   const Ints order =
       next != nullptr && next->op == "Transpose" ? permutation_of(*next, rank) : all_axes(rank);
   return order.back() == rank - 1 ? order : all_axes(rank);
+}
+
+/// Whether the view is all of a cache, whose last two axes it has in this order.
+bool is_whole_cache(const StridedView& view, const Ints& order) {
+  if (!is_cache(*view.base) || view.shape.size() != 4 || view.offset != 0) return false;
+  const StridedView whole = StridedView::dense(*view.base).value();
+  const Dims shape = permuted(whole.shape, order);
+  const Dims strides = permuted(whole.strides, order);
+  for (size_t axis = 0; axis < 4; ++axis) {
+    const bool is_repeated = axis < 2 && shape[axis] == 1 && view.strides[axis] == 0;
+    if (is_repeated) continue;
+    if (view.shape[axis] != shape[axis] * (axis == 1 ? view.group : 1) ||
+        (shape[axis] != 1 && view.strides[axis] != strides[axis]))
+      return false;
+  }
+  return true;
 }
 
 Edge* decline(const Match& m, std::string_view why) {
@@ -152,6 +176,8 @@ Edge* fuse(Lowering& lowering, const Form& f, const Match& m) {
   if (!mask_fits) return decline(m, "a mask may be larger than the scores");
   if (normal_axis(softmax.integer("axis", softmax.opset < 13 ? 1 : -1), rank) != rank - 1)
     return decline(m, "the softmax is not over the keys");
+  const auto cap = static_cast<float>(scalar_value(m[f.cap]).value_or(0));
+  if (m.has(f.cap) && cap == 0) return decline(m, "its scores are capped at zero");
   const auto by_rows_or_columns = [](const StridedView& view) {
     return view.strides.back() == 1 || view.strides.rbegin()[1] == 1;
   };
@@ -180,18 +206,23 @@ Edge* fuse(Lowering& lowering, const Form& f, const Match& m) {
   for (const Condition& condition : *mask_fits)
     m.root().graph().guards.add({condition, "the fused attention at " + describe(m.root())});
   const double scale = q->scale * k->scale * scalar_value(m[f.factor]).value_or(1) /
-                       scalar_value(m[f.divisor]).value_or(1);
-  const FusedAttention kernel{
+                       scalar_value(m[f.divisor]).value_or(1) /
+                       scalar_value(m[f.cap_divisor]).value_or(1);
+  FusedAttention kernel{
       .settings = {.group = k->group,
                    .scale = static_cast<float>(scale),
+                   .cap = cap,
                    .masked = static_cast<float>(scalar_value(m[f.masked]).value_or(0)),
                    .zeroes_nan = m.has(f.guarded),
                    .rounds = lowering.options.bfloat16},
       .order = result_order(m.result())};
+  if (is_whole_cache(*k, {0, 1, 3, 2})) kernel.caches.push_back(K);
+  if (is_whole_cache(*v, {0, 1, 2, 3})) kernel.caches.push_back(V);
 
   Edge* keep = m.has(f.drop) ? m.build("Not", {m[f.drop]}) : m[f.keep];
   Edge& result = add_kernel(m.root(), "Attention",
                             {q->base, k->base, v->base, sizes, keep, m[f.bias]}, kernel);
+  allow_spare_rows(*result.producer, kernel.caches);
   if (std::ranges::is_sorted(kernel.order)) return &result;
   result.producer->name = m.root().name;
   // This and the Transpose that follows cancel.

@@ -16,6 +16,9 @@ void cancel_transposes(Lowering& lowering) {
 constexpr std::array kPasses = {
     // First: a tensor that a Shape node reads has two readers, and so could not be fused.
     detach_sizes,
+    // Each of these three reads its operands in place, from where the one before has left them.
+    fuse_rotary,
+    lower_caches,
     // While its Softmax and products are still plain nodes.
     fuse_attention,
     // Before the layout is chosen, since some of its results are convolutions.
@@ -33,6 +36,7 @@ constexpr std::array kPasses = {
     lower_recurrent_layers,
     lower_normalisations,
     lower_reductions,
+    lower_positions,
     // ...so formulas get only what no layer has taken.
     fuse_elementwise,
     // Late, because no other pass knows such a view as a Transpose.

@@ -3,6 +3,7 @@
 #include "lowering/lowering.hpp"
 #include "ops/axes.hpp"
 #include "ops/normalisation.hpp"
+#include "passes/rewrites.hpp"
 
 namespace onnxkit {
 namespace {
@@ -100,6 +101,7 @@ Obstacle layer_norm_obstacle(const Node& node) {
 }  // namespace
 
 void lower_normalisations(Lowering& lowering) {
+  apply_rules(lowering.top, bare_norm_rules(), newest_opset(""));
   lowering.for_each_plain_node([](Node& node) {
     if (node.input(0) == nullptr || !is_float32(*node.input(0))) return;
     const auto epsilon = [&] { return node.real("epsilon", 1e-5F); };

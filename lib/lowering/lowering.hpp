@@ -66,7 +66,12 @@ Obstacle gemm_obstacle(const Node& node);
 /// The encoding in which `Lowering::panels` gives a weight, as "f32" or "int8".
 std::string_view encoding_name(const Weight& weight, ColumnAxis axis);
 
+/// Whether `lower_caches` has made the edge.
+bool is_cache(const Edge& edge);
+
 void detach_sizes(Lowering& lowering);
+void fuse_rotary(Lowering& lowering);
+void lower_caches(Lowering& lowering);
 void fuse_attention(Lowering& lowering);
 void decompose_operators(Lowering& lowering);
 void move_channels_last(Lowering& lowering);
@@ -78,6 +83,7 @@ void lower_products(Lowering& lowering);
 void lower_recurrent_layers(Lowering& lowering);
 void lower_normalisations(Lowering& lowering);
 void lower_reductions(Lowering& lowering);
+void lower_positions(Lowering& lowering);
 void fuse_elementwise(Lowering& lowering);
 void drop_idle_transposes(Lowering& lowering);
 void explain_slow_nodes(Lowering& lowering);

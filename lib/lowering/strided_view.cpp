@@ -11,9 +11,6 @@ namespace {
 
 using MaybeView = std::optional<StridedView>;
 
-/// Exporters take a handful of steps; the bound keeps a long chain off the stack.
-constexpr int kMaxSteps = 12;
-
 /// Possible where each new axis lies within a stretch of old ones that is evenly spaced.
 MaybeView reshaped(StridedView view, const Dims& shape) {
   Dims strides(shape.size(), 0);
@@ -80,6 +77,27 @@ MaybeView cut(StridedView view, const Edge& edge) {
   return view;
 }
 
+/// Possible where it goes forwards along axes of fixed sizes.
+MaybeView sliced(StridedView view, const Edge& edge) {
+  const Node& node = *edge.producer;
+  const auto starts = integers_of(node, 1, "starts");
+  const auto axes = integers_of(node, 3, "axes");
+  const auto steps = integers_of(node, 4);
+  if (!starts || !axes || !steps || is_doubtful(node)) return std::nullopt;
+  for (int64_t i = 0; i < std::ssize(*starts); ++i) {
+    const int64_t axis = axes->empty() ? i : normal_axis(axes->at(i), std::ssize(view.shape));
+    const int64_t step = steps->empty() ? 1 : steps->at(i);
+    if (!view.shape.at(axis).is_number()) return std::nullopt;
+    const int64_t size = view.shape[axis].number();
+    if (step < 1 || step > size) return std::nullopt;
+    const int64_t start = std::clamp((*starts)[i], -size, size);
+    view.offset = view.offset + view.strides[axis] * (start < 0 ? start + size : start);
+    view.strides[axis] = view.strides[axis] * step;
+  }
+  view.shape = *edge.type.shape;
+  return view;
+}
+
 MaybeView trace(Edge& edge, int steps);
 
 MaybeView through_producer(Edge& edge, int steps) {
@@ -106,6 +124,7 @@ MaybeView through_producer(Edge& edge, int steps) {
   }
   if (view->group > 1) return std::nullopt;
   if (node.op == "Expand") return expanded(*view, shape);
+  if (node.op == "Slice") return sliced(*view, edge);
   if (node.op == "Split" || node.op == "Gather") return cut(*view, edge);
   if (!op->is(View)) return std::nullopt;
   const MaybeView plain = reshaped(*view, shape);
@@ -131,6 +150,22 @@ MaybeView StridedView::dense(Edge& edge) {
   return view;
 }
 
-MaybeView StridedView::traced(Edge& edge) { return trace(edge, kMaxSteps); }
+MaybeView StridedView::traced(Edge& edge, int steps) { return trace(edge, steps); }
+
+MaybeView StridedView::by_rows(Edge& edge) {
+  MaybeView view = traced(edge);
+  if (view && view->strides.back() == 1 && view->scale == 1 && view->group == 1) return view;
+  return dense(edge);
+}
+
+FourSteps broadcast_steps(const Shape& shape) {
+  FourSteps steps{};
+  int64_t step = 1;
+  for (size_t from_end = 0; from_end < shape.size(); ++from_end) {
+    const int64_t size = shape.rbegin()[from_end];
+    if (size != 1) steps.at(3 - from_end) = std::exchange(step, step * size);
+  }
+  return steps;
+}
 
 }  // namespace onnxkit

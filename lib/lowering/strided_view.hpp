@@ -1,6 +1,7 @@
 // Reading a tensor through the nodes that only rearrange or scale another.
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "graph/graph.hpp"
@@ -9,6 +10,9 @@ namespace onnxkit {
 
 /// Element i of the tensor is `scale` times element `offset + i . strides` of `base`.
 struct StridedView {
+  /// Exporters take a handful of steps; the bound keeps a long chain off the stack.
+  static constexpr int kMostSteps = 12;
+
   Edge* base;
   Dims shape, strides;
   Dim offset = 0;
@@ -18,8 +22,15 @@ struct StridedView {
 
   /// The edge as it is. Nothing unless it is float32, of known rank, and not always empty.
   static std::optional<StridedView> dense(Edge& edge);
-  /// The edge, traced back as far as possible.
-  static std::optional<StridedView> traced(Edge& edge);
+  /// The edge, traced back through at most `steps` nodes.
+  static std::optional<StridedView> traced(Edge& edge, int steps = kMostSteps);
+  /// The same if that leaves its rows dense and unscaled, and otherwise the edge as it is.
+  static std::optional<StridedView> by_rows(Edge& edge);
 };
+
+using FourSteps = std::array<int64_t, 4>;
+
+/// The steps that read a dense tensor as if it were broadcast to four axes.
+FourSteps broadcast_steps(const Shape& shape);
 
 }  // namespace onnxkit

@@ -27,14 +27,17 @@ void infer_broadcast(Inference& in) {
   in.set_shape(0, std::move(shape));
 }
 
-Walker broadcast_walker(const Call& call) {
-  const Shape& shape = call.out().shape();
-  std::vector<Strides> operands = {dense_strides(shape)};
-  for (size_t i = 0; i < call.inputs.size(); ++i) {
-    operands.push_back(
-        broadcast_strides(aligned(call.node, i, call.in(i).shape(), call.in(0).rank()), shape));
+const Walker& broadcast_walker(const Call& call) {
+  thread_local Walker walker;
+  std::array<const Shape*, Walker::kMaxOperands> shapes = {&call.out().shape()};
+  for (size_t i = 0; i < call.inputs.size(); ++i) shapes.at(i + 1) = &call.in(i).shape();
+  Shape second;
+  if (call.node.attributes.has("axis")) {
+    second = aligned(call.node, 1, call.in(1).shape(), call.in(0).rank());
+    shapes[2] = &second;
   }
-  return {shape, operands};
+  walker.broadcast(std::span(shapes).first(call.inputs.size() + 1));
+  return walker;
 }
 
 }  // namespace onnxkit

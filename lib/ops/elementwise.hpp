@@ -14,25 +14,19 @@ void infer_same_shape(Inference& in);
 /// The shape that all inputs broadcast to.
 void infer_broadcast(Inference& in);
 
-/// Walks the output and, as operands 1 and up, the broadcast inputs.
-Walker broadcast_walker(const Call& call);
-
-template <class Result, class A, class B, class Formula>
-Launch prepare_pairs(const Call& call, Formula formula) {
-  return [formula, call, walker = broadcast_walker(call)] {
-    const A* a = call.in(0).as<A>().data();
-    const B* b = call.in(1).as<B>().data();
-    Result* y = call.out().as<Result>().data();
-    walker.walk([&](const Walker::Run& run) {
-      for (int64_t i = 0; i < run.length; ++i)
-        y[run.offset[0] + i] = formula(a[run.at(1, i)], b[run.at(2, i)]);
-    });
-  };
-}
+/// Walks the output and, as operands 1 and up, the broadcast inputs. It is the thread's own, so
+/// that a new shape allocates nothing, and holds until the next call.
+const Walker& broadcast_walker(const Call& call);
 
 template <class Result, class A, class B, class Formula>
 void map_pairs(const Call& call, const Formula& formula) {
-  prepare_pairs<Result, A, B>(call, formula)();
+  const A* a = call.in(0).as<A>().data();
+  const B* b = call.in(1).as<B>().data();
+  Result* y = call.out().as<Result>().data();
+  broadcast_walker(call).walk([=, &formula](Walker::Run run) {
+    for (int64_t i = 0; i < run.length; ++i)
+      y[run.offset[0] + i] = formula(a[run.at(1, i)], b[run.at(2, i)]);
+  });
 }
 
 /// `make_formula` reads the node's attributes, once, and returns the formula.
@@ -75,16 +69,13 @@ Operator binary(std::string_view name, Formula formula, SizeFormula on_sizes = {
                 if (kIsPredicate) in.set_dtype(0, DType::Bool);
                 infer_broadcast(in);
               },
-          .on_sizes = std::move(on_sizes),
-          .prepare =
+          .evaluate =
               [=](const Call& call) {
-                Launch launch;
                 dispatch_widened<Types>(call.in(0).dtype(), [&]<class T>() {
-                  launch =
-                      prepare_pairs<std::conditional_t<kIsPredicate, bool, T>, T, T>(call, formula);
+                  map_pairs<std::conditional_t<kIsPredicate, bool, T>, T, T>(call, formula);
                 });
-                return launch;
-              }};
+              },
+          .on_sizes = std::move(on_sizes)};
 }
 
 /// A formula on two symbolic sizes.

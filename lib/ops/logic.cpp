@@ -23,13 +23,13 @@ void infer_where(Inference& in) {
   infer_broadcast(in);
 }
 
-void choose(const Call& call, const Walker& walker) {
+void evaluate_where(const Call& call) {
   const bool* condition = call.in(0).as<bool>().data();
   dispatch_width(call.out().dtype(), [&]<class T>() {
     const T* a = raw<T>(call.in(1));
     const T* b = raw<T>(call.in(2));
     T* y = raw<T>(call.out());
-    walker.walk([=](Walker::Run run) {
+    broadcast_walker(call).walk([=](Walker::Run run) {
       for (int64_t i = 0; i < run.length; ++i) {
         // A lookup, since a branch on a mask is hard to predict.
         const std::array choices = {b + run.at(3, i), a + run.at(2, i)};
@@ -63,10 +63,8 @@ Operators logic_operators() {
        .types = kBool,
        .traits = Elementwise | InPlace,
        .infer = infer_where,
-       .on_sizes = choose_size,
-       .prepare = [](const Call& call) -> Launch {
-         return [call, walker = broadcast_walker(call)] { choose(call, walker); };
-       }},
+       .evaluate = evaluate_where,
+       .on_sizes = choose_size},
   };
 }
 

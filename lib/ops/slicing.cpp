@@ -17,8 +17,12 @@ Dim clamp_bound(const Dim& bound, const Dim& size, const Dim& low, const Dim& hi
   if (bound.lowest() >= far) return high;
   if (bound.highest() <= -far) return min(low, high);
   if (bound.lowest() >= 0) return min(bound, high);
-  if (bound.highest() < 0) return min(max(bound + size, low), high);
-  return Dim::unknown();
+  const auto from_the_back = [&] { return min(max(bound + size, low), high); };
+  if (bound.highest() < 0) return from_the_back();
+  if (bound.highest() > 0) return Dim::unknown();
+  // As in x[-n:], where an n of 0 counts from the front.
+  const Dim is_negative = min(-bound, 1);
+  return is_negative * from_the_back() + (1 - is_negative) * min(0, high);
 }
 
 struct Cut {

@@ -93,6 +93,22 @@ Rule rms_norm() {
       }};
 }
 
+Rule bare_rms_norm() {
+  const Pattern x;
+  const RootMeanSquare norm(x);
+  return {norm.quotient, [=](const Match& m) -> Edge* {
+            const auto axis = first_reduced_axis(m.node(norm.mean));
+            if (!is_float32(*m[x]) || !axis) return nullptr;
+            const auto shape =
+                to_numbers({m[x]->type.shape->begin() + *axis, m[x]->type.shape->end()});
+            if (!shape) return nullptr;
+            Tensor ones = uninitialized(DType::Float32, *shape);
+            std::ranges::fill(ones.as<float>(), 1);
+            return m.build("RMSNormalization", {m[x], m.constant(ones, "scale")},
+                           norm.attributes(m, *axis));
+          }};
+}
+
 Rules make_rules() {
   using namespace std::numbers;
   const Pattern x;
@@ -122,6 +138,11 @@ Rules make_rules() {
 }
 
 }  // namespace
+
+const Rules& bare_norm_rules() {
+  static const Rules rules = {bare_rms_norm()};
+  return rules;
+}
 
 const Rules& compound_rules() {
   static const Rules rules = make_rules();

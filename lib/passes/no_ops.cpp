@@ -58,18 +58,6 @@ Edge* without_empty_parts(const Match& m) {
   return m.build("Concat", parts, m.root().attributes);
 }
 
-bool is_zeros(const Edge* edge) {
-  // Exporters cut each layer's state out of one tensor of zeros.
-  static const std::set<std::string_view> movers = {"Slice",   "Gather",  "Split",    "Expand",
-                                                    "Reshape", "Squeeze", "Unsqueeze"};
-  while (edge != nullptr && edge->producer != nullptr && movers.contains(edge->producer->op))
-    edge = edge->producer->input(0);
-  const Node* filler = made_by(edge, "ConstantOfShape");
-  if (filler == nullptr) return is_all(edge, 0);
-  const auto value = filler->attributes.get<Weight>("value", scalar_of(0.0F));
-  return to_scalar<double>(value.load()) == 0;
-}
-
 Rules make_rules() {
   const Pattern x;
   const Pattern y;
@@ -137,6 +125,18 @@ Rules make_rules() {
 }
 
 }  // namespace
+
+bool is_zeros(const Edge* edge) {
+  // Exporters cut each layer's state out of one tensor of zeros.
+  static const std::set<std::string_view> movers = {"Slice",   "Gather",  "Split",    "Expand",
+                                                    "Reshape", "Squeeze", "Unsqueeze"};
+  while (edge != nullptr && edge->producer != nullptr && movers.contains(edge->producer->op))
+    edge = edge->producer->input(0);
+  const Node* filler = made_by(edge, "ConstantOfShape");
+  if (filler == nullptr) return is_all(edge, 0);
+  const auto value = filler->attributes.get<Weight>("value", scalar_of(0.0F));
+  return to_scalar<double>(value.load()) == 0;
+}
 
 int64_t drop_zero_states(Graph& graph) {
   int64_t count = 0;

@@ -3,6 +3,7 @@
 #include "core/at_exit.hpp"
 #include "core/text.hpp"
 #include "ops/apply.hpp"
+#include "ops/axes.hpp"
 #include "runtime/tensor_editor.hpp"
 
 namespace onnxkit {
@@ -27,7 +28,8 @@ Frame::Frame(const Plan& plan, Engine chosen, RunState& run_state, Frame* outer)
       memory_(plan),
       values_(plan.slots.size()),
       inherits_(plan.slots.size()),
-      tasks_(plan.steps.size()) {
+      tasks_(plan.steps.size()),
+      symbol_values_(plan.symbols.size()) {
   state = &run_state;
   for (Index i = 0; i < values_.size(); ++i) {
     slots_.push_back(&values_[i]);
@@ -67,9 +69,21 @@ void Frame::fit_to_sizes() {
     memory_.lay_out();
   } else {
     plan_.graph->guards.check(state->sizes);
+    mark_stale_tasks();
     memory_.resize(state->sizes);
   }
   sizes_version_ = state->sizes_version;
+}
+
+/// A decoder's new token changes only the length of its cache, on which few steps depend.
+void Frame::mark_stale_tasks() {
+  Plan::SymbolSet changed = 0;
+  for (Index i = 0; i < symbol_values_.size(); ++i) {
+    const int64_t now = state->sizes.at(plan_.symbols[i]);
+    if (std::exchange(symbol_values_[i], now) != now) changed |= Plan::set_of(i);
+  }
+  for (Index i = 0; i < tasks_.size(); ++i)
+    tasks_[i].is_stale |= (plan_.steps[i].symbols & changed) != 0;
 }
 
 void Frame::execute(Profile* profile) {
@@ -101,16 +115,8 @@ void Frame::run_step(Index index) {
   const Step& step = plan_.steps[index];
   Task& task = tasks_[index];
   if (step.kind == Step::Sizes) return write_sizes(step, task);
-  if (step.kind == Step::Foreseen) {
-    if (std::exchange(task.sizes_version, sizes_version_) != sizes_version_) {
-      for (size_t i = 0; i < task.outputs.size(); ++i) {
-        memory_.set_form(plan_.slots[step.first_output + i],
-                         TensorEditor::tensor_in(task.outputs[i]));
-      }
-      task.launch = nullptr;
-    }
-    return launch(step, task);
-  }
+  if (step.kind == Step::Foreseen) return run_foreseen(step, task);
+  if (step.kind == Step::Branch) return run_branch(step, task);
   if (step.kind == Step::Checked &&
       !(task.seen && std::ranges::equal(task.arguments, *task.seen, looks_the_same)))
     apply_rule(step, task);
@@ -118,7 +124,38 @@ void Frame::run_step(Index index) {
   if (is_free)
     std::ranges::move(evaluate(*step.op, *step.node, task.arguments, *this), task.outputs.begin());
   for (size_t i = 0; i < task.outputs.size(); ++i) check_prediction(step.first_output + i);
-  if (!is_free) launch(step, task);
+  if (is_free) return;
+  provide_outputs(step, task);
+  launch(step, task);
+}
+
+void Frame::run_foreseen(const Step& step, Task& task) {
+  const bool appends = step.op->is(Appends);
+  // Spare rows may have changed the form of a cache.
+  if (task.is_stale || appends) {
+    for (size_t i = 0; i < task.outputs.size(); ++i)
+      memory_.set_form(plan_.slots[step.first_output + i],
+                       TensorEditor::tensor_in(task.outputs[i]));
+  }
+  if (std::exchange(task.is_stale, false)) task.launch = nullptr;
+  if (!appends || !grow_in_place(step, task)) provide_outputs(step, task);
+  launch(step, task);
+}
+
+void Frame::run_branch(const Step& step, Task& task) {
+  const Tensor& condition = task.arguments[0].value->tensor();
+  require(condition.size() == 1, "expected a single value, not {}", condition);
+  Frame& body =
+      frame_for(step.node->subgraph(condition.as<bool>()[0] ? "then_branch" : "else_branch"));
+  const AtExit releases([&] { body.release(); });
+  for (size_t i = 0; i < task.outputs.size(); ++i)
+    body.memory_.destinations[i] = memory_.destination_of(step.first_output + i);
+  body.fit_to_sizes();
+  body.execute();
+  for (size_t i = 0; i < task.outputs.size(); ++i) {
+    body.hand_over(i, task.outputs[i]);
+    if (!body.memory_.destinations[i].takes_spare_rows) check_prediction(step.first_output + i);
+  }
 }
 
 void Frame::write_sizes(const Step& step, Task& task) {
@@ -163,7 +200,17 @@ void Frame::apply_rule(const Step& step, Task& task) const {
   task.seen = std::move(seen);
 }
 
-void Frame::launch(const Step& step, Task& task) {
+/// Returns false unless the step makes a carried result of the input that this will become.
+bool Frame::grow_in_place(const Step& step, Task& task) {
+  const Destination destination = memory_.destination_of(step.first_output);
+  if (destination.carried == nullptr || step.node->input(0) != destination.past) return false;
+  auto& present = std::get<Tensor>(task.outputs[0]);
+  return destination.carried->make_room(task.arguments[0].value->tensor(), present,
+                                        normal_axis(step.node->integer("axis", 1), present.rank()),
+                                        destination.takes_spare_rows);
+}
+
+void Frame::provide_outputs(const Step& step, Task& task) {
   for (size_t i = 0; i < task.outputs.size(); ++i) {
     auto& output = std::get<Tensor>(task.outputs[i]);
     if (step.shares != Plan::kNone) {
@@ -172,6 +219,9 @@ void Frame::launch(const Step& step, Task& task) {
       memory_.provide(plan_.slots[step.first_output + i], output);
     }
   }
+}
+
+void Frame::launch(const Step& step, Task& task) {
   if (step.op->is(View)) return;
   const Call call{*step.node, task.arguments, task.outputs, *this};
   if (!step.op->prepare) return evaluate_into(*step.op, call);
@@ -212,14 +262,19 @@ void Frame::time_step(Index index, StepTime& time) {
   time.seconds += elapsed.count();
 }
 
-std::vector<Value> Frame::run(const Graph& subgraph, std::vector<Value> inputs) {
-  state->check_deadline();
+Frame& Frame::frame_for(const Graph& subgraph) {
   const std::vector<Plan>& bodies = plan_.steps[current_].bodies;
   const auto body = std::ranges::find(bodies, &subgraph, &Plan::graph);
   std::unique_ptr<Frame>& frame = tasks_[current_].bodies.at(body - bodies.begin());
   if (frame == nullptr) frame = std::make_unique<Frame>(*body, engine, *state, this);
-  const AtExit releases([&] { frame->release(); });
-  return frame->run_as_body(std::move(inputs));
+  return *frame;
+}
+
+std::vector<Value> Frame::run(const Graph& subgraph, std::vector<Value> inputs) {
+  state->check_deadline();
+  Frame& frame = frame_for(subgraph);
+  const AtExit releases([&] { frame.release(); });
+  return frame.run_as_body(std::move(inputs));
 }
 
 std::vector<Value> Frame::run_as_body(std::vector<Value> inputs) {
@@ -231,17 +286,23 @@ std::vector<Value> Frame::run_as_body(std::vector<Value> inputs) {
     check_prediction(i);
   }
   execute();
-  std::vector<Value> results;
-  results.reserve(plan_.results.size());
-  for (const Index index : plan_.results) {
-    const Slot::Source source = plan_.slots[index].source;
-    Value& value = *slots_[index];
-    const bool is_spent = !value.is_tensor() &&
-                          (source == Slot::Input || source == Slot::Computed || inherits_[index]) &&
-                          std::ranges::count(plan_.results, index) == 1;
-    results.push_back(is_spent ? std::exchange(value, {}) : value);
-  }
+  std::vector<Value> results(plan_.results.size());
+  for (Index i = 0; i < results.size(); ++i) hand_over(i, results[i]);
   return results;
+}
+
+void Frame::hand_over(Index result, Value& receiver) {
+  const Index index = plan_.results[result];
+  const Slot::Source source = plan_.slots[index].source;
+  Value& value = *slots_[index];
+  const bool is_spent = !value.is_tensor() &&
+                        (source == Slot::Input || source == Slot::Computed || inherits_[index]) &&
+                        std::ranges::count(plan_.results, index) == 1;
+  if (is_spent) {
+    receiver = std::exchange(value, {});
+  } else {
+    receiver = value;
+  }
 }
 
 }  // namespace onnxkit

@@ -41,8 +41,8 @@ class Frame final : public Context {
     Arguments arguments;
     std::span<Value> outputs;
     Launch launch;
-    /// For a foreseen step: the sizes that its outputs and its launch are made for.
-    std::uint64_t sizes_version = 0;
+    /// For a foreseen step: whether its outputs and its launch are made for other sizes.
+    bool is_stale = true;
     /// For a checked step: its inputs then, with their elements if the shape rule read them.
     std::optional<std::vector<Tensor>> seen;
     bool makes_own_outputs = false;
@@ -50,13 +50,20 @@ class Frame final : public Context {
   };
 
   bool may_spend(const Plan::Step& step, Plan::Index slot) const;
+  void mark_stale_tasks();
   void run_step(Plan::Index index);
+  void run_foreseen(const Plan::Step& step, Task& task);
+  void run_branch(const Plan::Step& step, Task& task);
   void write_sizes(const Plan::Step& step, Task& task);
   void apply_rule(const Plan::Step& step, Task& task) const;
+  bool grow_in_place(const Plan::Step& step, Task& task);
+  void provide_outputs(const Plan::Step& step, Task& task);
   void launch(const Plan::Step& step, Task& task);
   void check_prediction(Plan::Index index) const;
   void time_step(Plan::Index index, StepTime& time);
+  Frame& frame_for(const Graph& subgraph);
   std::vector<Value> run_as_body(std::vector<Value> inputs);
+  void hand_over(Plan::Index result, Value& receiver);
 
   const Plan& plan_;
   FrameMemory memory_;
@@ -69,6 +76,8 @@ class Frame final : public Context {
   std::vector<Task> tasks_;
   Plan::Index current_ = 0;
   std::uint64_t sizes_version_ = 0;
+  /// The values of the plan's symbols then.
+  Ints symbol_values_;
   bool has_lasting_values_ = false;
 };
 

@@ -52,11 +52,23 @@ void FrameMemory::set_form(const Plan::Slot& slot, Tensor& tensor) const {
   TensorEditor::set_form(tensor, slot.edge->type.dtype, shapes_[slot.shape], counts_[slot.shape]);
 }
 
+Destination FrameMemory::destination_of(Plan::Index slot) const {
+  const Plan::Index result = plan_.slots[slot].result;
+  if (result == Plan::kNone) return {};
+  Destination destination = destinations[result];
+  // The result is a view of it, or overwrites it.
+  if (plan_.results[result] != slot) return {.memory = destination.memory};
+  destination.takes_spare_rows &= plan_.slots[slot].takes_spare_rows;
+  return destination;
+}
+
 void FrameMemory::provide(const Plan::Slot& slot, Tensor& tensor) {
   const int64_t bytes = checked_multiply(tensor.size(), element_size(tensor.dtype()));
   // A size that depends on data may not be the one that a later Reshape insists on.
-  if (slot.result != Plan::kNone && bytes > 0 && bytes == std::ssize(destinations[slot.result]))
-    return TensorEditor::set_memory(tensor, destinations[slot.result].data());
+  if (slot.result != Plan::kNone && bytes > 0) {
+    const std::span<char> memory = destinations[slot.result].memory;
+    if (bytes == std::ssize(memory)) return TensorEditor::set_memory(tensor, memory.data());
+  }
   if (slot.tenant != Plan::kNone && tensor.dtype() != DType::String) {
     if (bytes <= room_[slot.tenant]) {
       char* start = static_cast<char*>(arena_.get()) + offsets_[slot.tenant];

@@ -1,9 +1,21 @@
 // The shapes and addresses that a plan's formulas give for the sizes at hand.
 #pragma once
 
+#include "runtime/carried_value.hpp"
 #include "runtime/plan.hpp"
 
 namespace onnxkit {
+
+/// Where a result is to go in this run.
+struct Destination {
+  /// Empty if there is none yet.
+  std::span<char> memory{};
+  /// If it is carried: where it is kept, the input that it becomes, and whether all that reads
+  /// either can do with spare rows.
+  CarriedValue* carried = nullptr;
+  const Edge* past = nullptr;
+  bool takes_spare_rows = false;
+};
 
 class FrameMemory {
  public:
@@ -25,8 +37,11 @@ class FrameMemory {
   /// Gives the tensor, which has its form, memory for its elements.
   void provide(const Plan::Slot& slot, Tensor& tensor);
 
-  /// For each result, the memory to write it to in this run, if there is any yet.
-  std::vector<std::span<char>> destinations;
+  /// That of the result which is written in this slot, if there is one.
+  Destination destination_of(Plan::Index slot) const;
+
+  /// One for each result.
+  std::vector<Destination> destinations;
 
  private:
   const Plan& plan_;

@@ -51,6 +51,7 @@ class Planner {
   Step::Kind kind_of(const Node& node, const Operator& op) const {
     if (inferred_ != nullptr && node.outputs().size() == 1 && all_known(node.output().elements))
       return Step::Sizes;
+    if (inferred_ != nullptr && node.op == "If" && !node.checks_data) return Step::Branch;
     if (op.is(Dynamic) || op.is(Static)) return Step::Free;
     const bool is_foreseen = inferred_ != nullptr && !inferred_->undecided.contains(&node) &&
                              std::ranges::all_of(node.inputs(), has_known_shape) &&
@@ -126,6 +127,34 @@ class Planner {
     step.first_output = plan_.slots.size();
     for (const Edge* edge : step.node->outputs())
       add_slot(*edge, index < plan_.lasting_steps ? Slot::Lasting : Slot::Computed);
+    if (step.kind == Step::Foreseen) step.symbols = symbols_of(step);
+  }
+
+  /// Those in the shapes of its tensors, and in any lists of sizes among its inputs.
+  Plan::SymbolSet symbols_of(const Step& step) {
+    Plan::SymbolSet set = 0;
+    const auto add = [&](Plan::Index index) {
+      const Slot& slot = plan_.slots[index];
+      if (slot.shape != Plan::kNone) set |= symbols_of_shape_[slot.shape];
+      if (slot.edge->elements) set |= symbols_in(*slot.edge->elements);
+    };
+    for (const Plan::Index input : step.inputs) {
+      if (input != Plan::kNone) add(input);
+    }
+    for (size_t i = 0; i < step.node->outputs().size(); ++i) add(step.first_output + i);
+    return set;
+  }
+
+  Plan::SymbolSet symbols_in(const Dims& sizes) {
+    std::set<std::string> names;
+    for (const Dim& size : sizes) size.collect_names(names);
+    Plan::SymbolSet set = 0;
+    for (const std::string& name : names) {
+      const auto [entry, is_new] = symbols_.try_emplace(name, plan_.symbols.size());
+      if (is_new) plan_.symbols.push_back(name);
+      set |= Plan::set_of(entry->second);
+    }
+    return set;
   }
 
   Plan::Index slot_of(const Edge& edge) {
@@ -140,7 +169,10 @@ class Planner {
     if (inferred_ != nullptr && source != Slot::Constant && has_known_shape(&edge)) {
       const auto [entry, is_new] =
           shapes_.try_emplace(key_of(*edge.type.shape), plan_.shapes.size());
-      if (is_new) plan_.shapes.push_back(*edge.type.shape);
+      if (is_new) {
+        plan_.shapes.push_back(*edge.type.shape);
+        symbols_of_shape_.push_back(symbols_in(*edge.type.shape));
+      }
       slot.shape = entry->second;
     }
     return slots_[&edge] = plan_.slots.size() - 1;
@@ -150,7 +182,8 @@ class Planner {
   const Inferred* inferred_;
   Plan plan_;
   std::unordered_map<const Edge*, Plan::Index> slots_;
-  std::unordered_map<std::string, Plan::Index> shapes_;
+  std::unordered_map<std::string, Plan::Index> shapes_, symbols_;
+  std::vector<Plan::SymbolSet> symbols_of_shape_;
   std::vector<std::vector<Plan::Index>> reads_;
 };
 

@@ -13,6 +13,9 @@ struct Plan {
   /// Slots, steps and the like are known by their place in the plan's lists.
   using Index = size_t;
   static constexpr Index kNone = -1;
+  /// A bit for each of `symbols`. Beyond 64, several share one.
+  using SymbolSet = std::uint64_t;
+  static SymbolSet set_of(Index symbol) { return SymbolSet{1} << symbol % 64; }
 
   /// Holds one value of the graph.
   struct Slot {
@@ -35,6 +38,8 @@ struct Plan {
     Index result = kNone;
     /// Whether some value may still refer to its memory after the last step that reads it.
     bool escapes = false;
+    /// Whether all that reads it can do with a cache that has spare rows.
+    bool takes_spare_rows = true;
   };
 
   struct Step {
@@ -47,10 +52,14 @@ struct Plan {
       Checked,
       /// The operator allocates its outputs.
       Free,
+      /// An If, whose bodies write their results straight to where its own go.
+      Branch,
     };
     const Node* node;
     const Operator* op;
     Kind kind;
+    /// For a foreseen step: the sizes that its shapes and its launch depend on.
+    SymbolSet symbols = 0;
     /// kNone for one that is left out, or not needed.
     std::vector<Index> inputs{};
     /// The others follow it.
@@ -65,6 +74,8 @@ struct Plan {
     std::vector<Plan> bodies{};
     /// The slots of the edges that those capture.
     std::map<const Edge*, Index> captured{};
+
+    bool makes_own_outputs() const { return kind == Free || kind == Branch; }
   };
 
   /// With `inferred`, the plan relies on the graph's facts and guards. Without, on nothing.
@@ -75,6 +86,8 @@ struct Plan {
   std::vector<Slot> slots;
   /// Each once, however many slots have it.
   std::vector<Dims> shapes;
+  /// The names of the sizes that foreseen steps depend on.
+  Strings symbols;
   /// Those that make lasting values come first.
   std::vector<Step> steps;
   Index lasting_steps = 0;

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "ops/spare_rows.hpp"
+
 namespace onnxkit {
 namespace {
 
@@ -41,6 +43,7 @@ class MemoryPlanner {
       mark_escapes(plan_.steps[i]);
     }
     claim_results();
+    rule_out_spare_rows();
     lay_out();
   }
 
@@ -78,7 +81,7 @@ class MemoryPlanner {
 
   /// Whether the frame provides the memory of a root, and so knows all that refer to it.
   bool is_provided(Index root) const {
-    return made_at_[root] != Plan::kNone && plan_.steps[made_at_[root]].kind != Step::Free;
+    return made_at_[root] != Plan::kNone && !plan_.steps[made_at_[root]].makes_own_outputs();
   }
 
   bool can_overwrite(Index step, Index slot) const {
@@ -107,9 +110,9 @@ class MemoryPlanner {
 
   /// An operator that makes its own outputs may hand an input on in them, as in a sequence.
   void mark_escapes(const Step& step) {
-    if (step.kind != Step::Free || step.op->is(Static)) return;
+    if (!step.makes_own_outputs() || step.op->is(Static)) return;
     for (const Index slot : step.inputs) {
-      if (slot != Plan::kNone) escape(slot);
+      if (slot != Plan::kNone && step.kind != Step::Branch) escape(slot);
     }
     for (const Plan& body : step.bodies) {
       for (const auto& [edge, inner] : body.captures) {
@@ -123,10 +126,31 @@ class MemoryPlanner {
       const Index root = root_[plan_.results[i]];
       Slot& slot = plan_.slots[root];
       slot.escapes = true;
-      const bool owns =
-          is_provided(root) && slot.source == Slot::Computed && slot.result == Plan::kNone;
-      if (owns) slot.result = i;
-      plan_.owns_result.push_back(owns);
+      const bool claims = slot.source == Slot::Computed && slot.result == Plan::kNone &&
+                          plan_.steps[made_at_[root]].kind != Step::Free;
+      if (claims) slot.result = i;
+      plan_.owns_result.push_back(claims && is_provided(root));
+    }
+  }
+
+  void rule_out_spare_rows() {
+    const auto rule_out = [&](Index slot) { plan_.slots[slot].takes_spare_rows = false; };
+    for (const Step& step : plan_.steps) {
+      for (Index i = 0; i < step.inputs.size(); ++i) {
+        const bool allows = step.kind == Step::Foreseen && allows_spare_rows(*step.node, i);
+        if (step.inputs[i] != Plan::kNone && !allows) rule_out(step.inputs[i]);
+      }
+      if (step.op->is(Appends) && !allows_spare_rows(*step.node, 0)) rule_out(step.first_output);
+      for (const Plan& body : step.bodies) {
+        for (const auto& [edge, inner] : body.captures) {
+          if (step.kind != Step::Branch || !body.slots[inner].takes_spare_rows)
+            rule_out(step.captured.at(edge));
+        }
+      }
+    }
+    // Only the one result that a slot is written for can be carried.
+    for (Index i = 0; i < plan_.results.size(); ++i) {
+      if (plan_.slots[plan_.results[i]].result != i) rule_out(plan_.results[i]);
     }
   }
 

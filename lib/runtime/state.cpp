@@ -5,8 +5,6 @@
 #include "core/at_exit.hpp"
 #include "core/memory.hpp"
 #include "kernels/thread_pool.hpp"
-#include "ops/axes.hpp"
-#include "ops/table.hpp"
 #include "runtime/tensor_editor.hpp"
 
 namespace onnxkit {
@@ -53,16 +51,16 @@ void deliver(const Value& result, bool is_own, Value& output, ThreadPool& pool) 
   }
 }
 
-/// The slot refers to a tensor's elements without owning them.
-void lend(const Value& value, Value& slot) {
-  const auto* tensor = std::get_if<Tensor>(&value);
-  if (tensor == nullptr) {
-    slot = value;
-    return;
-  }
+/// The slot refers to the elements without owning them.
+void lend(const Tensor& tensor, Value& slot) {
   Tensor& borrowed = TensorEditor::tensor_in(slot);
-  TensorEditor::set_form(borrowed, tensor->dtype(), tensor->shape(), tensor->size());
-  TensorEditor::set_memory(borrowed, const_cast<void*>(tensor->data()));
+  TensorEditor::set_form(borrowed, tensor.dtype(), tensor.shape(), tensor.size());
+  TensorEditor::set_memory(borrowed, const_cast<void*>(tensor.data()));
+}
+
+void lend(const Value& value, Value& slot) {
+  if (value.is_tensor()) return lend(value.tensor(), slot);
+  slot = value;
 }
 
 }  // namespace
@@ -70,19 +68,23 @@ void lend(const Value& value, Value& slot) {
 State::State(std::shared_ptr<RandomStream> random) : run_state{.random = std::move(random)} {}
 
 void State::carry(size_t output, size_t input) {
+  require(std::ranges::count(carried_, output, &Carried::output) == 0,
+          "an output can be carried into one input only");
   carried_.push_back({.output = output, .input = input});
 }
 
 void State::add_carried_inputs() {
   for (const Carried& carried : carried_) {
-    if (inputs.at(carried.input) == nullptr && !carried.value.is_none())
-      inputs[carried.input] = &carried.value;
+    if (inputs.at(carried.input) == nullptr && !carried.kept.value().is_none())
+      inputs[carried.input] = &carried.kept.value();
   }
 }
 
 void State::enter(const Program& program, Frame& frame) {
   Index next = 0;
+  input_slots_.clear();
   for (const Value* value : inputs) {
+    input_slots_.push_back(value != nullptr ? next : Plan::kNone);
     if (value != nullptr) lend(*value, frame.slot(next++));
   }
   bool changed = std::exchange(current_, &program) != &program;
@@ -125,30 +127,47 @@ bool State::buffers_overlap(std::span<const NamedValue> outputs) {
   return false;
 }
 
-/// Makes room behind the carried input for what the run appends, and returns the memory of
-/// both. Returns none if the output does not begin with the input.
-std::span<char> State::grow_in_place(Carried& carried, Frame& frame) const {
-  const Plan& plan = frame.plan();
-  const Plan::Slot& result = plan.slots[plan.results[carried.output]];
-  const Shape* shape = frame.memory().shape_of(result);
-  const Node* node = result.edge->producer;
-  const Index input = std::count_if(inputs.begin(), inputs.begin() + carried.input,
-                                    [](const Value* value) { return value != nullptr; });
-  if (shape == nullptr || result.result != carried.output || inputs[carried.input] == nullptr ||
-      !find_operator(*node)->is(Appends) || node->input(0) != plan.graph->inputs[input] ||
-      result.edge->type.dtype == DType::String ||
-      split_at(*shape, normal_axis(node->integer("axis", 1), std::ssize(*shape))).outer != 1)
-    return {};
-  auto& past = std::get<Tensor>(frame.slot(input));
-  const int64_t bytes = checked_multiply(element_count(*shape), element_size(past.dtype()));
-  if (past.data() != carried.memory.get() || bytes > carried.capacity) {
-    const std::shared_ptr<void> memory = allocate(checked_multiply(bytes, 2));
-    std::copy_n(raw<char>(past), past.byte_size(), static_cast<char*>(memory.get()));
-    carried.memory = memory;
-    carried.capacity = 2 * bytes;
-    TensorEditor::set_memory(past, memory.get());
+/// Lends the carried value in a form that the plan can read, and lets the result grow from it.
+void State::connect(Carried& carried, Frame& frame) {
+  CarriedValue& kept = carried.kept;
+  kept.reset_growth();
+  const Index index = input_slots_[carried.input];
+  if (index == Plan::kNone) return;
+  const Plan::Slot& slot = frame.plan().slots[index];
+  if (kept.has_spare_rows() && inputs[carried.input] == &kept.value()) {
+    if (!slot.takes_spare_rows) kept.drop_spare_rows();
+    lend(slot.takes_spare_rows ? kept.room() : kept.value().tensor(), frame.slot(index));
   }
-  return {static_cast<char*>(carried.memory.get()), static_cast<size_t>(bytes)};
+  frame.memory().destinations[carried.output] = {
+      .carried = &kept, .past = slot.edge, .takes_spare_rows = slot.takes_spare_rows};
+}
+
+void State::deliver_results(Frame& frame, bool overlaps, std::span<NamedValue> outputs,
+                            ThreadPool& pool) {
+  const Plan& plan = frame.plan();
+  const auto result = [&](size_t output) -> const Value& {
+    return frame.slot(plan.results[output]);
+  };
+  is_wanted_.assign(outputs.size(), true);
+  for (const Carried& carried : carried_)
+    is_wanted_[carried.output] = !carried.kept.holds(result(carried.output));
+  // A result may be an input, and that input another result's buffer.
+  std::vector<Value> copies(overlaps ? outputs.size() : 0);
+  for (size_t i = 0; i < copies.size(); ++i) {
+    if (is_wanted_[i]) copies[i] = deep_copy(result(i));
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (is_wanted_[i])
+      deliver(overlaps ? copies[i] : result(i), overlaps || plan.owns_result[i], outputs[i].value,
+              pool);
+  }
+  for (Carried& carried : carried_) {
+    if (is_wanted_[carried.output]) {
+      carried.kept.replace(std::exchange(outputs[carried.output].value, None{}));
+    } else {
+      carried.kept.advance();
+    }
+  }
 }
 
 void State::run(const Program& program, Engine engine, std::span<NamedValue> outputs,
@@ -160,32 +179,17 @@ void State::run(const Program& program, Engine engine, std::span<NamedValue> out
 
   for (const Carried& carried : carried_) outputs[carried.output].value = None{};
   const bool overlaps = buffers_overlap(outputs);
-  std::vector<std::span<char>>& destinations = frame.memory().destinations;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Plan::Slot& slot = plan.slots[plan.results[i]];
     const Shape* shape = overlaps ? nullptr : frame.memory().shape_of(slot);
     Tensor* buffer =
         shape != nullptr ? buffer_for(outputs[i].value, slot.edge->type.dtype, *shape) : nullptr;
-    destinations[i] =
-        buffer != nullptr ? std::span(raw<char>(*buffer), buffer->byte_size()) : std::span<char>();
+    Destination& destination = frame.memory().destinations[i] = {};
+    if (buffer != nullptr) destination.memory = {raw<char>(*buffer), buffer->byte_size()};
   }
-  for (Carried& carried : carried_) destinations[carried.output] = grow_in_place(carried, frame);
-
+  for (Carried& carried : carried_) connect(carried, frame);
   frame.execute(profile);
-
-  // A result may be an input, and that input another result's buffer.
-  std::vector<Value> copies;
-  for (size_t i = 0; overlaps && i < outputs.size(); ++i)
-    copies.push_back(deep_copy(frame.slot(plan.results[i])));
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    deliver(overlaps ? copies[i] : frame.slot(plan.results[i]), overlaps || plan.owns_result[i],
-            outputs[i].value, engine.pool());
-  }
-  for (Carried& carried : carried_) {
-    carried.value = std::exchange(outputs[carried.output].value, None{});
-    if (destinations[carried.output].empty()) continue;
-    TensorEditor::set_memory(std::get<Tensor>(carried.value), carried.memory.get(), carried.memory);
-  }
+  deliver_results(frame, overlaps, outputs, engine.pool());
 }
 
 }  // namespace onnxkit

@@ -12,11 +12,12 @@ class State {
 
   /// From now on this output stays in the state, and is that input's value whenever a run leaves
   /// the input out. Both count through the model's own lists. If the output is the input with
-  /// something appended, it grows in place.
+  /// something appended, it grows in place: always if the axes in front have size 1, and otherwise
+  /// if only attention reads it.
   void carry(size_t output, size_t input);
 
-  /// The value of the n-th of those.
-  const Value& carried(size_t index) const { return carried_.at(index).value; }
+  /// The value of the n-th of those. A cache of several heads is copied for this.
+  const Value& carried(size_t index) const { return carried_.at(index).kept.dense(); }
 
   RunState run_state;
   /// The run's value for each of the model's inputs; null for one that takes its default.
@@ -35,20 +36,23 @@ class State {
  private:
   struct Carried {
     size_t output, input;
-    Value value{};
-    /// The memory that `value` begins, if it is the state's own and has room to grow.
-    std::shared_ptr<void> memory{};
-    int64_t capacity = 0;
+    CarriedValue kept{};
   };
 
   void enter(const Program& program, Frame& frame);
   bool buffers_overlap(std::span<const NamedValue> outputs);
-  std::span<char> grow_in_place(Carried& carried, Frame& frame) const;
+  void connect(Carried& carried, Frame& frame);
+  void deliver_results(Frame& frame, bool overlaps, std::span<NamedValue> outputs,
+                       ThreadPool& pool);
 
   std::map<const Program*, Frame> frames_;
   /// The program whose symbols are in `run_state`.
   const Program* current_ = nullptr;
   std::vector<Carried> carried_;
+  /// For each of the model's inputs, its slot in the current program.
+  std::vector<Plan::Index> input_slots_;
+  /// For each output, whether the caller or a carried value must be given it.
+  std::vector<bool> is_wanted_;
   struct Buffer {
     const char *begin, *end;
     bool is_output;

@@ -51,12 +51,34 @@ def test_it_runs_and_converts(name, opset):
         ("MultiHeadAttention-cross", ["Attention"]),
         ("SkipLayerNormalization-shared_skip", ["Formula<Add>", "Rows<layer norm>"]),
         ("SimplifiedLayerNormalization-plain", ["Rows<rms norm>"]),
+        ("RotaryEmbedding-flat", ["plain"] * 4 + ["Rotary<halves>"]),
         ("BiasGelu-plain", ["Formula<Add,Gelu>"]),
     ],
 )
 def test_the_parts_fuse_again(name, kernels, opset):
     save(CASES[name], opset)
     assert [step["kernel"] for step in report("inspect", "model.onnx", "--plan")["plan"]] == kernels
+
+
+@pytest.mark.parametrize(
+    ("name", "rotary"),
+    [
+        ("GroupQueryAttention-padded_token", ["Rotary<halves>"] * 2),
+        ("GroupQueryAttention-interleaved", ["Rotary<pairs>"] * 2),
+        ("GroupQueryAttention-partial", ["Rotary<halves>"] * 2),
+        ("GroupQueryAttention-buffer", ["Rotary<halves>"] * 2),
+        ("GroupQueryAttention-window", []),
+        ("GroupQueryAttention-soft_cap", []),
+        ("MultiHeadAttention-past", []),
+    ],
+)
+def test_attention_with_a_past_reads_its_cache_in_place(name, rotary):
+    save(CASES[name])
+    onnxkit("convert", "model.onnx")
+    for path in ("model.onnx", "model.okm"):
+        kernels = [step["kernel"] for step in report("inspect", path, "--plan")["plan"]]
+        fused = [kernel for kernel in kernels if kernel.startswith(("Rotary", "Append", "Att"))]
+        assert fused == [*rotary, "Append", "Append", "Attention<in place>"]
 
 
 def test_it_is_counted_and_simplify_keeps_it():

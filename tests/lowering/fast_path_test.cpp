@@ -212,6 +212,47 @@ TEST_P(FastPath, GroupedQueryAttention) {
       "Attention");
 }
 
+TEST_P(FastPath, AttentionWithASoftCap) {
+  for (const int64_t length : {3, 40}) {
+    EXPECT_EQ(
+        check(R"(g (float[2,n,8] q, float[2,8,n] k, float[n,n] bias) => (y) <float cap = {2}> {
+        s = MatMul(q, k) d = Div(s, cap) t = Tanh(d) c = Mul(t, cap) m = Add(c, bias) p = Softmax(m) y = MatMul(p, q) })",
+              3, {{"n", length}}),
+        "Attention<in place>");
+  }
+}
+
+TEST_P(FastPath, AttentionWhoseBiasIsTheLastRowsOfATable) {
+  EXPECT_EQ(check(R"(g (float[2,n,8] q, float[2,8,5] k, float[2,5,8] v, float[9,5] table) => (y)
+      <int64[1] end = {99}> {
+        n = Shape <start=1, end=2> (q) from = Neg(n) bias = Slice(table, from, end)
+        s = MatMul(q, k) m = Add(s, bias) p = Softmax(m) y = MatMul(p, v) })",
+                  3, {{"n", 4}}),
+            "Attention");
+}
+
+TEST_P(FastPath, AColumnTimesARowAndANormWithoutAScale) {
+  EXPECT_EQ(
+      check(
+          R"(g (float[2,1,21] row, float[n,1] column) => (y) <int64[1] last = {-1}, float tiny = {0.1}> {
+        x = MatMul(column, row) s = Mul(x, x) m = ReduceMean(s, last) e = Add(m, tiny) r = Sqrt(e) y = Div(x, r) })",
+          2, {{"n", 3}}),
+      "Formula<Mul> Rows<rms norm>");
+}
+
+TEST_P(FastPath, PartnersThatAreNotThoseOfARotaryEmbedding) {
+  const auto kernels = [](const char* first, const char* second) {
+    return check(str(R"(g (float[2,3,4,8] x, float[4,8] c, float[4,8] s) => (y) {{
+        a, b = Split <axis=3, num_outputs=2> (x) n = Neg({}) h = Concat <axis=3> (n, {})
+        u = Mul(x, c) v = Mul(h, s) y = Add(u, v) }})",
+                     first, second),
+                 3);
+  };
+  EXPECT_EQ(kernels("b", "a"), "Rotary<halves>");
+  EXPECT_THAT(kernels("a", "b"), testing::Not(HasSubstr("Rotary")));
+  EXPECT_THAT(kernels("a", "a"), testing::Not(HasSubstr("Rotary")));
+}
+
 TEST_P(FastPath, RecurrentLayers) {
   for (const int size : {5, 48}) {
     for (const auto& [op, gates] :
