@@ -42,9 +42,10 @@ std::vector<std::pair<std::string, std::int64_t>> parse_dims(const Strings& sett
 }  // namespace
 
 std::vector<Command> all_commands() {
-  return {inspect_command(),  check_command(),   dot_command(),     diff_command(),
-          simplify_command(), convert_command(), extract_command(), codegen_command(),
-          run_command(),      bench_command(),   test_command(),    ops_command()};
+  return {inspect_command(),  check_command(),    dot_command(),     diff_command(),
+          simplify_command(), convert_command(),  extract_command(), codegen_command(),
+          run_command(),      generate_command(), bench_command(),   test_command(),
+          ops_command()};
 }
 
 Flags CommonFlags::flags(const Command& command) {
@@ -99,10 +100,13 @@ Flags SessionFlags::kernel_flags() {
            {"f32", "exact", "bf16"}}};
 }
 
+Flag SessionFlags::threads_flag() {
+  return {"--threads", "N", "Threads to use; by default, the cores that the process may use",
+          &chosen.threads};
+}
+
 Flags SessionFlags::flags() {
-  return Flags{{"--threads", "N", "Threads to use; by default, the cores that the process may use",
-                &chosen.threads}} +
-         kernel_flags() +
+  return Flags{threads_flag()} + kernel_flags() +
          Flags{{"--timeout", "S", "Give up on a run after this many seconds", &chosen.timeout}};
 }
 
@@ -147,6 +151,11 @@ Messenger& messenger() {
 
 ProgressHandler& progress_bar() {
   static ProgressHandler current;
+  return current;
+}
+
+TextHandler& text_stream() {
+  static TextHandler current;
   return current;
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "onnxkit/analyse.hpp"
+#include "onnxkit/generate.hpp"
 #include "onnxkit/rewrite.hpp"
 
 namespace onnxkit::cli {
@@ -21,7 +22,8 @@ struct Flag {
   std::string value;
   std::string help;
   /// A list makes a flag that repeats. Numbers may not be negative.
-  std::variant<bool*, int*, double*, std::optional<double>*, std::string*, Strings*> target;
+  std::variant<bool*, int*, std::uint64_t*, double*, std::optional<double>*, std::string*, Strings*>
+      target;
   Strings choices{};
   bool required = false;
 
@@ -69,6 +71,7 @@ struct SessionFlags {
   std::string backend = "auto";
   std::string precision = "f32";
 
+  Flag threads_flag();
   /// Those of the flags that choose the kernels.
   Flags kernel_flags();
   Flags flags();
@@ -93,6 +96,8 @@ Flags operator+(Flags a, const Flags& b);
 using Messenger = std::function<void(const std::string& level, const std::string& text)>;
 Messenger& messenger();
 ProgressHandler& progress_bar();
+/// Prints a part of the result at once, and says whether anybody still reads. Empty with --json.
+TextHandler& text_stream();
 
 Command bench_command();
 Command check_command();
@@ -101,6 +106,7 @@ Command convert_command();
 Command diff_command();
 Command dot_command();
 Command extract_command();
+Command generate_command();
 Command inspect_command();
 Command ops_command();
 Command run_command();

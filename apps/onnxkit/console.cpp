@@ -5,6 +5,7 @@
 #include <unistd.h>
 #include <nlohmann/json.hpp>
 
+#include <cctype>
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
@@ -58,6 +59,22 @@ void show_progress(std::string_view task, double fraction) {
                100 * fraction);
 }
 
+/// A model's text must not steer the terminal, so its control characters are left out there.
+bool stream_text(std::string_view text) {
+  static const bool to_terminal = isatty(STDOUT_FILENO) != 0;
+  if (!to_terminal) return print_result(text);
+  std::string shown;
+  for (const unsigned char byte : text) {
+    const bool ends_c1_control = shown.ends_with('\xc2') && byte < 0xa0;
+    if (ends_c1_control) {
+      shown.pop_back();
+    } else if (std::iscntrl(byte) == 0 || byte == '\n' || byte == '\t') {
+      shown += static_cast<char>(byte);
+    }
+  }
+  return print_result(shown);
+}
+
 }  // namespace
 
 void open_console(const CommonFlags& flags) {
@@ -65,6 +82,7 @@ void open_console(const CommonFlags& flags) {
   if (flags.quiet) logger().set_level(spdlog::level::err);
   messenger() = print_message;
   progress_bar() = is_terminal() && !flags.quiet ? show_progress : [](std::string_view, double) {};
+  if (!flags.json) text_stream() = stream_text;
   set_progress_handler(progress_bar());
   set_message_handler([strict = flags.strict](Severity severity, std::string_view message) {
     constexpr std::array kLabels = {"detail", "note", "warning"};
@@ -74,14 +92,15 @@ void open_console(const CommonFlags& flags) {
   });
 }
 
-void print_result(std::string_view text) {
+bool print_result(std::string_view text) {
   while (!text.empty()) {
     const ssize_t count = write(STDOUT_FILENO, text.data(), text.size());
-    if (count < 0 && errno == EPIPE) return;
+    if (count < 0 && errno == EPIPE) return false;
     if (count < 0 && errno != EINTR)
       throw Error(std::string("cannot write to standard output: ") + std::strerror(errno));
     text.remove_prefix(std::max<ssize_t>(count, 0));
   }
+  return true;
 }
 
 void print_error(const Error& error, bool as_json) {
