@@ -1,18 +1,22 @@
 #include "generate/decoder.hpp"
 
+#include "support/allocations.hpp"
 #include "support/models.hpp"
 
 namespace onnxkit::test {
 namespace {
 
-/// Its logits follow from the mean of all rows so far.
-Decoder averaging_decoder() {
-  Module module = parse(R"(g (int32[b,n] input_ids, int64[b,t] attention_mask,
-      int64[b,n] position_ids, float[b,p,8] past, float[10,8] words, float[700,8] places,
-      float[8,10] head) => (logits, present) <int64[1] along = {1}> {
-        w = Gather(words, input_ids) p = Gather(places, position_ids) x = Mul(w, p)
-        present = Concat <axis=1> (past, x) mean = ReduceMean(present, along) h = Add(x, mean)
-        logits = MatMul(h, head) })");
+/// One layer of attention, with two heads.
+Decoder tiny_decoder() {
+  Module module = parse(R"(g (int32[b,n] input_ids, int64[b,n] position_ids,
+      float[b,2,p,16] past_key, float[b,2,p,16] past_value,
+      float[10,32] words, float[700,32] places, float[32,10] head)
+      => (logits, present_key, present_value) {
+        w = Gather(words, input_ids) p = Gather(places, position_ids) x = Add(w, p)
+        h, present_key, present_value = Attention <is_causal=1, q_num_heads=2, kv_num_heads=2>
+            (x, x, w, , past_key, past_value)
+        logits = MatMul(h, head) })",
+                        23);
   give_weights(module, 4);
   return {std::move(module), {}, {}};
 }
@@ -22,7 +26,7 @@ Tensor logits_of(const Decoding& decoding) {
 }
 
 TEST(Decoding, APromptGoesInSlices) {
-  Decoder decoder = averaging_decoder();
+  Decoder decoder = tiny_decoder();
   Ints prompt(600);
   for (size_t i = 0; i < prompt.size(); ++i) prompt[i] = i * i % 10;
   Decoding sliced(decoder);
@@ -33,6 +37,18 @@ TEST(Decoding, APromptGoesInSlices) {
   Decoding single(decoder);
   for (const int64_t& token : prompt) single.read({&token, 1});
   EXPECT_THAT(logits_of(sliced), agrees_with(logits_of(single)));
+}
+
+TEST(Decoding, ANewTokenAllocatesNothing) {
+  Decoder decoder = tiny_decoder();
+  Decoding decoding(decoder);
+  const Ints prompt(100, 3);
+  const std::span token = std::span(prompt).first(1);
+  decoding.read(prompt);
+  for (int settling = 0; settling < 2; ++settling) decoding.read(token);
+  const int64_t before = allocations();
+  for (int count = 0; count < 20; ++count) decoding.read(token);
+  EXPECT_EQ(allocations(), before);
 }
 
 }  // namespace
