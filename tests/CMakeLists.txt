@@ -45,6 +45,9 @@ elseif(CMAKE_BUILD_TYPE STREQUAL Release)
   # Programs that other commands build; compiling them here gets them linted.
   add_library(onnxkit_extras OBJECT bench/peak.cpp bench/new_shapes.cpp fuzz/entry.cpp ../examples/embed/main.cpp)
   target_link_libraries(onnxkit_extras PRIVATE onnxkit_objects)
+  # For models/test_tokenizers.py, which builds it.
+  add_executable(onnxkit_tokenize EXCLUDE_FROM_ALL media/tokenize.cpp)
+  target_link_libraries(onnxkit_tokenize PRIVATE onnxkit_objects)
 
   # A whole sanitized build is too slow for every commit. These take the few files that share memory
   # between threads, and the parsers that step through bytes by hand.

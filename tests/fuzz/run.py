@@ -1,5 +1,6 @@
 """Seed the fuzzers from the project's own files and run them: run.py BUILD [SECONDS [TARGET...]]"""
 
+import json
 import os
 import re
 import shutil
@@ -21,8 +22,18 @@ PATTERNS = {
     "npz": "*.npz",
     "safetensors": "*.safetensors",
     "shape": "shape/*",
+    "tokenizer": "tokenizer_files/*.json",
 }
 SHAPES = ["x:1,3,224", "x:[batch,3,8]", "z:1x2x3", "=sequence<map<int64,float32[n,2]>>"]
+
+
+def tokenizer_components():
+    """Each component that the tests have, on a tiny model and with its text."""
+    vocabulary = {token: id for id, token in enumerate(["?", "a", "b", "ab", "<0xC3>", "<0xA9>"])}
+    model = {"type": "BPE", "vocab": vocabulary, "merges": ["a b"], "unk_token": "?"}
+    for line in (TESTS / "media/expected.jsonl").read_bytes().splitlines():
+        if "with" in (case := json.loads(line)):
+            yield json.dumps({"model": model} | case["with"]) + "\0" + case.get("text", "")
 
 
 def seed(target, corpus):
@@ -37,6 +48,8 @@ def seed(target, corpus):
             (corpus / f"{case.name}-{number}").write_bytes(model)
     for number, text in enumerate(SHAPES if target == "shape" else []):
         (corpus / f"text-{number}").write_text(text)
+    for number, content in enumerate(tokenizer_components() if target == "tokenizer" else []):
+        (corpus / f"component-{number}").write_text(content, encoding="utf-8")
 
 
 def fuzz(build, seconds, target):

@@ -11,6 +11,8 @@
 #include "formats/onnx/reader.hpp"
 #include "formats/onnx/writer.hpp"
 #include "graph/weights.hpp"
+#include "media/tokenizer/characters.hpp"
+#include "media/tokenizer/tokenizer.hpp"
 #include "passes/input_sizes.hpp"
 #include "reports/reports.hpp"
 #include "verify/sample_inputs.hpp"
@@ -64,6 +66,24 @@ void set_shape(std::string_view text) {
                         : set_input_shape(*module.graph, parse_input_shape(*module.graph, text));
 }
 
+/// A tokenizer.json, and after a zero byte perhaps a text, whose bytes also serve as ids.
+void tokenize(std::string_view bytes) {
+  const std::size_t zero = bytes.find('\0');
+  const std::string_view text =
+      zero == std::string_view::npos ? " The fox's  42 é\n世界<s>" : bytes.substr(zero + 1);
+  const Tokenizer tokenizer = Tokenizer::parse(copy_of(bytes.substr(0, zero)).view);
+  const auto stream = [&](const auto& ids) {
+    const auto check = [](std::string_view piece) {
+      if (tokenizing::valid_length(piece) < piece.size()) throw std::logic_error("broken UTF-8");
+    };
+    TextStream pieces(tokenizer);
+    for (const int64_t id : ids) check(pieces.push(id));
+    check(pieces.finish());
+  };
+  stream(std::vector<std::uint8_t>(text.begin(), text.end()));
+  stream(tokenizer.encode(copy_of(text).view));
+}
+
 }  // namespace
 
 const std::map<std::string, std::function<void(std::string_view)>>& fuzz_targets() {
@@ -72,6 +92,7 @@ const std::map<std::string, std::function<void(std::string_view)>>& fuzz_targets
       {"okm", read_native},
       {"run", load_and_run},
       {"shape", set_shape},
+      {"tokenizer", tokenize},
       {"npy", [](std::string_view bytes) { write_npy(read_npy(copy_of(bytes))); }},
       {"npz", [](std::string_view bytes) { read_npz(copy_of(bytes)); }},
       {"safetensors", [](std::string_view bytes) { read_safetensors(copy_of(bytes)); }}};

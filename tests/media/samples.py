@@ -1,4 +1,4 @@
-"""Seeded texts that are awkward to tokenise, and seeded tokenizers of every kind."""
+"""Seeded texts that are awkward to tokenise, and what Hugging Face makes of them."""
 
 # ruff: noqa: RUF001
 
@@ -14,7 +14,7 @@ ODDITIES = [
     *["e\u0301", "\u0301", "a\u0323\u0307\u0328", "\u0958", "\u212b", "\u0345", "ｶﾞ", "Ａ\u0301"],
     *["한국어", "\u1112\u1161\u11ab", "가\u11a7", "ひらがなカタカナー", "\U0002b820", "\uf900"],
     *["नमस्ते", "क्षि", "สวัสดีครับ", "مرحباً", "\u0600a", "שָׁלוֹם", "٣٤٥", "१२"],
-    *["😀", "👩‍👩‍👧", "👍🏽", "🇳🇴🇸🇪", "❤️", "𝒜𝓑", "\U0010ffff", "\u32ff", "\u2e43", "\u1df8"],
+    *["😀", "👩\u200d👧", "👍🏽", "🇳🇴🇸🇪", "❤️", "𝒜𝓑", "\U0010ffff", "\u32ff", "\u2e43", "\u1df8"],
     *["'S", "'LL", "n't", " ' ", "do not", "##", "##ing", "</w>", "<0x41>", "3.14159", "1000000"],
     *["....", ".....", "-------", "!!!", "aaaaaaa", "0000000", "HTTPServer", "a" * 101],
 ]
@@ -30,21 +30,43 @@ def awkward_text(choose, added=()):
     parts = []
     for _ in range(choose.choice([1, 2, 3, 6, 12])):
         kind = choose.random()
-        if kind < 0.15 and added:
+        if kind < 0.2 and added:
             token = choose.choice(added)
             parts.append(choose.choice([token, token, token, token[:-1], token.upper()]))
-        elif kind < 0.25:
+        elif kind < 0.3:
             parts.append(random_character(choose))
         else:
-            parts.append(choose.choice(WORDS if kind < 0.6 else ODDITIES))
+            parts.append(choose.choice(WORDS if kind < 0.65 else ODDITIES))
     return "".join(choose.choice(SPACES) + part for part in [*parts, ""])
 
 
-def awkward_ids(choose, tokenizer):
-    """What no text gives: a real sequence with ids dropped, repeated and put in at random."""
-    ids = []
-    for known in tokenizer.encode(awkward_text(choose)).ids[:24]:
-        ids += [known] * choose.choice([0, 1, 1, 1, 2])
+def garbled(choose, ids, vocabulary_size):
+    """What a model may write but no text gives: ids dropped, repeated and put in at random."""
+    result = []
+    for kept in ids[:16]:
+        result += [kept] * choose.choice([0, 1, 1, 1, 2])
         if choose.random() < 0.2:
-            ids.append(choose.randrange(tokenizer.get_vocab_size() + 3))
-    return ids
+            result.append(choose.randrange(vocabulary_size + 3))
+    return result
+
+
+def decoded(tokenizer, ids):
+    try:
+        return {"ids": ids, "decoded": tokenizer.decode(ids)}
+    except BaseException as error:
+        # Its Strip panics on a token of which nothing would be left.
+        if type(error).__name__ != "PanicException":
+            raise
+        return {"ids": ids}
+
+
+def cases_of(tokenizer, choose, count):
+    """Each has "ids", and may have the "text" they come from and what they are "decoded" to."""
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    added = sorted(token.content for token in tokenizer.get_added_tokens_decoder().values())
+    size = tokenizer.get_vocab_size()
+    for text in ["", *(awkward_text(choose, added) for _ in range(count))]:
+        ids = tokenizer.encode(text).ids
+        yield {"text": text, **decoded(tokenizer, ids)}
+        yield decoded(tokenizer, garbled(choose, ids, size))

@@ -1,5 +1,6 @@
 #include "media/tokenizer/added_tokens.hpp"
 
+#include "core/text.hpp"
 #include "media/tokenizer/characters.hpp"
 #include "media/tokenizer/pattern.hpp"
 
@@ -36,6 +37,7 @@ AddedTokens::AddedTokens(Settings& file, const Vocabulary& vocabulary,
       budget.allow_for(content.size());
       normaliser.apply(piece, budget);
       token.text = std::move(piece.text);
+      require(!token.text.empty(), "the normalizer leaves nothing of {}", quote(content));
     }
     if (!ids_.contains(content)) {
       const std::optional<TokenId> known = vocabulary.id_of(content);

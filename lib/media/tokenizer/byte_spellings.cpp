@@ -41,7 +41,7 @@ void append_spelled_bytes(std::string_view token, std::string& bytes) {
   for (std::string_view rest = token; !rest.empty();) {
     const auto [code, length] = *first_character(rest);
     if (code >= kByteOfCode.size() || !kByteOfCode[code]) {
-      bytes.replace(start, std::string::npos, token);
+      bytes.erase(start).append(token);
       return;
     }
     bytes += *kByteOfCode[code];

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "media/tokenizer/unicode_versions.hpp"
+
 namespace onnxkit::tokenizing {
 namespace {
 
@@ -12,9 +14,15 @@ utf8proc_category_t category(char32_t code) {
   return utf8proc_category(static_cast<utf8proc_int32_t>(code));
 }
 
-bool in_categories(char32_t code, utf8proc_category_t first, utf8proc_category_t last) {
-  const utf8proc_category_t found = category(code);
+bool is_between(utf8proc_category_t found, utf8proc_category_t first, utf8proc_category_t last) {
   return found >= first && found <= last;
+}
+
+/// As it was in Unicode 8, where that bears on the classes below.
+utf8proc_category_t old_category(char32_t code) {
+  if (code == 0x166D || code == 0x111C9) return UTF8PROC_CATEGORY_PO;
+  if (code == 0x1734 || code == 0x1171E) return UTF8PROC_CATEGORY_MN;
+  return is_after_unicode_8(code) ? UTF8PROC_CATEGORY_CN : category(code);
 }
 
 }  // namespace
@@ -22,27 +30,30 @@ bool in_categories(char32_t code, utf8proc_category_t first, utf8proc_category_t
 bool is_space(char32_t code) {
   constexpr char32_t kNextLine = 0x85;
   return (code >= '\t' && code <= '\r') || code == kNextLine ||
-         in_categories(code, UTF8PROC_CATEGORY_ZS, UTF8PROC_CATEGORY_ZP);
+         is_between(category(code), UTF8PROC_CATEGORY_ZS, UTF8PROC_CATEGORY_ZP);
 }
 
 bool is_number(char32_t code) {
-  return in_categories(code, UTF8PROC_CATEGORY_ND, UTF8PROC_CATEGORY_NO);
+  return is_between(category(code), UTF8PROC_CATEGORY_ND, UTF8PROC_CATEGORY_NO);
 }
 
 bool is_punctuation(char32_t code) {
-  if (code < 0x80) return in_categories(code, UTF8PROC_CATEGORY_PC, UTF8PROC_CATEGORY_SO);
-  return in_categories(code, UTF8PROC_CATEGORY_PC, UTF8PROC_CATEGORY_PO);
+  if (code < 0x80) return is_between(category(code), UTF8PROC_CATEGORY_PC, UTF8PROC_CATEGORY_SO);
+  return is_between(old_category(code), UTF8PROC_CATEGORY_PC, UTF8PROC_CATEGORY_PO);
 }
 
 bool is_unprintable(char32_t code) {
-  return in_categories(code, UTF8PROC_CATEGORY_CC, UTF8PROC_CATEGORY_CO);
+  return is_between(old_category(code), UTF8PROC_CATEGORY_CC, UTF8PROC_CATEGORY_CO);
 }
 
 bool is_mark(char32_t code) {
-  return in_categories(code, UTF8PROC_CATEGORY_MN, UTF8PROC_CATEGORY_ME);
+  // These two have since become letters.
+  if (code == 0x1CF2 || code == 0x1CF3) return true;
+  return !is_after_unicode_9(code) &&
+         is_between(category(code), UTF8PROC_CATEGORY_MN, UTF8PROC_CATEGORY_ME);
 }
 
-bool is_nonspacing_mark(char32_t code) { return category(code) == UTF8PROC_CATEGORY_MN; }
+bool is_nonspacing_mark(char32_t code) { return old_category(code) == UTF8PROC_CATEGORY_MN; }
 
 bool is_ideograph(char32_t code) {
   // Extension E starts at 2B820, but not for Hugging Face.

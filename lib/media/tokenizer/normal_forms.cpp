@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/unicode.hpp"
+#include "media/tokenizer/unicode_versions.hpp"
 
 namespace onnxkit::tokenizing {
 namespace {
@@ -40,15 +41,28 @@ void compose(Codes& codes) {
   codes.resize(utf8proc_normalize_utf32(codes.data(), std::ssize(codes), options));
 }
 
+/// Moves decomposed characters to the end of `text`.
+void flush(Codes& codes, NormalForm form, std::string& text) {
+  sort_marks(codes);
+  if (form.composed) compose(codes);
+  for (const utf8proc_int32_t code : codes) text += to_utf8(code);
+  codes.clear();
+}
+
 }  // namespace
 
 std::string in_normal_form(std::string_view text, NormalForm form) {
-  Codes codes;
-  for (const char32_t code : from_utf8(text)) append_decomposed(code, form, codes);
-  sort_marks(codes);
-  if (form.composed) compose(codes);
   std::string result;
-  for (const utf8proc_int32_t code : codes) result += to_utf8(code);
+  Codes codes;
+  for (const char32_t code : from_utf8(text)) {
+    if (is_after_unicode_9(code)) {
+      flush(codes, form, result);
+      result += to_utf8(code);
+    } else {
+      append_decomposed(code, form, codes);
+    }
+  }
+  flush(codes, form, result);
   return result;
 }
 

@@ -2,6 +2,8 @@
 
 #include <re2/re2.h>
 
+#include <array>
+
 #include "core/text.hpp"
 #include "media/tokenizer/regex.hpp"
 
@@ -51,14 +53,19 @@ class Translator {
     static const RE2 property(R"(\\[pP]\{\^?([\w ]+)\})");
     if (take(alike)) return taken_;
     if (take(code)) return str("\\x{{{}}}", inner_);
-    if (take(property)) {
-      // To PCRE2, a script's bare name also means the punctuation that it shares with others.
-      const bool is_script = Regex::is_valid(str("\\p{{sc:{}}}", inner_));
-      return is_script ? taken_.insert(taken_.size() - inner_.size() - 1, "sc:") : taken_;
-    }
+    if (take(property)) return named_class();
     rest_.remove_prefix(1);
     require(!rest_.empty(), "it ends in a backslash");
     return shorthand(take_character().front());
+  }
+
+  std::string named_class() {
+    // Outside brackets, Oniguruma keeps the cases apart even where it ignores case.
+    if (open_classes_ == 0 && (inner_ == "Lu" || inner_ == "Ll" || inner_ == "Lt"))
+      return str("(?-i:{})", taken_);
+    // To PCRE2, a script's bare name also means the punctuation that it shares with others.
+    const bool is_script = Regex::is_valid(str("\\p{{sc:{}}}", inner_));
+    return is_script ? taken_.insert(taken_.size() - inner_.size() - 1, "sc:") : taken_;
   }
 
   std::string shorthand(char letter) {
