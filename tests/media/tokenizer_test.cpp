@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "media/tokenizer/characters.hpp"
+#include "support/models.hpp"
 #include "support/paths.hpp"
 
 namespace onnxkit::test {
@@ -14,8 +15,6 @@ namespace {
 using Json = nlohmann::json;
 using Ids = std::vector<int64_t>;
 using testing::ElementsAre;
-using testing::HasSubstr;
-using testing::ThrowsMessage;
 
 Path path_of(const std::string& name) {
   return source_folder() / "tests/media/tokenizer_files" / (name + ".json");
@@ -56,7 +55,10 @@ Ids ids_of(const Tokenizer& tokenizer, std::initializer_list<std::string_view> t
   return ids;
 }
 
-auto refuses(const std::string& words) { return ThrowsMessage<Error>(HasSubstr(words)); }
+void expect_refusal(const Json& members, const std::string& words) {
+  const auto parse = [&] { changed("transparent", members); };
+  EXPECT_THAT(parse, is_refused(words));
+}
 
 TEST(Tokenizer, GivesHuggingFacesIdsAndText) {
   std::ifstream lines(source_folder() / "tests/media/expected.jsonl");
@@ -169,8 +171,7 @@ TEST(TokenizerRefusals, NameWhatIsUnsupportedOrDamaged) {
       {R"({"decoder": []})", "decoder: it must be a JSON object"},
       {R"({"added_tokens": [{"content": "a"}]})", "added_tokens[0]: 'special' is missing"},
   };
-  for (const auto& [members, words] : cases)
-    EXPECT_THAT([&] { changed("transparent", Json::parse(members)); }, refuses(words));
+  for (const auto& [members, words] : cases) expect_refusal(Json::parse(members), words);
 }
 
 TEST(TokenizerRefusals, NameWhatOnigurumaWouldReadOtherwise) {
@@ -182,15 +183,14 @@ TEST(TokenizerRefusals, NameWhatOnigurumaWouldReadOtherwise) {
       {R"(a\Kb)", "K' is not supported"},
       {"(a", "pre_tokenizer: pattern: missing closing parenthesis"},
   };
-  for (const auto& [expression, words] : cases)
-    EXPECT_THAT([&] { changed("transparent", split_on(expression)); }, refuses(words));
+  for (const auto& [expression, words] : cases) expect_refusal(split_on(expression), words);
 }
 
 TEST(TokenizerRefusals, NameTheFileAndWhatItIs) {
   const ScratchFolder folder;
   const Path path = folder / "tokenizer.json";
   const auto load = [&] { Tokenizer::load(path); };
-  EXPECT_THAT(load, refuses("tokenizer.json"));
+  EXPECT_THAT(load, is_refused("tokenizer.json"));
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"", "the file is empty"},
       {"version https://git-lfs.github.com/spec/v1\n", "it is a Git LFS pointer"},
@@ -201,14 +201,14 @@ TEST(TokenizerRefusals, NameTheFileAndWhatItIs) {
   };
   for (const auto& [content, words] : cases) {
     write_file(path, content);
-    EXPECT_THAT(load, refuses("tokenizer.json: " + words));
+    EXPECT_THAT(load, is_refused("tokenizer.json: " + words));
   }
 }
 
 TEST(TokenizerRefusals, PointAtInvalidText) {
   const Tokenizer tokenizer = Tokenizer::load(path_of("qwen"));
   for (const char* text : {"ab\xE9 ", "ab\xC3", "ab\xED\xA0\x80", "ab\xC0\x80"})
-    EXPECT_THAT([&] { tokenizer.encode(text); }, refuses("not valid UTF-8 at byte 2"));
+    EXPECT_THAT([&] { tokenizer.encode(text); }, is_refused("not valid UTF-8 at byte 2"));
 }
 
 TEST(TokenizerRefusals, ComeOnlyWhenAMissingUnknownTokenIsNeeded) {
@@ -216,7 +216,7 @@ TEST(TokenizerRefusals, ComeOnlyWhenAMissingUnknownTokenIsNeeded) {
                            R"({"model": {"vocab": [["a", 0]]}})"}) {
     const Tokenizer tokenizer = Tokenizer::parse(file);
     EXPECT_THAT(tokenizer.encode("a"), ElementsAre(0));
-    EXPECT_THAT([&] { tokenizer.encode("b"); }, refuses("unk"));
+    EXPECT_THAT([&] { tokenizer.encode("b"); }, is_refused("unk"));
   }
 }
 
@@ -257,7 +257,7 @@ TEST(TokenizerWork, IsCutShortWhereAFileMakesItExplode) {
   for (const Json& members : changes) {
     const Tokenizer tokenizer = changed("qwen", members);
     EXPECT_THAT([&] { tokenizer.decode(tokenizer.encode(repeated("a", 20'000) + "!c!")); },
-                refuses("too much work"))
+                is_refused("too much work"))
         << members.begin().key();
   }
 }
