@@ -141,6 +141,18 @@ def test_it_runs_wherever_it_stands(name, change):
         case.check(run(path, "--precision", "exact", **case.feed))
 
 
+def test_a_table_may_be_the_reshaped_weight_of_a_product():
+    case = CASES["GatherBlockQuantized-4"]
+    model, table = case.model(21), case.operands[0]
+    model.graph.initializer[0].CopyFrom(numpy_helper.from_array(table.reshape(5, 3, -1), "blocks"))
+    model.graph.initializer.append(numpy_helper.from_array(np.int64(table.shape), "rows"))
+    model.graph.node.insert(0, helper.make_node("Reshape", ["blocks", "rows"], ["x0"]))
+    onnx.save(model, "model.onnx")
+    onnxkit("convert", "model.onnx")
+    for path in ("model.onnx", "model.okm"):
+        case.check(run(path, **case.feed))
+
+
 def test_a_mask_of_open_length_must_have_one_end_for_each_sequence():
     case = CASES["Attention-ends"]
     model = case.model(17)

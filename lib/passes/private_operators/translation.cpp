@@ -2,6 +2,7 @@
 
 #include "core/cast.hpp"
 #include "ops/axes.hpp"
+#include "passes/facts.hpp"
 
 namespace onnxkit {
 
@@ -54,10 +55,16 @@ int64_t Translation::size(size_t input, int64_t axis) const {
   return size.number();
 }
 
-const Weight& Translation::weight(size_t input) const {
+Weight Translation::weight(size_t input) const {
   const Edge& edge = given(input);
-  require(edge.constant.has_value(), "input {} must be a constant", input);
-  return *edge.constant;
+  if (edge.constant) return *edge.constant;
+  // A table of embeddings that is tied to a product has that one's weights, in another shape.
+  const Node* reshape = made_by(&edge, "Reshape");
+  const auto shape = edge.type.static_shape();
+  require(reshape != nullptr && shape && reshape->input(0)->constant, "input {} must be a constant",
+          input);
+  const Weight source = *reshape->input(0)->constant;
+  return Weight::stored(source.dtype(), *shape, [source] { return source.bytes(); });
 }
 
 bool Translation::is_single(size_t input) const {

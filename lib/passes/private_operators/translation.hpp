@@ -36,7 +36,8 @@ class Translation {
   const Dims& shape(size_t input) const;
   int64_t rank(size_t input) const { return std::ssize(shape(input)); }
   int64_t size(size_t input, int64_t axis) const;
-  const Weight& weight(size_t input) const;
+  /// A constant, or a Reshape of one.
+  Weight weight(size_t input) const;
 
   Term optional(size_t input);
   bool has(size_t input) const { return node.input(input) != nullptr; }
