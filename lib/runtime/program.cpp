@@ -2,6 +2,7 @@
 
 #include "graph/edit.hpp"
 #include "kernels/thread_pool.hpp"
+#include "lowering/tie_embeddings.hpp"
 #include "lowering/widen_halves.hpp"
 #include "passes/simplify.hpp"
 
@@ -48,6 +49,7 @@ Program::Program(Module module, Engine engine, const LoweringOptions& options)
   std::optional<Inferred> inferred;
   if (engine.kind != Engine::Plain) {
     if (engine.kind == Engine::Fastest) {
+      tie_embeddings(top);
       widen_halves(module_);
       lower_quantised(module_, options, engine.pool());
     }

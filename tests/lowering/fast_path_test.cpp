@@ -253,6 +253,13 @@ TEST_P(FastPath, PartnersThatAreNotThoseOfARotaryEmbedding) {
   EXPECT_THAT(kernels("a", "a"), testing::Not(HasSubstr("Rotary")));
 }
 
+TEST_P(FastPath, TiedEmbeddingsAreLookedUpInTheProductsPanels) {
+  EXPECT_EQ(check(R"(g (int64[n] ids, float[8,37] w) => (y) {
+        table = Transpose(w) x = Gather(table, ids) y = MatMul(x, w) })",
+                  1, {{"n", 9}}),
+            "Lookup<f32> Product<f32,f32>");
+}
+
 TEST_P(FastPath, RecurrentLayers) {
   for (const int size : {5, 48}) {
     for (const auto& [op, gates] :
