@@ -1,8 +1,10 @@
 // Highway has no exact equivalent of these instructions on every target, so they are used directly.
 #include "kernels/integer_tiles.hpp"
 
+#include <algorithm>
 #include <cstring>
 
+#include "core/memory.hpp"
 #include "kernels/simd.hpp"
 #include "kernels/with_constant.hpp"
 
@@ -77,10 +79,8 @@ template <int Rows, int Panels>
   return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(weights) + half);
 }
 
-[[gnu::target("avx2")]] void store_half(const Tile& tile, int64_t row, int64_t panel, int half,
-                                        __m256i sums) {
-  std::int32_t* start = tile.sums + row * Tile::kColumns + panel * kPanelWidth;
-  _mm256_storeu_si256(reinterpret_cast<__m256i*>(start) + half, sums);
+__m256i* half_of_sums(const Tile& tile, int64_t row, int64_t panel, int half) {
+  return reinterpret_cast<__m256i*>(tile.sums + row * Tile::kColumns + panel * kPanelWidth) + half;
 }
 
 template <int Rows>
@@ -100,34 +100,77 @@ template <int Rows>
     }
 #pragma GCC unroll 6
     for (int row = 0; row < Rows; ++row) {
-      store_half(tile, row, panel, 0, sums[row][0]);
-      store_half(tile, row, panel, 1, sums[row][1]);
+      _mm256_storeu_si256(half_of_sums(tile, row, panel, 0), sums[row][0]);
+      _mm256_storeu_si256(half_of_sums(tile, row, panel, 1), sums[row][1]);
     }
   }
 }
 
-/// vpmaddubsw would saturate where two large products meet. So the even and the odd bytes are
-/// widened to 16 bits apart, which leaves registers for half a panel at a time.
+/// vpmaddubsw would saturate where two large products meet, so AVX2 multiplies in 16 bits. These
+/// are a stretch of a tile's activations: of each group the even bytes, and the odd ones.
+struct WideCodes {
+  /// So many stay in the first-level cache beside the weights.
+  static constexpr int64_t kGroups = 256;
+
+  int64_t first, count;
+  alignas(kAlignment) std::int32_t pairs[Tile::kRows][2][kGroups];
+};
+
+[[gnu::target("avx2")]] void widen(const Tile& tile, WideCodes& wide) {
+  for (int64_t i = 0; i < wide.count; i += 8) {
+    const __m256i is_there = _mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(wide.count - i)),
+                                                _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+    for (int64_t row = 0; row < tile.rows; ++row) {
+      const Code* start = tile.a + row * tile.a_step + (wide.first + i) * kGroupDepth;
+      const __m256i codes = _mm256_maskload_epi32(reinterpret_cast<const int*>(start), is_there);
+      _mm256_store_si256(reinterpret_cast<__m256i*>(&wide.pairs[row][0][i]),
+                         _mm256_and_si256(codes, _mm256_set1_epi16(0xff)));
+      _mm256_store_si256(reinterpret_cast<__m256i*>(&wide.pairs[row][1][i]),
+                         _mm256_srli_epi16(codes, 8));
+    }
+  }
+}
+
 template <int Rows>
-[[gnu::target("avx2")]] void multiply_avx2(const Tile& tile) {
-  for (int part = 0; part < 2 * tile.panels; ++part) {
-    __m256i sums[Rows] = {};
-    for (int64_t group = 0; group < tile.groups; ++group) {
-      if (part == 0) prefetch(tile, group);
-      const __m256i weights = load_half(tile, part / 2, group, part % 2);
-      const __m256i even = _mm256_srai_epi16(_mm256_slli_epi16(weights, 8), 8);
-      const __m256i odd = _mm256_srai_epi16(weights, 8);
+[[gnu::target("avx2")]] void add_stretch(const Tile& tile, const WideCodes& a, int64_t panel) {
+  __m256i sums[Rows][2] = {};
+  for (int64_t i = 0; i < a.count; ++i) {
+    if (panel == 0) prefetch(tile, a.first + i);
+#pragma GCC unroll 2
+    for (int odd = 0; odd < 2; ++odd) {
+      __m256i weights[2];
+#pragma GCC unroll 2
+      for (int half = 0; half < 2; ++half) {
+        const __m256i both = load_half(tile, panel, a.first + i, half);
+        weights[half] = _mm256_srai_epi16(odd == 1 ? both : _mm256_slli_epi16(both, 8), 8);
+      }
 #pragma GCC unroll 6
       for (int row = 0; row < Rows; ++row) {
-        const __m256i codes = _mm256_set1_epi32(four_codes(tile, row, group));
-        const __m256i evens =
-            _mm256_madd_epi16(_mm256_and_si256(codes, _mm256_set1_epi16(0xff)), even);
-        const __m256i odds = _mm256_madd_epi16(_mm256_srli_epi16(codes, 8), odd);
-        sums[row] = _mm256_add_epi32(sums[row], _mm256_add_epi32(evens, odds));
+        const __m256i codes = _mm256_set1_epi32(a.pairs[row][odd][i]);
+        sums[row][0] = _mm256_add_epi32(sums[row][0], _mm256_madd_epi16(codes, weights[0]));
+        sums[row][1] = _mm256_add_epi32(sums[row][1], _mm256_madd_epi16(codes, weights[1]));
+        // All 16 registers are in use, and any other order of this work would spill some.
+        asm volatile("" : "+x"(sums[row][0]), "+x"(sums[row][1]) : : "memory");
       }
     }
-#pragma GCC unroll 6
-    for (int row = 0; row < Rows; ++row) store_half(tile, row, part / 2, part % 2, sums[row]);
+  }
+#pragma GCC unroll 12
+  for (int i = 0; i < 2 * Rows; ++i) {
+    __m256i* total = half_of_sums(tile, i / 2, panel, i % 2);
+    const __m256i sum = sums[i / 2][i % 2];
+    _mm256_storeu_si256(total,
+                        a.first > 0 ? _mm256_add_epi32(sum, _mm256_loadu_si256(total)) : sum);
+  }
+}
+
+template <int Rows>
+[[gnu::target("avx2")]] void multiply_avx2(const Tile& given) {
+  const Tile tile = given;
+  WideCodes a;
+  for (a.first = 0; a.first < tile.groups; a.first += a.count) {
+    a.count = std::min(WideCodes::kGroups, tile.groups - a.first);
+    widen(tile, a);
+    for (int64_t panel = 0; panel < tile.panels; ++panel) add_stretch<Rows>(tile, a, panel);
   }
 }
 
