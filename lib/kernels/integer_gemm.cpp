@@ -39,10 +39,13 @@ struct Scaling {
   }
 
   /// `row_sum` is that of the activations' codes, or null if the weights have no zeros.
-  HWY_INLINE Vector value(const std::int32_t* sums, int64_t i, const std::int32_t* row_sum) const {
+  HWY_INLINE Vector value(const std::int32_t* sums, int64_t i, const std::int32_t* row_sum,
+                          const float* row_scale) const {
     auto sum = hn::Load(kInteger, sums + i) - hn::Load(kInteger, &offsets[i]);
     if (row_sum != nullptr) sum = sum - hn::Load(kInteger, &zeros[i]) * hn::Set(kInteger, *row_sum);
-    return hn::MulAdd(hn::ConvertTo(kFloat, sum), load(&scales[i]), load(&biases[i]));
+    const Vector scale =
+        row_scale != nullptr ? load(&scales[i]) * splat(*row_scale) : load(&scales[i]);
+    return hn::MulAdd(hn::ConvertTo(kFloat, sum), scale, load(&biases[i]));
   }
 };
 
@@ -56,6 +59,7 @@ HWY_FLATTEN void multiply_strip(const IntegerGemm& gemm, const std::int32_t* row
   // Copies, because the compiler must assume that a stored code can change anything.
   const IntegerResult c = gemm.c;
   const int64_t c_step = gemm.c_step;
+  const float* row_scales = gemm.row_scales;
   const CodeWriter writer(c.quantiser.value_or(Quantiser{}), c.activation);
   alignas(kAlignment) std::array<std::int32_t, Tile::kRows * Tile::kColumns> sums;
   if (columns < Tile::kColumns) sums.fill(0);
@@ -78,7 +82,8 @@ HWY_FLATTEN void multiply_strip(const IntegerGemm& gemm, const std::int32_t* row
     for (int64_t row = 0, rows = tile.rows; row < rows; ++row) {
       const auto value = [&](int64_t i) {
         return scaling.value(&sums[row * Tile::kColumns], i,
-                             row_sums != nullptr ? row_sums + first + row : nullptr);
+                             row_sums != nullptr ? row_sums + first + row : nullptr,
+                             row_scales != nullptr ? row_scales + first + row : nullptr);
       };
       const int64_t at = (first + row) * c_step + column;
       if (c.quantiser) {

@@ -57,6 +57,8 @@ struct IntegerGemm {
   const IntegerPanels* b;
   IntegerResult c;
   int64_t c_step;
+  /// A further scale for each row of `a`, or null.
+  const float* row_scales = nullptr;
 };
 
 void multiply(const IntegerGemm& given, ThreadPool& pool);

@@ -54,6 +54,31 @@ std::pair<float, float> range_of(const float* x, int64_t length) {
   return {hn::ReduceMin(kFloat, low), hn::ReduceMax(kFloat, high)};
 }
 
+HWY_FLATTEN float quantise_row(const RowQuantiser how, const float* x, Code* y, int64_t length) {
+  const auto value = [=](int64_t i, int64_t count) {
+    Vector s = load(x + i, count);
+    if (how.centre != nullptr) s = s - load(how.centre + i, count);
+    return how.gain != nullptr ? s * load(how.gain + i, count) : s;
+  };
+  // Zero may count, since `least` is above the step that it gives.
+  Vector low = splat(0);
+  Vector high = splat(0);
+  auto has_nan = hn::IsNaN(low);
+  for_each_vector(length, [&](int64_t i, int64_t count) {
+    const Vector s = value(i, count);
+    low = hn::Min(low, s);
+    high = hn::Max(high, s);
+    has_nan = hn::Or(has_nan, hn::IsNaN(s));
+  });
+  const float step = hn::AllFalse(kFloat, has_nan)
+                         ? std::max({hn::ReduceMax(kFloat, high) * how.above,
+                                     hn::ReduceMin(kFloat, low) * how.below, how.least})
+                         : NAN;
+  write_run(CodeWriter({.zero = how.zero}), y, length,
+            [=](int64_t i, int64_t count) { return value(i, count) / splat(step); });
+  return step;
+}
+
 /// The walker's operands are y, a and b.
 HWY_FLATTEN void combine_block(const CodeArithmetic& how, const Code* a, const Code* b, Code* y,
                                const Walker::Block& block) {
@@ -119,6 +144,7 @@ namespace onnxkit {
 HWY_EXPORT(quantise_run);
 HWY_EXPORT(dequantise_run);
 HWY_EXPORT(range_of);
+HWY_EXPORT(quantise_row);
 HWY_EXPORT(combine_block);
 HWY_EXPORT(look_up_run);
 
@@ -148,6 +174,17 @@ Quantiser fitting_quantiser(const float* x, int64_t count, ThreadPool& pool) {
   const float zero = std::rint(-low / scale);
   return {.scale = scale,
           .zero = std::isnan(zero) ? 0 : static_cast<std::int32_t>(std::clamp(zero, 0.0F, 255.0F))};
+}
+
+void quantise_rows(const RowQuantiser& how, const Tensor& x, Code* y, float* steps,
+                   ThreadPool& pool) {
+  const int64_t length = x.shape().back();
+  pool.split(x.size() / length, 2 * length, [&](int64_t first, int64_t last) {
+    for (int64_t row = first; row < last; ++row) {
+      steps[row] = HWY_DYNAMIC_DISPATCH(quantise_row)(how, raw<float>(x) + row * length,
+                                                      y + row * length, length);
+    }
+  });
 }
 
 void combine(const CodeArithmetic& arithmetic, const Tensor& a, const Tensor& b, Tensor& y,

@@ -25,6 +25,18 @@ void dequantise(const Code* x, float* y, int64_t count, Quantiser from, ThreadPo
 /// The quantiser whose codes just span the values and zero, as DynamicQuantizeLinear defines it.
 Quantiser fitting_quantiser(const float* x, int64_t count, ThreadPool& pool);
 
+/// Gives each row of s = (x - centre) * gain its own step, with which no value is clipped:
+/// the largest of max(s) * above, min(s) * below and `least`.
+struct RowQuantiser {
+  /// One for each column, or null.
+  const float *centre = nullptr, *gain = nullptr;
+  float above, below, least;
+  std::int32_t zero;
+};
+/// A row with a NaN gets that as its step.
+void quantise_rows(const RowQuantiser& how, const Tensor& x, Code* y, float* steps,
+                   ThreadPool& pool);
+
 /// A sum or a product.
 struct CodeArithmetic {
   bool multiplies;

@@ -48,11 +48,16 @@ constexpr std::array kIntegerPasses = {
     // The others know only one spelling.
     read_quantisation,
     lower_integer_products,
+    lower_block_recurrences,
     lower_block_products,
+    // Before an Add or a Mul inside such a function becomes a step of its own.
+    lower_tables,
     lower_integer_images,
+    follow_integer_layers,
     // Each of those layers stands between Transposes.
     cancel_transposes,
     // They have taken in the conversions between them, and these are the rest.
+    lower_row_quantisers,
     lower_quantisers,
     // For the layers that are left to the float kernels.
     keep_weights_narrow,

@@ -74,7 +74,6 @@ void lower_product(Node& node, int bits, std::shared_ptr<const BlockPanels> pane
 void lower_block_products(Lowering& lowering) {
   // The kernel rounds activations where the graph does not.
   if (lowering.options.exact) return;
-  lower_block_recurrences(lowering);
   std::map<std::pair<const void*, bool>, std::shared_ptr<const BlockPanels>> packed;
   lowering.for_each_plain_node([&](Node& node) {
     if ((node.op != "MatMul" && node.op != "Gemm") || !is_float32(*node.input(0)) ||

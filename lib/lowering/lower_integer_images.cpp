@@ -221,7 +221,6 @@ bool pools_codes(const Node& node) {
 }  // namespace
 
 void lower_integer_images(Lowering& lowering) {
-  lower_tables(lowering);
   lowering.for_each_plain_node([&](Node& node) {
     if (node.op == "Conv") return lower_convolution(lowering, node);
     if (node.op == "Add" || node.op == "Mul") return lower_arithmetic(node);
@@ -229,7 +228,6 @@ void lower_integer_images(Lowering& lowering) {
     if (pools_codes(node))
       replace_layer(node, node, {node.input(0)}, CodeMaxPool{attributes_of(node)});
   });
-  follow_integer_layers(lowering);
 }
 
 }  // namespace onnxkit

@@ -6,7 +6,7 @@
 namespace onnxkit {
 namespace {
 
-enum Input : std::uint8_t { Codes, Scale, Zero, Bias, Residual };
+enum Input : std::uint8_t { Codes, Scale, Zero, Bias, Residual, RowScales };
 
 struct IntegerDenseLayer {
   int64_t depth, columns;
@@ -36,17 +36,33 @@ struct IntegerDenseLayer {
                     .bias = floats_or_null(call, Bias),
                     .residual = floats_or_null(call, Residual),
                     .activation = epilogue.activation},
-              .c_step = columns},
+              .c_step = columns,
+              .row_scales = floats_or_null(call, RowScales)},
              call.context.engine.pool());
   }
 };
 
 int64_t channel_axis(const Node& node) { return node.flag("transB") ? 0 : 1; }
 
+/// The Mul that scales each row of the product, or null.
+Node* row_scaling_after(const Node& product) {
+  Node* next = only_reader(product.output());
+  if (next == nullptr || !is_plain(*next, "Mul") || is_doubtful(*next) ||
+      product.input(2) != nullptr || rank_of(product.output()) < 1)
+    return nullptr;
+  Dims one_per_row = *product.output().type.shape;
+  one_per_row.back() = 1;
+  return other_input(*next, product.output()).type.shape == one_per_row ? next : nullptr;
+}
+
 void lower_product(Lowering& lowering, Node& node) {
   const QuantisedActivation x = QuantisedActivation::behind(*node.input(0)).value();
   const QuantisedWeight w = QuantisedWeight::behind(*node.input(1), channel_axis(node)).value();
-  Epilogue epilogue = Epilogue::after(node, {.bias = node.input(2), .takes_residual = true});
+  Node* scaling = row_scaling_after(node);
+  Edge* row_scales = scaling != nullptr ? &other_input(*scaling, node.output()) : nullptr;
+  Epilogue epilogue = Epilogue::after(scaling != nullptr ? *scaling : node,
+                                      {.bias = node.input(2), .takes_residual = true});
+  if (scaling != nullptr) epilogue.settings.suffix.insert(0, "+rows");
   const IntegerDenseLayer kernel{
       .depth = w.depth(),
       .columns = std::ssize(w.scales),
@@ -54,8 +70,9 @@ void lower_product(Lowering& lowering, Node& node) {
       .epilogue = epilogue.settings,
       .result = take_quantiser(epilogue)};
   epilogue.replace(
-      node, add_kernel(*epilogue.end, node.op,
-                       {x.codes, x.scale, x.zero, epilogue.bias, epilogue.residual}, kernel));
+      node,
+      add_kernel(*epilogue.end, node.op,
+                 {x.codes, x.scale, x.zero, epilogue.bias, epilogue.residual, row_scales}, kernel));
 }
 
 }  // namespace

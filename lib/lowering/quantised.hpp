@@ -73,6 +73,7 @@ void lower_block_recurrences(Lowering& lowering);
 void lower_tables(Lowering& lowering);
 void follow_integer_layers(Lowering& lowering);
 void lower_integer_images(Lowering& lowering);
+void lower_row_quantisers(Lowering& lowering);
 void lower_quantisers(Lowering& lowering);
 void keep_weights_narrow(Lowering& lowering);
 
