@@ -192,7 +192,10 @@ Rules make_rules() {
          const Edge& sum = other_input(m.root(), *m[c]);
          const bool fits = rank_of(*m[x]) == 2 && rank_of(*m[y]) == 2 &&
                            kFloats.contains(sum.type.dtype) && varies_only_along(*m[c], sum, 1);
-         return fits ? m.build("Gemm", {m[x], m[y], m[c]}) : nullptr;
+         if (!fits) return nullptr;
+         // The replacement gets the root's name, and people know a layer by its product's.
+         if (!sum.producer->name.empty()) m.root().name = sum.producer->name;
+         return m.build("Gemm", {m[x], m[y], m[c]});
        }},
       {{"Reshape", {flat_gemm}},
        [=](const Match& m) { return unflatten(m, m.node(flat_gemm), *m[x]); }},
