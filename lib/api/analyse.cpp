@@ -1,3 +1,4 @@
+#include "api/samples.hpp"
 #include "api/state.hpp"
 #include "core/text.hpp"
 #include "drawing/drawing.hpp"
@@ -54,7 +55,22 @@ void draw(const Model& model, const Path& path, const DrawOptions& options) {
 }
 
 Report diff(const Model& a, const Model& b, const DiffOptions& options) {
-  return diff_modules(a.state().module.clone(), b.state().module.clone(), options);
+  if (!options.run && options.each.empty())
+    return diff_modules(a.state().module.clone(), b.state().module.clone(), std::nullopt);
+  Trial trial{.tolerances = options.tolerances};
+  if (options.each.empty()) {
+    trial.samples.push_back({.label = options.inputs.empty() ? "seeded inputs" : "the given inputs",
+                             .read = [&] { return options.inputs; }});
+  } else {
+    require(options.inputs.empty(), "the inputs that go with a folder must be given as files");
+    trial.samples = samples_in(a, options.each, options.shared_files);
+  }
+  if (options.session) trial.execution = execution_for(*options.session);
+  const auto module_of = [&](const Model& model) {
+    return options.session ? in_model(model, [&] { return checked_module(model); })
+                           : model.state().module.clone();
+  };
+  return diff_modules(module_of(a), module_of(b), trial);
 }
 
 Report find_nan(const Model& model, const std::vector<NamedValue>& inputs,

@@ -8,6 +8,7 @@
 #include "graph/edit.hpp"
 #include "graph/input_axes.hpp"
 #include "graph/weights.hpp"
+#include "lowering/widen_halves.hpp"
 #include "passes/declare_shapes.hpp"
 #include "passes/extract.hpp"
 #include "passes/fixed_sizes.hpp"
@@ -255,6 +256,15 @@ void convert_graph(Rewrite& rewrite, const ConvertOptions& options, bool is_nati
   declare_shapes(*module.graph);
 }
 
+/// Only float32 tensors have a packed form. So a 16-bit model is stored as the fast path runs it:
+/// with float32 arithmetic between inputs and outputs that keep their types.
+void widen_for_packing(Module& module) {
+  if (!has_half_matrices(module)) return;
+  widen_halves(module);
+  infer(module);
+  declare_shapes(*module.graph);
+}
+
 }  // namespace
 
 Report simplify(const Model& model, const Path& path, const SimplifyOptions& options) {
@@ -290,6 +300,7 @@ Report convert(const Model& model, const Path& path, const ConvertOptions& optio
     Rewrite rewrite(model, path, options.verify);
     convert_graph(rewrite, options, extension == ".okm");
     if (extension == ".okm") {
+      if (encoding >= Encoding::Int8) widen_for_packing(rewrite.module);
       pack_weights(rewrite.module, encoding);
     } else if (lossy) {
       narrow_weights(rewrite.module, *encoding);

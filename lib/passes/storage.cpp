@@ -3,7 +3,9 @@
 #include <cmath>
 
 #include "core/cast.hpp"
+#include "core/halves.hpp"
 #include "graph/edit.hpp"
+#include "graph/weights.hpp"
 #include "kernels/pack.hpp"
 #include "passes/facts.hpp"
 
@@ -46,8 +48,7 @@ bool is_learnt(const Edge& weight) {
 }
 
 /// The encoding itself or the nearest wider one that suits the weight.
-Encoding encoding_for(const Edge& edge, Encoding wanted, int64_t depth) {
-  const Weight& weight = *edge.constant;
+Encoding encoding_for(const Edge& edge, const Weight& weight, Encoding wanted, int64_t depth) {
   const bool integers = wanted >= Encoding::Int8;
   if (wanted == Encoding::Float32 || weight.size() < kSmallestCompact || !is_learnt(edge) ||
       (integers && depth < kScaleBlock))
@@ -66,17 +67,30 @@ Encoding encoding_for(const Edge& edge, Encoding wanted, int64_t depth) {
   return wanted == Encoding::Int4 && weight.size() < kSmallestInt4 ? Encoding::Int8 : wanted;
 }
 
-void for_each_matrix(Module& module, FunctionRef<void(Edge&)> visit) {
-  std::vector<Edge*> matrices;
+enum class Halves : std::uint8_t { Skip, Take };
+
+/// The numbers of a float weight, as float32. One of 16 bits may stand behind a Cast.
+std::optional<Weight> float_weight(const Edge& edge, Halves halves) {
+  if (edge.is_initializer() && is_float32(edge)) return edge.constant;
+  const Node* widening = is_float32(edge) ? made_by(&edge, "Cast") : nullptr;
+  const Edge& stored = widening != nullptr ? *widening->input(0) : edge;
+  if (halves == Halves::Skip || !stored.is_initializer() || !is_half(stored.type.dtype))
+    return std::nullopt;
+  return Weight::computed(DType::Float32, stored.constant->shape(),
+                          [half = *stored.constant] { return cast(half.load(), DType::Float32); });
+}
+
+void for_each_matrix(Module& module, Halves halves, FunctionRef<void(Edge&, const Weight&)> visit) {
+  std::vector<std::pair<Edge*, Weight>> matrices;
   for_each_graph(*module.graph, [&](Graph& graph) {
     for (Edge& edge : graph.edges()) {
-      if (edge.is_initializer() && !edge.readers.empty() && is_float32(edge) &&
-          rank_of(edge) >= 2 && edge.constant->size() > 0)
-        matrices.push_back(&edge);
+      const auto weight = edge.readers.empty() ? std::nullopt : float_weight(edge, halves);
+      if (weight && weight->shape().size() >= 2 && weight->size() > 0)
+        matrices.emplace_back(&edge, *weight);
     }
   });
   // A visit may add edges.
-  for (Edge* edge : matrices) visit(*edge);
+  for (const auto& [edge, weight] : matrices) visit(*edge, weight);
 }
 
 /// Symmetric codes, with a scale for each block along `axis`, or else for each position on it.
@@ -127,10 +141,9 @@ struct Quantiser {
   }
 };
 
-Node& add_dequantisation(Edge& edge, Encoding encoding, int64_t opset) {
+Node& add_dequantisation(Edge& edge, const Weight& weight, Encoding encoding, int64_t opset) {
   const bool by_columns = kernel_axis(edge) == ColumnAxis::Last;
-  Quantiser q{*edge.constant, encoding == Encoding::Int8 ? DType::Int8 : DType::Int4,
-              by_columns ? 1 : 0};
+  Quantiser q{weight, encoding == Encoding::Int8 ? DType::Int8 : DType::Int4, by_columns ? 1 : 0};
   // Blocks run along the axis that is summed over.
   if (opset >= 21)
     std::tie(q.axis, q.block) =
@@ -158,18 +171,54 @@ Node& add_cast(Edge& edge, DType dtype, int64_t opset) {
   return node;
 }
 
+/// Makes a 16-bit edge float32, and gives its readers a Cast of it, under its name.
+void cast_for_readers(Edge& edge, int64_t opset) {
+  Edge& narrow = edge.graph->add_edge(std::exchange(edge.name, edge.name + "_float32"));
+  narrow.type = edge.type;
+  narrow.declared = std::exchange(edge.declared, std::nullopt);
+  replace_uses(edge, narrow);
+  edge.type.dtype = DType::Float32;
+  Node& node = edge.graph->add_node("Cast", opset, {&edge});
+  node.attributes.set({"to", static_cast<int64_t>(narrow.type.dtype)});
+  node.add_output(narrow);
+}
+
+/// Scales are float32, since small ones would be denormal in float16, and so is what they give.
+/// Of a table, only the rows that are looked up are cast back.
+void restore_half_type(Edge& weight, int64_t opset) {
+  std::vector<Node*> lookups;
+  std::ranges::copy_if(weight.readers, std::back_inserter(lookups),
+                       [](const Node* reader) { return reader->op == "Gather"; });
+  cast_for_readers(weight, opset);
+  for (Node* lookup : lookups) {
+    lookup->set_input(0, &weight);
+    cast_for_readers(lookup->output(), opset);
+  }
+}
+
 }  // namespace
 
+bool has_half_matrices(const Module& module) {
+  bool found = false;
+  for_each_weight(module, [&](const std::string&, const Weight& weight) {
+    found = found || (is_half(weight.dtype()) && weight.shape().size() >= 2 &&
+                      weight.size() >= kSmallestCompact);
+  });
+  return found;
+}
+
 void pack_weights(Module& module, std::optional<Encoding> encoding) {
-  for_each_matrix(module, [&](Edge& edge) {
-    const Weight weight = *edge.constant;
+  for_each_matrix(module, Halves::Skip, [&](Edge& edge, const Weight& weight) {
     if (weight.packing() &&
         weight.packing()->encoding == encoding.value_or(weight.packing()->encoding))
       return;
     const auto axis = kernel_axis(edge);
     Packing packing{axis.value_or(ColumnAxis::First), Encoding::Float32};
-    packing.encoding = encoding_for(edge, encoding.value_or(Encoding::Float32),
+    packing.encoding = encoding_for(edge, weight, encoding.value_or(Encoding::Float32),
                                     panel_form(weight.shape(), packing).depth);
+    // Asking for integers must not widen a weight that they do not suit.
+    if (weight.packing() && encoding >= Encoding::Int8 && packing.encoding == Encoding::Float32)
+      return;
     // Padding to whole panels must not make a narrow matrix much larger.
     const bool pays = (axis || packing.encoding != Encoding::Float32) &&
                       panel_form(weight.shape(), packing).byte_size() <= weight.byte_size() / 8 * 9;
@@ -191,19 +240,23 @@ void narrow_weights(Module& module, Encoding encoding) {
     throw Error(
         str("such weights need opset {} in an ONNX file, but the model has {}", needed, opset),
         str("add --opset {}, or write a .okm file", needed));
-  for_each_matrix(module, [&](Edge& edge) {
-    const Encoding chosen = encoding_for(
-        edge, encoding,
-        edge.constant->size() / edge.constant->shape()[0] + (rank_of(edge) == 2 ? kScaleBlock : 0));
+  const Halves halves = encoding >= Encoding::Int8 ? Halves::Take : Halves::Skip;
+  for_each_matrix(module, halves, [&](Edge& edge, const Weight& weight) {
+    const Encoding chosen =
+        encoding_for(edge, weight, encoding,
+                     weight.size() / weight.shape()[0] + (rank_of(edge) == 2 ? kScaleBlock : 0));
     if (chosen == Encoding::Float32) return;
     Node& node =
         chosen >= Encoding::Int8
-            ? add_dequantisation(edge, chosen, opset)
+            ? add_dequantisation(edge, weight, chosen, opset)
             : add_cast(edge, chosen == Encoding::Float16 ? DType::Float16 : DType::BFloat16, opset);
     edge.constant.reset();
+    if (edge.producer != nullptr) edge.graph->erase(*edge.producer);
     node.add_output(edge);
+    if (is_half(edge.type.dtype)) restore_half_type(edge, opset);
   });
   for_each_graph(*module.graph, [](Graph& graph) { sort_nodes(graph); });
+  remove_dead_code(*module.graph);
   module.ir_version = std::max<int64_t>(module.ir_version, encoding == Encoding::Int4 ? 10 : 4);
 }
 

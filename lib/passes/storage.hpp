@@ -10,7 +10,11 @@ namespace onnxkit {
 /// stays as it is.
 void pack_weights(Module& module, std::optional<Encoding> encoding);
 
-/// For an ONNX file: stores large weights narrow, each behind a Cast or a DequantizeLinear.
+/// Whether it has large float16 or bfloat16 weights, which `pack_weights` leaves as they are.
+bool has_half_matrices(const Module& module);
+
+/// For an ONNX file: stores large weights narrow, each behind a Cast or a DequantizeLinear. Those
+/// of 16 bits are changed only to integers.
 void narrow_weights(Module& module, Encoding encoding);
 
 }  // namespace onnxkit

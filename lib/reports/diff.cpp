@@ -4,6 +4,7 @@
 #include "passes/infer.hpp"
 #include "reports/divergence.hpp"
 #include "reports/json.hpp"
+#include "reports/pairing.hpp"
 #include "reports/reports.hpp"
 #include "reports/table.hpp"
 #include "reports/wording.hpp"
@@ -160,7 +161,7 @@ class Differ {
 
 }  // namespace
 
-Report diff_modules(Module a, Module b, const DiffOptions& options) {
+Report diff_modules(Module a, Module b, const std::optional<Trial>& trial) {
   constexpr size_t kMostOfAKind = 20;
   infer(a);
   infer(b);
@@ -171,7 +172,7 @@ Report diff_modules(Module a, Module b, const DiffOptions& options) {
   Json rows = Json::array();
   std::map<std::pair<std::string, std::string>, size_t> counts;
   for (const auto& [change, kind, name, detail] : differ.changes) {
-    if (++counts[{change, kind}] <= (options.run ? 3 : kMostOfAKind))
+    if (++counts[{change, kind}] <= (trial ? 3 : kMostOfAKind))
       table.add({change, kind, name, detail});
     rows.push_back({{"change", change}, {"kind", kind}, {"name", name}, {"detail", detail}});
   }
@@ -181,8 +182,9 @@ Report diff_modules(Module a, Module b, const DiffOptions& options) {
   std::string text = rows.empty() ? "The structure and the weights are the same.\n"
                                   : str("{}In all: {}.\n", table.text(), join(totals, ", "));
   Json fields = {{"same", nullptr}, {"differences", rows}};
-  if (options.run) text += "\n";
-  const bool same = options.run ? compare_runs(a, b, pairing, options, text, fields) : rows.empty();
+  if (trial) text += "\n";
+  const bool same =
+      trial ? compare_runs(std::move(a), std::move(b), *trial, text, fields) : rows.empty();
   fields["same"] = same;
   return make_report(text, fields, same);
 }

@@ -1,138 +1,223 @@
 #include "reports/divergence.hpp"
 
+#include "core/progress.hpp"
 #include "core/text.hpp"
-#include "kernels/thread_pool.hpp"
+#include "graph/edit.hpp"
+#include "reports/agreement.hpp"
+#include "reports/culprits.hpp"
 #include "reports/json.hpp"
-#include "reports/table.hpp"
-#include "reports/wording.hpp"
+#include "reports/pairing.hpp"
 #include "verify/run_as_written.hpp"
 #include "verify/sample_inputs.hpp"
-#include "verify/statistics.hpp"
 
 namespace onnxkit {
 namespace {
 
-struct Difference {
-  std::string node, op, tensor, why;
-  std::optional<Deviation> deviation;
-};
+using Values = std::vector<NamedValue>;
 
-std::optional<Difference> compare(const Value& actual, const Value& expected,
-                                  const Tolerances& tolerances) {
-  const auto why = difference(actual, expected, tolerance_for(expected, tolerances));
-  if (!why) return std::nullopt;
-  Difference found{.why = *why};
-  if (are_comparable(actual, expected)) found.deviation.emplace(actual.tensor(), expected.tensor());
-  return found;
-}
-
-/// For each tensor of b, its name in a. A rewrite keeps the name of each tensor that it keeps,
-/// while its nodes may no longer do the same; so names come first if most of them are shared.
-std::map<std::string, std::string> counterparts(const Graph& a, const Graph& b,
-                                                const Pairing& pairing) {
+Counterparts by_name(const Graph& a, const Graph& b) {
   std::set<std::string> known;
-  for (const Edge& edge : a.edges()) known.insert(edge.name);
-  std::map<std::string, std::string> by_name;
-  std::map<std::string, std::string> by_place;
+  for (const Node& node : a.nodes()) {
+    for (const Edge* edge : node.outputs()) known.insert(edge->name);
+  }
+  Counterparts matches;
   for (const Node& node : b.nodes()) {
     for (const Edge* edge : node.outputs()) {
-      if (known.contains(edge->name)) by_name[edge->name] = edge->name;
-      if (pairing.twin(*edge) != nullptr) by_place[edge->name] = pairing.twin(*edge)->name;
+      if (known.contains(edge->name)) matches[edge->name] = edge->name;
     }
   }
-  return 2 * by_name.size() > b.nodes().size() && a.nodes().size() != b.nodes().size() ? by_name
-                                                                                       : by_place;
+  return matches;
 }
 
-std::string growth_of(const std::vector<Difference>& differences) {
-  constexpr size_t kMostRows = 12;
-  Table table("llrrr", {"Tensor", "Operator", "Max error", "Of its range", "Cosine"});
-  const size_t rows = std::min(differences.size(), kMostRows);
-  for (size_t i = 0; i < rows; ++i) {
-    const Difference& d = differences[rows > 1 ? i * (differences.size() - 1) / (rows - 1) : 0];
-    if (!d.deviation) table.add({d.tensor, d.op, d.why});
-    if (d.deviation)
-      table.add({d.tensor, d.op, str("{:.3g}", d.deviation->max_abs),
-                 str("{:.2g}%", 100 * d.deviation->relative()),
-                 str("{:.6f}", d.deviation->cosine)});
-  }
-  return table.text("  ");
-}
-
-/// Tries the choices of sizes until `run` takes one.
-std::vector<NamedValue> first_runnable(const Graph& graph, std::span<const NamedValue> given,
-                                       FunctionRef<void(std::span<const NamedValue>)> run) {
-  std::optional<Error> first_error;
-  for (const Sizes& sizes : sample_sizes(graph, given)) {
-    try {
-      std::vector<NamedValue> inputs = sample_inputs(graph, given, sizes);
-      run(inputs);
-      return inputs;
-    } catch (const Error& error) {
-      if (!first_error) first_error = error;
+Counterparts by_place(const Graph& b, const Pairing& pairing) {
+  Counterparts matches;
+  for (const Node& node : b.nodes()) {
+    const Node* twin = pairing.twin(node);
+    if (twin == nullptr) continue;
+    for (const Edge* edge : node.outputs()) {
+      if (pairing.twin(*edge) != nullptr) matches[edge->name] = pairing.twin(*edge)->name;
+    }
+    // A node whose operator has changed has no twin, but its readers do.
+    for (size_t i = 0; i < node.inputs().size(); ++i) {
+      if (node.input(i) != nullptr && node.input(i)->producer != nullptr &&
+          twin->input(i) != nullptr)
+        matches.emplace(node.input(i)->name, twin->input(i)->name);
     }
   }
-  throw Error(*first_error);
+  return matches;
+}
+
+/// A rewrite keeps the name of each tensor that it keeps, while its nodes may no longer do the
+/// same; so names come first if many are shared.
+Counterparts counterparts(const Graph& a, const Graph& b, const Pairing& pairing) {
+  Counterparts matches = by_place(b, pairing);
+  if (Counterparts named = by_name(a, b);
+      a.nodes().size() != b.nodes().size() && 2 * named.size() > matches.size())
+    matches = std::move(named);
+  for (const Edge* input : b.inputs) {
+    if (const Edge* twin = pairing.twin(*input)) matches[input->name] = twin->name;
+  }
+  for (size_t i = 0; i < std::min(a.outputs.size(), b.outputs.size()); ++i) {
+    const auto named = std::ranges::find(b.outputs, a.outputs[i].name, &Output::name);
+    const Edge* result = b.results()[named != b.outputs.end() ? named - b.outputs.begin() : i];
+    matches[result->name] = a.results()[i]->name;
+  }
+  match_across_conversions(a, b, matches);
+  return matches;
+}
+
+/// One of the two models, ready to run with the kernels that were chosen.
+class Contender {
+ public:
+  Contender(const Module& module, const std::optional<Execution>& execution, Engine engine)
+      : module_(module), engine_(engine) {
+    if (execution) executor_.emplace(module.clone(), *execution);
+  }
+
+  Values run(Values inputs) {
+    if (!executor_) return run_as_written(module_, inputs, engine_, {.same_noise = true});
+    std::erase_if(inputs, [&](const NamedValue& input) {
+      return std::ranges::count(module_.graph->inputs, input.name, &Edge::name) == 0;
+    });
+    State state = executor_->new_state();
+    state.run_state.same_noise = true;
+    Values outputs;
+    executor_->run(state, inputs, outputs);
+    return outputs;
+  }
+
+  Probe probe(const Values& inputs) const { return {module_, inputs, engine_}; }
+
+ private:
+  const Module& module_;
+  Engine engine_;
+  std::optional<Executor> executor_;
+};
+
+/// Both models' runs on one sample.
+struct Round {
+  std::string label;
+  Values inputs_of_a{}, inputs_of_b{}, expected{}, actual{};
+  bool is_seeded = false;
+  bool agrees = true;
+  std::string verdicts{};
+  double error = 0;
+};
+
+class Comparison {
+ public:
+  Comparison(const Module& a, const Module& b, const Trial& trial)
+      : graph_a_(*a.graph),
+        graph_b_(*b.graph),
+        trial_(trial),
+        pool_(trial.execution ? trial.execution->threads : available_cores()),
+        a_(a, trial.execution, engine()),
+        b_(b, trial.execution, engine()) {}
+
+  Round run(const Sample& sample) {
+    Round round{.label = sample.label};
+    run_first(sample.read(), round);
+    round.inputs_of_b = round.inputs_of_a;
+    for (NamedValue& input : round.inputs_of_b) {
+      const auto mine = std::ranges::find(graph_a_.inputs, input.name, &Edge::name);
+      if (mine != graph_a_.inputs.end() && pairing_.twin(**mine) != nullptr)
+        input.name = pairing_.twin(**mine)->name;
+    }
+    round.actual = in_order_of(round.expected, b_.run(round.inputs_of_b));
+    judge(round);
+    return round;
+  }
+
+  Blame blame_for(const Round& round) const {
+    return blame(a_.probe(round.inputs_of_a), b_.probe(round.inputs_of_b),
+                 counterparts(graph_a_, graph_b_, pairing_), trial_.tolerances);
+  }
+
+ private:
+  Engine engine() {
+    return {trial_.execution ? trial_.execution->engine : Engine::Fastest, &pool_};
+  }
+
+  /// Tries the choices of open sizes until the first model takes one.
+  void run_first(const Values& given, Round& round) {
+    std::optional<Error> first_error;
+    for (const Sizes& sizes : sample_sizes(graph_a_, given)) {
+      try {
+        round.inputs_of_a = sample_inputs(graph_a_, given, sizes);
+        round.expected = a_.run(round.inputs_of_a);
+        round.is_seeded = round.inputs_of_a.size() > given.size();
+        return;
+      } catch (const Error& error) {
+        if (!first_error) first_error = error;
+      }
+    }
+    throw Error(*first_error);
+  }
+
+  void judge(Round& round) const {
+    round.agrees = graph_a_.outputs.size() == graph_b_.outputs.size();
+    for (size_t i = 0; i < round.actual.size(); ++i) {
+      const auto& [name, expected] = round.expected[i];
+      const auto why =
+          difference(round.actual[i].value, expected, tolerance_for(expected, trial_.tolerances));
+      round.verdicts += str("Output {} {}\n", quote(name), why ? "differs: " + *why : "agrees.");
+      round.agrees = round.agrees && !why;
+    }
+    Agreement agreement;
+    agreement.add(round.actual, round.expected, round.label);
+    round.error = agreement.error();
+  }
+
+  const Graph& graph_a_;
+  const Graph& graph_b_;
+  const Trial& trial_;
+  Pairing pairing_{graph_a_, graph_b_};
+  ThreadPool pool_;
+  Contender a_, b_;
+};
+
+/// An error in reading a sample names its file already.
+Round run_naming_file(Comparison& comparison, const Sample& sample) {
+  try {
+    return comparison.run(sample);
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).find(sample.label) != std::string_view::npos) throw;
+    throw Error(str("{}: {}", sample.label, error.what()), error.hint());
+  }
 }
 
 }  // namespace
 
-bool compare_runs(const Module& a, const Module& b, const Pairing& pairing,
-                  const DiffOptions& options, std::string& text, Json& fields) {
-  ThreadPool pool(available_cores());
-  const Engine engine{Engine::Fastest, &pool};
-  std::map<std::string, Value> seen;
-  std::vector<NamedValue> expected;
-  const auto keep = [&](const Node& node, std::span<const Value>, std::span<const Value> outputs) {
-    for (size_t i = 0; i < outputs.size(); ++i) seen[node.output(i).name] = outputs[i];
-  };
-  std::vector<NamedValue> inputs =
-      first_runnable(*a.graph, options.inputs, [&](std::span<const NamedValue> candidate) {
-        expected = run_as_written(a, candidate, engine, {.same_noise = true, .observe = keep});
-      });
-  for (NamedValue& input : inputs) {
-    const auto mine = std::ranges::find(a.graph->inputs, input.name, &Edge::name);
-    if (mine != a.graph->inputs.end() && pairing.twin(**mine) != nullptr)
-      input.name = pairing.twin(**mine)->name;
+bool compare_runs(Module a, Module b, const Trial& trial, std::string& text, Json& fields) {
+  remove_dead_code(*a.graph);
+  remove_dead_code(*b.graph);
+  Comparison comparison(a, b, trial);
+  const int64_t samples = std::ssize(trial.samples);
+  Agreement agreement;
+  std::optional<Round> worst;
+  int64_t agreeing = 0;
+  bool is_seeded = false;
+  for (Progress progress("comparing", samples); const Sample& sample : trial.samples) {
+    Round round = samples > 1 ? run_naming_file(comparison, sample) : comparison.run(sample);
+    agreement.add(round.actual, round.expected, round.label);
+    agreeing += round.agrees ? 1 : 0;
+    is_seeded = is_seeded || round.is_seeded;
+    if (!worst || std::pair(!round.agrees, round.error) > std::pair(!worst->agrees, worst->error))
+      worst = std::move(round);
+    progress.advance(1);
   }
-  auto names = counterparts(*a.graph, *b.graph, pairing);
-  std::vector<Difference> differences;
-  const auto compare_inner = [&](const Node& node, std::span<const Value>,
-                                 std::span<const Value> outputs) {
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const std::string& name = node.output(i).name;
-      if (name.empty() || !names.contains(name) || !seen.contains(names[name])) continue;
-      if (auto found = compare(outputs[i], seen[names[name]], options.tolerances)) {
-        differences.push_back({.node = label_of(node),
-                               .op = node.op,
-                               .tensor = name,
-                               .why = found->why,
-                               .deviation = found->deviation});
-      }
-    }
-  };
-  const std::vector<NamedValue> actual =
-      run_as_written(b, inputs, engine, {.same_noise = true, .observe = compare_inner});
-  bool same = actual.size() == expected.size();
-  for (size_t i = 0; i < std::min(actual.size(), expected.size()); ++i) {
-    const auto named = std::ranges::find(actual, expected[i].name, &NamedValue::name);
-    const auto found = compare((named != actual.end() ? *named : actual[i]).value,
-                               expected[i].value, options.tolerances);
-    text += str("Output {} {}\n", quote(expected[i].name),
-                found ? "differs: " + found->why : "agrees.");
-    same = same && !found;
+  fields.update({{"samples", samples}, {"seeded", is_seeded}, {"worst_sample", worst->label}});
+  const std::string table = describe_agreement(agreement, fields);
+  if (samples > 1) {
+    text +=
+        str("The outputs agree on {} of {}.\n{}\nThe largest error is on {}.\n{}",
+            with_commas(agreeing), plural(samples, "sample"), table, worst->label, worst->verdicts);
+  } else {
+    text += worst->verdicts + (worst->agrees ? "" : table + "\n");
   }
-  Json first;
-  if (!same && !differences.empty()) {
-    const Difference& d = differences.front();
-    text += str("The first tensor to diverge is {}, from node {} ({}).\n{}", quote(d.tensor),
-                quote(d.node), printable(d.op), growth_of(differences));
-    first = {{"node", d.node},
-             {"tensor", d.tensor},
-             {"max_abs", d.deviation ? Json(d.deviation->max_abs) : Json()}};
-  }
-  fields["first_divergence"] = first;
-  return same;
+  text += describe_blame(worst->agrees ? Blame{} : comparison.blame_for(*worst), fields);
+  if (is_seeded) text += "Seeded values stood in for inputs; real ones may give other results.\n";
+  return worst->agrees;
 }
 
 }  // namespace onnxkit

@@ -2,15 +2,24 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "graph/module.hpp"
-#include "onnxkit/analyse.hpp"
-#include "reports/pairing.hpp"
+#include "onnxkit/report.hpp"
+#include "runtime/executor.hpp"
+#include "verify/samples.hpp"
 
 namespace onnxkit {
 
-/// Runs both models as written, and tells where their tensors first differ and how that grows.
-/// Returns whether the outputs agree.
-bool compare_runs(const Module& a, const Module& b, const Pairing& pairing,
-                  const DiffOptions& options, std::string& text, nlohmann::ordered_json& fields);
+/// How two models are run against each other.
+struct Trial {
+  /// Seeded values stand in for the inputs that a sample lacks.
+  std::vector<Sample> samples{};
+  /// Without one, the models run as written.
+  std::optional<Execution> execution{};
+  Tolerances tolerances{};
+};
+
+/// Tells how well the outputs agree and, for the worst sample, which of b's nodes are at fault.
+/// Returns whether they agree on all samples.
+bool compare_runs(Module a, Module b, const Trial& trial, std::string& text,
+                  nlohmann::ordered_json& fields);
 
 }  // namespace onnxkit

@@ -5,6 +5,7 @@
 
 #include "graph/module.hpp"
 #include "onnxkit/analyse.hpp"
+#include "reports/divergence.hpp"
 #include "runtime/executor.hpp"
 #include "verify/verifier.hpp"
 
@@ -28,7 +29,8 @@ Report operator_report();
 /// The content of docs/operators.md.
 std::string operator_page();
 
-Report diff_modules(Module a, Module b, const DiffOptions& options);
+/// Without a trial, only structure and weights are compared.
+Report diff_modules(Module a, Module b, const std::optional<Trial>& trial);
 
 Report trace_non_finite(const Module& module, std::span<const NamedValue> inputs,
                         const Execution& execution);

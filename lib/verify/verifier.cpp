@@ -1,7 +1,5 @@
 #include "verify/verifier.hpp"
 
-#include <cmath>
-
 #include "core/text.hpp"
 #include "graph/weights.hpp"
 #include "passes/infer.hpp"
@@ -51,6 +49,11 @@ Sizes fixed_sizes(const Module& module, const VerifyOptions& options) {
     }
   }
   return sizes;
+}
+
+std::string label_of(const Sizes& sizes, const VerifyOptions& options) {
+  if (!sizes.empty()) return describe(sizes);
+  return options.inputs.empty() ? "seeded inputs" : "the given inputs";
 }
 
 }  // namespace
@@ -139,36 +142,31 @@ void Verifier::measure(const Module& candidate, std::optional<double> min_cosine
          options_.enabled ? obstacle_ : "verifying is turned off");
   for (const Case& c : cases_) {
     const std::vector<NamedValue> actual = run(candidate, c.inputs);
-    for (size_t i = 0; i < actual.size(); ++i) {
-      const auto& [name, expected] = c.outputs.at(i);
-      if (losses_.size() == i) losses_.push_back({name, 0, 0, 1});
-      if (!are_comparable(actual[i].value, expected)) {
-        if (difference(actual[i].value, expected, tolerance_for(expected, {})))
-          losses_[i] = {name, NAN, NAN, NAN};
-        continue;
-      }
-      const Deviation d(actual[i].value.tensor(), expected.tensor());
-      if (d.newly_non_finite > 0)
-        throw Error(str("with these weights, output {} becomes NaN or infinite", quote(name)),
-                    "choose a wider type for --weights");
-      losses_[i] = {name, std::max(losses_[i].max_abs, d.max_abs),
-                    std::max(losses_[i].relative, d.relative()),
-                    std::min(losses_[i].cosine, d.cosine)};
+    agreement_.add(actual, c.outputs, label_of(c.sizes, options_));
+    for (const OutputAgreement& output : agreement_.outputs) {
+      if (output.is_newly_non_finite)
+        throw Error(
+            str("with these weights, output {} becomes NaN or infinite", quote(output.name)),
+            "choose a wider type for --weights");
     }
     const auto why =
         options_.tolerances.atol || options_.tolerances.rtol ? compare(actual, c) : std::nullopt;
     if (why) fail("with these weights the result is beyond the tolerance: {}", *why);
   }
-  for (const Verdict::Loss& loss : losses_) {
-    require(!min_cosine || loss.cosine >= *min_cosine, "output {} has a cosine of {:.6f}, below {}",
-            quote(loss.output), loss.cosine, min_cosine.value_or(0));
+  for (const OutputAgreement& output : agreement_.outputs) {
+    require(!min_cosine || output.worst_cosine >= *min_cosine,
+            "output {} has a cosine of {:.6f} on {}, below {}", quote(output.name),
+            output.worst_cosine, output.worst_sample, min_cosine.value_or(0));
   }
 }
 
 Verdict Verifier::conclude() const {
   if (options_.enabled && cases_.empty())
     warn("the result is unverified, because the original cannot serve as a check: {}", obstacle_);
-  Verdict verdict{.is_seeded = options_.inputs.empty(), .left_out = left_out_, .losses = losses_};
+  Verdict verdict{.is_seeded = !cases_.empty() && cases_[0].inputs.size() > options_.inputs.size(),
+                  .is_given = !options_.inputs.empty(),
+                  .left_out = left_out_,
+                  .agreement = agreement_};
   for (const Case& c : cases_) verdict.sizes.push_back(c.sizes);
   return verdict;
 }

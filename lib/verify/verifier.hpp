@@ -5,24 +5,23 @@
 #include "kernels/product_backends.hpp"
 #include "kernels/thread_pool.hpp"
 #include "onnxkit/rewrite.hpp"
+#include "verify/agreement.hpp"
 
 namespace onnxkit {
 
 struct Verdict {
-  struct Loss {
-    std::string output;
-    double max_abs, relative, cosine;
-  };
   /// A choice of sizes at which the original could not serve as a check.
   struct LeftOut {
     Sizes sizes;
     std::string why;
   };
-  bool is_seeded;
+  /// Whether any input was made up, and whether any was given.
+  bool is_seeded, is_given;
   /// One for each comparison. With none, the result is unverified.
   std::vector<Sizes> sizes{};
   std::vector<LeftOut> left_out{};
-  std::vector<Loss> losses{};
+  /// Of a lossy candidate.
+  Agreement agreement{};
 };
 
 /// Both run as written, so that a fault in a rewrite cannot hide by happening in both.
@@ -67,7 +66,7 @@ class Verifier {
   std::vector<Case> cases_;
   std::string obstacle_;
   std::vector<Verdict::LeftOut> left_out_;
-  std::vector<Verdict::Loss> losses_;
+  Agreement agreement_;
 };
 
 /// Refuses a changed batch size unless each row of the new batch gives what the original gives for

@@ -55,3 +55,17 @@ def run(model, *flags, **inputs):
 def evaluate(model, **inputs):
     """ONNX's own evaluator."""
     return ReferenceEvaluator(str(model)).run(None, inputs)
+
+
+def peak_kilobytes(*arguments):
+    # A child's peak starts at its parent's size, so the parent must be a small one.
+    script = '"$@" >/dev/null & while grep -s VmHWM /proc/$!/status; do :; done'
+    command = ["sh", "-c", script, "sh", ONNXKIT, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
+    assert "error" not in done.stderr, done.stderr
+    return int(done.stdout.split()[-2])
+
+
+def distance(actual, expected):
+    actual, expected = np.float64(actual), np.float64(expected)
+    return np.linalg.norm(actual - expected) / np.linalg.norm(expected)

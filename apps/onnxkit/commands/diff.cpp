@@ -3,29 +3,52 @@
 
 namespace onnxkit::cli {
 
+namespace {
+
+struct State {
+  ModelFlags a;
+  std::string b, each;
+  Strings inputs;
+  /// Empty until they are given, since without them the models run as written.
+  SessionFlags kernels{.chosen = {}, .backend = "", .precision = ""};
+  DiffOptions options;
+};
+
+Report compare(State& s) {
+  const Model a = s.a.load();
+  if (!s.kernels.backend.empty() || !s.kernels.precision.empty()) {
+    s.options.run = true;
+    s.options.session = s.kernels.options();
+    s.options.session->single_run = s.each.empty();
+  }
+  if (s.each.empty()) {
+    s.options.inputs = read_inputs(a, s.inputs);
+  } else {
+    s.options.each = s.each;
+    s.options.shared_files = s.inputs;
+  }
+  return diff(a, Model::load(s.b).with_sizes(s.a.sizes()), s.options);
+}
+
+}  // namespace
+
 Command diff_command() {
-  struct State {
-    ModelFlags a;
-    std::string b;
-    Strings inputs;
-    DiffOptions options;
-  };
   const auto s = std::make_shared<State>();
-  return {"diff",
-          "Compare two models",
-          "Lists the inputs, outputs, nodes, attributes and weights that differ; renamed nodes "
-          "still match. With --run, the exit status tells whether the outputs agree.",
-          "onnxkit diff model.onnx model.okm --run",
-          Flags{{"A", "", "The first model", &s->a.path, {}, true},
-                {"B", "", "The second model", &s->b, {}, true},
-                {"--run", "", "Run both, and name the first tensor that diverges", &s->options.run},
-                input_flag(s->inputs, "An input to run with, in place of seeded values")} +
-              s->a.size_flags() + tolerance_flags(s->options.tolerances),
-          [s] {
-            const Model a = s->a.load();
-            s->options.inputs = read_inputs(a, s->inputs);
-            return diff(a, Model::load(s->b).with_sizes(s->a.sizes()), s->options);
-          }};
+  return {
+      "diff",
+      "Compare two models",
+      "Lists the inputs, outputs, nodes, attributes and weights that differ; renamed nodes "
+      "still match. With --run, the exit status tells whether the outputs agree, and B's nodes "
+      "are ranked by the error that each adds itself. Both run as written, unless --backend or "
+      "--precision chooses the kernels.",
+      "onnxkit diff model.onnx model.okm --run",
+      Flags{{"A", "", "The first model", &s->a.path, {}, true},
+            {"B", "", "The second model", &s->b, {}, true},
+            {"--run", "", "Run both, and name the nodes that make them differ", &s->options.run},
+            input_flag(s->inputs, "An input to run with, in place of seeded values"),
+            {"--each", "FOLDER", "Run both on every file in the folder", &s->each}} +
+          s->kernels.kernel_flags() + s->a.size_flags() + tolerance_flags(s->options.tolerances),
+      [s] { return compare(*s); }};
 }
 
 }  // namespace onnxkit::cli

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -49,6 +50,12 @@ struct DiffOptions {
   bool run = false;
   std::vector<NamedValue> inputs{};
   Tolerances tolerances{};
+  /// The kernels that give the outputs. Without it, both models run as written.
+  std::optional<SessionOptions> session{};
+  /// A folder with an input file for each run, in place of `inputs`. It implies `run`.
+  std::filesystem::path each{};
+  /// Input files that go with every file of that folder, as `read_inputs` takes them.
+  std::vector<std::string> shared_files{};
 };
 
 ONNXKIT_API Report diff(const Model& a, const Model& b, const DiffOptions& options = {});
