@@ -15,6 +15,8 @@ cmake_path(GET OPENBLAS_LIBRARY PARENT_PATH openblas_folder)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cpp core/halves.cpp)
 set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_source_files_properties(quantise/rounding.cpp quantise/quantise_by_rows.cpp PROPERTIES
+  COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-trapping-math")
 # Integer tensors wrap around on overflow, as NumPy's do.
 file(GLOB_RECURSE operator_sources CONFIGURE_DEPENDS ops/*.cpp)
 set_source_files_properties(${operator_sources} PROPERTIES COMPILE_OPTIONS -fwrapv)

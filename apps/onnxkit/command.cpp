@@ -42,10 +42,10 @@ std::vector<std::pair<std::string, std::int64_t>> parse_dims(const Strings& sett
 }  // namespace
 
 std::vector<Command> all_commands() {
-  return {inspect_command(),  check_command(),    dot_command(),     diff_command(),
-          simplify_command(), convert_command(),  extract_command(), codegen_command(),
-          run_command(),      generate_command(), bench_command(),   test_command(),
-          ops_command()};
+  return {inspect_command(),  check_command(),   dot_command(),      diff_command(),
+          simplify_command(), convert_command(), quantize_command(), extract_command(),
+          codegen_command(),  run_command(),     generate_command(), bench_command(),
+          test_command(),     ops_command()};
 }
 
 Flags CommonFlags::flags(const Command& command) {

@@ -109,6 +109,7 @@ Command extract_command();
 Command generate_command();
 Command inspect_command();
 Command ops_command();
+Command quantize_command();
 Command run_command();
 Command simplify_command();
 Command test_command();

@@ -17,6 +17,7 @@ LAYERS = [
     "lowering",
     "runtime",
     "verify",
+    "quantise",
     "media",
     "generate",
     "reports",

@@ -48,6 +48,33 @@ bool build_for_call(const onnx::OpSchema& schema, const Node& node, onnx::Functi
 
 }  // namespace
 
+std::vector<size_t> float16_inputs(const Node& node) {
+  const onnx::OpSchema* schema = schema_of(node, node.opset);
+  if (schema == nullptr || !node.subgraphs.empty() || schema->inputs().empty()) return {};
+  // The last parameter may stand for any number.
+  const auto at = [](const auto& parameters, size_t i) -> const auto& {
+    return parameters[std::min(i, parameters.size() - 1)];
+  };
+  const auto is_half = [](const std::string* type) { return *type == "tensor(float16)"; };
+  std::set<std::string> types;
+  for (size_t i = 0; i < node.outputs().size(); ++i) {
+    const Type& type = node.output(i).type;
+    if (!type.is_tensor() || type.dtype == DType::Undefined) return {};
+    if (type.dtype != DType::Float32) continue;
+    if (std::ranges::none_of(at(schema->outputs(), i).GetTypes(), is_half)) return {};
+    types.insert(at(schema->outputs(), i).GetTypeStr());
+  }
+  std::vector<size_t> inputs;
+  std::set<std::string> given;
+  for (size_t i = 0; i < node.inputs().size(); ++i) {
+    const std::string& type = at(schema->inputs(), i).GetTypeStr();
+    if (node.input(i) == nullptr || !types.contains(type)) continue;
+    inputs.push_back(i);
+    given.insert(type);
+  }
+  return given == types ? inputs : std::vector<size_t>();
+}
+
 void check_against_schema(const Node& node) {
   const onnx::OpSchema* schema = schema_of(node, node.opset);
   if (schema == nullptr) {

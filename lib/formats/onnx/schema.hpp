@@ -13,6 +13,9 @@ void check_against_schema(const Node& node);
 /// on the inputs' types, and are null while those are unknown.
 std::shared_ptr<const Function> standard_function(const Node& node);
 
+/// The inputs that give a node's float32 results their type. None unless that may be float16.
+std::vector<size_t> float16_inputs(const Node& node);
+
 struct StandardOperator {
   std::string name;
   int64_t since;
