@@ -36,6 +36,8 @@ constexpr std::array<Entry, kDTypeCount> kEntries = {{
     {"float8_e8m0fnu", 8},
     {"uint2", 2},
     {"int2", 2},
+    {"float6_e2m3fn", 6},
+    {"float6_e3m2fn", 6},
 }};
 
 }  // namespace

@@ -9,7 +9,7 @@
 
 namespace onnxkit {
 
-inline constexpr int kDTypeCount = static_cast<int>(DType::Int2) + 1;
+inline constexpr int kDTypeCount = static_cast<int>(DType::Float6E3M2) + 1;
 
 /// The type that ONNX gives this number. Refuses unknown numbers.
 DType dtype_from_onnx(int64_t number);
@@ -44,9 +44,9 @@ inline constexpr TypeSet kBool = {DType::Bool};
 inline constexpr TypeSet kStrings = {DType::String};
 inline constexpr TypeSet kComplex = {DType::Complex64, DType::Complex128};
 inline constexpr TypeSet kTinyIntegers = {DType::Int4, DType::UInt4, DType::Int2, DType::UInt2};
-inline constexpr TypeSet kTinyFloats = {DType::Float8E4M3FN, DType::Float8E4M3FNUZ,
-                                        DType::Float8E5M2,   DType::Float8E5M2FNUZ,
-                                        DType::Float8E8M0,   DType::Float4E2M1};
+inline constexpr TypeSet kTinyFloats = {
+    DType::Float8E4M3FN, DType::Float8E4M3FNUZ, DType::Float8E5M2, DType::Float8E5M2FNUZ,
+    DType::Float8E8M0,   DType::Float4E2M1,     DType::Float6E2M3, DType::Float6E3M2};
 inline constexpr TypeSet kNarrowFloats = kTinyFloats | TypeSet{DType::Float16, DType::BFloat16};
 inline constexpr TypeSet kAnyType =
     kNumbers | kBool | kStrings | kComplex | kTinyIntegers | kTinyFloats;

@@ -32,9 +32,13 @@ Format format_of(DType dtype) {
       return {.mantissa_bits = 3, .bias = 8, .largest = 0x7F, .nan = 0x80};
     case DType::Float8E5M2FNUZ:
       return {.mantissa_bits = 2, .bias = 16, .largest = 0x7F, .nan = 0x80};
-    // It has no NaN; ONNX's reference gives negative zero for one.
+    // These have no NaN; ONNX's reference gives negative zero for one.
     case DType::Float4E2M1:
       return {.mantissa_bits = 1, .bias = 1, .largest = 0x7, .nan = 0x8};
+    case DType::Float6E2M3:
+      return {.mantissa_bits = 3, .bias = 1, .largest = 0x1F, .nan = 0x20};
+    case DType::Float6E3M2:
+      return {.mantissa_bits = 2, .bias = 3, .largest = 0x1F, .nan = 0x20};
     default:
       fail("{} is not a narrow float type", dtype);
   }

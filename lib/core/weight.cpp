@@ -7,7 +7,10 @@ void unpack(std::string_view packed, Tensor& tensor) {
   const int bits = bit_width(tensor.dtype());
   const bool is_signed = tensor.dtype() == DType::Int4 || tensor.dtype() == DType::Int2;
   for (int64_t i = 0; i < tensor.size(); ++i) {
-    const auto top = static_cast<std::uint8_t>(packed[i * bits / 8] << (8 - bits - i * bits % 8));
+    // A 6-bit element may lie in two bytes.
+    const auto low = static_cast<std::uint8_t>(packed[i * bits / 8]);
+    const auto high = static_cast<std::uint8_t>(packed[(i * bits + bits - 1) / 8]);
+    const auto top = static_cast<std::uint8_t>((high << 8 | low) >> (i * bits % 8) << (8 - bits));
     raw<std::uint8_t>(tensor)[i] = (is_signed ? static_cast<std::int8_t>(top) : top) >> (8 - bits);
   }
 }
@@ -30,8 +33,9 @@ Bytes to_stored(const Tensor& tensor) {
   if (bits >= 8) return {{raw<char>(tensor), tensor.byte_size()}, std::make_shared<Tensor>(tensor)};
   std::string packed(stored_size(tensor.dtype(), tensor.shape()), '\0');
   for (int64_t i = 0; i < tensor.size(); ++i) {
-    const int element = raw<std::uint8_t>(tensor)[i] & ((1 << bits) - 1);
-    packed[i * bits / 8] |= static_cast<char>(element << (i * bits % 8));
+    const int shifted = (raw<std::uint8_t>(tensor)[i] & ((1 << bits) - 1)) << (i * bits % 8);
+    packed[i * bits / 8] |= static_cast<char>(shifted);
+    packed[(i * bits + bits - 1) / 8] |= static_cast<char>(shifted >> 8);
   }
   return Bytes::of(std::move(packed));
 }

@@ -50,6 +50,8 @@ struct Edge : Fact {
   std::optional<Declaration> declared;
   /// Of the initializer.
   Extras extras;
+  /// Whether the graph's `quantization_annotation` names it, so that it stays without a reader.
+  bool is_annotation = false;
 
   bool is_initializer() const { return producer == nullptr && constant.has_value(); }
 };

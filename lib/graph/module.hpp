@@ -21,6 +21,7 @@ struct Function {
   std::string overload;
   Graph body;
   Attributes defaults;
+  std::vector<Subgraph> default_graphs;
   Opsets opsets;
   Extras extras;
 };

@@ -29,6 +29,12 @@ std::string take_bytes(onnx::TensorProto& proto, DType dtype) {
     case DType::UInt32:
     case DType::UInt64:
       return low_bytes(proto.uint64_data(), element_size(dtype));
+    // Unlike the narrower types, these are not packed there.
+    case DType::Float6E2M3:
+    case DType::Float6E3M2: {
+      std::string codes = low_bytes(proto.int32_data(), 1);
+      return std::string(to_stored(Tensor(dtype, {std::ssize(codes)}, codes.data())).view);
+    }
     default:
       return low_bytes(proto.int32_data(), element_size(dtype));
   }

@@ -43,6 +43,8 @@ enum class DType : std::uint8_t {
   Float8E8M0,
   UInt2,
   Int2,
+  Float6E2M3,
+  Float6E3M2,
 };
 
 /// The type's name in NumPy's style, such as "float32".
