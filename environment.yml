@@ -4,6 +4,7 @@ channels: [conda-forge]
 dependencies:
   # Toolchain
   - gxx=15
+  - sysroot_linux-64=2.28  # the oldest glibc that the program runs on
   - cmake=4.4
   - ninja=1.13
   - ccache=4.14
@@ -24,12 +25,21 @@ dependencies:
   - libutf8proc=2
   - pcre2=10
   - graphviz=14
+  # Loaded on first use
+  - libjpeg-turbo=3
+  - libpng=1.6
+  - libexif=0.6
+  - libsndfile=1.2
+  - soxr=0.1
   # Tests; the Python package holds ONNX's backend test data.
   - gtest=1.17
   - rapidcheck=2023.4.13
   - python=3.11
   - onnx=1.22
   - pytest=9
+  - pillow=12
+  - zsh
+  - fish
   # Linters
   - clang-tools=22
   - clang-22  # has the compiler headers that clang-tidy needs

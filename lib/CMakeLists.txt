@@ -7,13 +7,15 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.45)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
-# OpenBLAS is not linked but loaded on first use: see kernels/blas.cpp.
+# These and OpenBLAS are not linked but loaded on first use: see core/shared_library.hpp.
+pkg_check_modules(media REQUIRED libjpeg libpng16 libexif soxr)
+find_path(SNDFILE_INCLUDE_DIR sndfile.h REQUIRED)
 find_path(OPENBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas REQUIRED)
 find_library(OPENBLAS_LIBRARY openblas REQUIRED)
 cmake_path(GET OPENBLAS_LIBRARY PARENT_PATH openblas_folder)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cpp core/halves.cpp)
+file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cpp core/halves.cpp media/pictures/scale.cpp)
 set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 set_source_files_properties(quantise/rounding.cpp quantise/quantise_by_rows.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-trapping-math")
@@ -28,7 +30,8 @@ set_source_files_properties(${protobuf_sources} PROPERTIES COMPILE_OPTIONS -fno-
 # The tests link these objects, to reach what the shared library hides.
 add_library(onnxkit_objects OBJECT ${sources})
 target_include_directories(onnxkit_objects PUBLIC . include)
-target_include_directories(onnxkit_objects SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIR})
+target_include_directories(onnxkit_objects SYSTEM PRIVATE
+  ${OPENBLAS_INCLUDE_DIR} ${SNDFILE_INCLUDE_DIR} ${media_INCLUDE_DIRS})
 target_link_libraries(onnxkit_objects PUBLIC
   ONNX::onnx protobuf::libprotobuf hwy::hwy re2::re2 fmt::fmt nlohmann_json::nlohmann_json
   utf8proc::utf8proc PkgConfig::libzip PkgConfig::pcre2 PkgConfig::xxhash ZLIB::ZLIB

@@ -13,6 +13,15 @@ from pathlib import Path
 ENVIRONMENT = Path(sys.prefix).resolve()
 # Headers that are compiled in.
 HEADER_PACKAGES = {"cli11", "nlohmann_json"}
+# No binary names these.
+LOADED_ON_FIRST_USE = [
+    "libopenblas.so.0",
+    "libjpeg.so.8",
+    "libpng16.so.16",
+    "libexif.so.12",
+    "libsndfile.so.1",
+    "libsoxr.so.0",
+]
 
 
 def needed_by(binary: Path) -> dict[str, Path]:
@@ -42,10 +51,10 @@ def copy_licences(files: set[str], folder: Path) -> None:
 
 def main() -> None:
     build, prefix = map(Path, sys.argv[1:])
-    # OpenBLAS is loaded at run time, so no binary names it.
-    openblas = ENVIRONMENT / "lib/libopenblas.so.0"
-    libraries = needed_by(build / "bin/onnxkit") | needed_by(openblas)
-    libraries[openblas.name] = openblas.resolve()
+    libraries = needed_by(build / "bin/onnxkit")
+    for name in LOADED_ON_FIRST_USE:
+        library = (ENVIRONMENT / "lib" / name).resolve()
+        libraries |= needed_by(library) | {name: library}
     private = prefix / "lib/onnxkit"
     shutil.rmtree(private, ignore_errors=True)
     private.mkdir()

@@ -2,51 +2,45 @@
 #include "kernels/blas.hpp"
 
 #include <cblas.h>
-#include <dlfcn.h>
 #include <sched.h>
 
 #include <algorithm>
 #include <utility>
 
+#include "core/at_exit.hpp"
+#include "core/shared_library.hpp"
 #include "kernels/thread_pool.hpp"
 
 namespace onnxkit {
 namespace {
 
-struct Library {
-  decltype(&cblas_sgemm) sgemm;
-  decltype(&cblas_dgemm) dgemm;
+struct OpenBlas : SharedLibrary {
+  OpenBlas() : SharedLibrary("libopenblas.so.0") {}
+  ONNXKIT_IMPORT(cblas_sgemm);
+  ONNXKIT_IMPORT(cblas_dgemm);
 };
 
 /// OpenBLAS starts one worker per core that it may use, so it gets to see just one.
-void* open_on_one_core(const char* name) {
+OpenBlas load_on_one_core() {
   cpu_set_t allowed;
   cpu_set_t one;
   CPU_ZERO(&one);
   CPU_SET(std::max(sched_getcpu(), 0), &one);
   const bool narrowed = sched_getaffinity(0, sizeof(allowed), &allowed) == 0 &&
                         sched_setaffinity(0, sizeof(one), &one) == 0;
-  void* handle = dlopen(name, RTLD_NOW | RTLD_LOCAL);
-  if (narrowed) sched_setaffinity(0, sizeof(allowed), &allowed);
-  return handle;
-}
-
-Library load_library() {
-  void* handle = open_on_one_core("libopenblas.so.0");
-  if (handle == nullptr) fail("OpenBLAS cannot be loaded: {}", std::string(dlerror()));
-  const Library library{reinterpret_cast<decltype(&cblas_sgemm)>(dlsym(handle, "cblas_sgemm")),
-                        reinterpret_cast<decltype(&cblas_dgemm)>(dlsym(handle, "cblas_dgemm"))};
-  require(library.sgemm != nullptr && library.dgemm != nullptr, "this OpenBLAS lacks CBLAS");
-  return library;
+  const AtExit widens([&] {
+    if (narrowed) sched_setaffinity(0, sizeof(allowed), &allowed);
+  });
+  return {};
 }
 
 template <class T>
 auto gemm_function() {
-  static const Library library = load_library();
+  static const OpenBlas library = load_on_one_core();
   if constexpr (std::is_same_v<T, float>) {
-    return library.sgemm;
+    return library.cblas_sgemm;
   } else {
-    return library.dgemm;
+    return library.cblas_dgemm;
   }
 }
 
