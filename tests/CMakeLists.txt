@@ -54,7 +54,7 @@ elseif(CMAKE_BUILD_TYPE STREQUAL Release)
   set(lib ${PROJECT_SOURCE_DIR}/lib)
   file(GLOB core ${lib}/core/*.cpp)
   list(FILTER core EXCLUDE REGEX "version|progress")
-  add_executable(quick_tsan kernels/thread_pool_test.cpp core/relay_test.cpp
+  add_executable(quick_tsan kernels/thread_pool_test.cpp core/relay_test.cpp core/in_order_test.cpp
     ${lib}/kernels/thread_pool.cpp ${lib}/core/error.cpp ${lib}/core/progress.cpp)
   add_executable(quick_asan formats/mutation_test.cpp ${lib}/formats/npy.cpp ${lib}/formats/onnx/wire.cpp ${core})
   foreach(pair "quick_tsan;thread" "quick_asan;address,undefined")

@@ -17,8 +17,18 @@ void handle_signals() {
   std::signal(SIGBUS, [](int) {
     constexpr std::string_view kMessage = "error: a file was cut short while it was being read\n";
     [[maybe_unused]] const auto written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+    discard_unfinished_files();
     _exit(1);
   });
+  for (const int interrupt : {SIGINT, SIGTERM, SIGHUP}) {
+    const auto before = std::signal(interrupt, [](int number) {
+      discard_unfinished_files();
+      std::signal(number, SIG_DFL);
+      std::raise(number);
+    });
+    // That is how a shell shields a job in the background.
+    if (before == SIG_IGN) std::signal(interrupt, SIG_IGN);
+  }
 }
 
 int execute(int argc, char** argv, CommonFlags& common) {

@@ -13,13 +13,18 @@ void add_flag(CLI::App& app, const Flag& flag, T* target) {
     CLI::Option* option = app.add_option(flag.names, *target, flag.help)->required(flag.required);
     std::string value = flag.value;
     if (!flag.choices.empty()) {
-      option->check(CLI::IsMember(flag.choices));
       value = CLI::detail::join(flag.choices, "|");
+      option->check([choices = flag.choices, value](const std::string& text) -> std::string {
+        if (std::ranges::count(choices, text) > 0) return "";
+        const std::string guess = did_you_mean(text, choices);
+        return "'" + text + "' is not one of " + value + (guess.empty() ? "" : "; " + guess);
+      });
     }
     if constexpr (std::is_same_v<T, Strings>) {
       // A flag repeats, and leaves the words after its value to others.
       if (!flag.is_positional()) option->allow_extra_args(false);
-    } else if constexpr (!std::is_same_v<T, std::string>) {
+    } else if constexpr (!std::is_same_v<T, std::string> &&
+                         !std::is_same_v<T, std::optional<std::string>>) {
       option->check([](const std::string& text) {
         return text.find_first_of("0123456789.") == 0
                    ? ""
@@ -28,6 +33,26 @@ void add_flag(CLI::App& app, const Flag& flag, T* target) {
     }
     option->option_text(value.empty() ? " " : value);
   }
+}
+
+/// Blames the first word that is no command or flag, if there is one.
+UsageError with_guess(const CLI::ParseError& error, const CLI::App& app, const std::string& help) {
+  const bool has_command = !app.get_subcommands().empty();
+  const CLI::App& parser = has_command ? *app.get_subcommands()[0] : app;
+  Strings names;
+  for (const CLI::App* command : parser.get_subcommands({})) names.push_back(command->get_name());
+  for (const CLI::Option* option : parser.get_options()) {
+    for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+  }
+  for (const std::string& word : app.remaining(/*recurse=*/true)) {
+    if (has_command && !word.starts_with('-')) continue;
+    const std::string typed = word.substr(0, word.find('='));
+    const std::string guess = did_you_mean(typed, names);
+    return UsageError(
+        "there is no " + std::string(word.starts_with('-') ? "flag " : "command ") + typed,
+        guess.empty() ? help : guess + " Or " + help);
+  }
+  return UsageError(error.what(), help);
 }
 
 }  // namespace
@@ -59,7 +84,7 @@ Invocation parse(int argc, const char* const* argv, const std::vector<Command>& 
   } catch (const CLI::ParseError& error) {
     const std::string name =
         app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name() + " ";
-    throw UsageError(error.what(), "see onnxkit " + name + "--help");
+    throw with_guess(error, app, "see onnxkit " + name + "--help");
   }
   if (app.get_subcommands().empty()) throw UsageError("a command is needed", "see onnxkit --help");
   return {&*std::ranges::find(commands, app.get_subcommands()[0]->get_name(), &Command::name)};

@@ -29,7 +29,7 @@ struct GraphBuilder::State {
     if (weights.contains(name)) return weights.at(name);
     Strings names;
     for (const auto& entry : weights) names.push_back(entry.first);
-    throw Error(str("there is no weight {}", quote(name)), nearest_names(name, names));
+    throw Error(str("there is no weight {}", quote(name)), did_you_mean(name, names));
   }
 
   std::unique_ptr<Graph> subgraph(const Body& body) {

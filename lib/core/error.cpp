@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "core/at_exit.hpp"
+#include "core/notes_once.hpp"
 #include "core/relay.hpp"
 
 namespace onnxkit {
@@ -10,6 +12,13 @@ namespace {
 Relay<MessageHandler>& messages() {
   static Relay<MessageHandler> relay;
   return relay;
+}
+
+thread_local HeldNotes* held_notes = nullptr;
+
+void send(const HeldNote& note) {
+  if (held_notes == nullptr) return report(Severity::Note, note.text);
+  held_notes->push_back(note);
 }
 
 }  // namespace
@@ -32,6 +41,24 @@ void report(Severity severity, std::string_view message) {
   messages().send([severity, text = std::string(message)](const MessageHandler& handler) {
     handler(severity, text);
   });
+}
+
+void vnote(fmt::string_view pattern, fmt::format_args arguments) {
+  send({{pattern.data(), pattern.size()}, vstr(pattern, arguments)});
+}
+
+HeldNotes hold_notes(FunctionRef<void()> work) {
+  HeldNotes notes;
+  const AtExit restores([outer = std::exchange(held_notes, &notes)] { held_notes = outer; });
+  work();
+  return notes;
+}
+
+void NotesOnce::say(const HeldNotes& notes) {
+  for (const HeldNote& held : notes) {
+    if (!said_.contains(held.pattern)) send(held);
+  }
+  for (const HeldNote& held : notes) said_.insert(held.pattern);
 }
 
 }  // namespace onnxkit

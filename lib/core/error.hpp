@@ -54,9 +54,11 @@ decltype(auto) with_hint(std::string_view hint, const Work& work) {
 
 void report(Severity severity, std::string_view message);
 
+void vnote(fmt::string_view pattern, fmt::format_args arguments);
+
 template <class... Args>
 void note(fmt::format_string<Args...> pattern, const Args&... arguments) {
-  report(Severity::Note, vstr(pattern.str, fmt::make_format_args(arguments...)));
+  vnote(pattern.str, fmt::make_format_args(arguments...));
 }
 
 template <class... Args>

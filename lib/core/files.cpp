@@ -34,6 +34,17 @@ std::string read_stream(int descriptor) {
   return content;
 }
 
+/// Unlike std::filesystem::canonical, it follows a link to a file that is not there yet.
+Path end_of_links(Path path) {
+  constexpr int kMostLinks = 40;
+  std::error_code ignored;
+  for (int links = 0; std::filesystem::is_symlink(path, ignored); ++links) {
+    require(links < kMostLinks, "cannot write {}: its links form a loop", file_label(path));
+    path = path.parent_path() / std::filesystem::read_symlink(path);
+  }
+  return path;
+}
+
 }  // namespace
 
 Bytes read_file(const Path& path) {
@@ -72,22 +83,32 @@ AtomicFile::AtomicFile(Path path) : path_(std::move(path)) {
     check(descriptor_ >= 0);
     return;
   }
+  // Renaming would ask only the folder for leave, and nobody asks it of root.
+  if (exists && ((existing.st_mode & 0222) == 0 || access(path_.c_str(), W_OK) != 0)) {
+    throw Error(str("cannot replace {}: it is read-only", file_label(path_)),
+                "choose another name, or make it writable");
+  }
   static std::atomic<int> count = 0;
-  target_ = exists ? std::filesystem::canonical(path_) : path_;
-  temporary_ = target_.parent_path() / str(".onnxkit-{}-{}.part", getpid(), count++);
+  target_ = end_of_links(path_);
+  temporary_.emplace(target_.parent_path() / str(".onnxkit-{}-{}.part", getpid(), count++));
   if (access("/proc/self/fd", X_OK) == 0)
     descriptor_ =
         open((target_.parent_path() / ".").c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
   nameless_ = descriptor_ >= 0;
   if (!nameless_)
-    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    descriptor_ = open(temporary_->c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   check(descriptor_ >= 0);
-  if (exists) fchmod(descriptor_, existing.st_mode & 0777);
+  if (!exists) return;
+  if (fchown(descriptor_, existing.st_uid, existing.st_gid) != 0) {
+    constexpr auto kUnchanged = static_cast<uid_t>(-1);
+    const bool keeps_group = fchown(descriptor_, kUnchanged, existing.st_gid) == 0;
+    note("{} cannot keep its {}", file_label(path_), keeps_group ? "owner" : "owner and group");
+  }
+  fchmod(descriptor_, existing.st_mode & 0777);
 }
 
 AtomicFile::~AtomicFile() {
   if (descriptor_ >= 0) close(descriptor_);
-  if (!temporary_.empty()) unlink(temporary_.c_str());
 }
 
 void AtomicFile::write(std::string_view bytes) {
@@ -111,12 +132,12 @@ void AtomicFile::align(int64_t alignment) {
 void AtomicFile::commit(Manner manner) {
   if (nameless_)
     check(linkat(AT_FDCWD, str("/proc/self/fd/{}", descriptor_).c_str(), AT_FDCWD,
-                 temporary_.c_str(), AT_SYMLINK_FOLLOW) == 0);
+                 temporary_->c_str(), AT_SYMLINK_FOLLOW) == 0);
   check(close(std::exchange(descriptor_, -1)) == 0);
-  if (temporary_.empty()) return;
+  if (!temporary_) return;
   const bool replaces = access(target_.c_str(), F_OK) == 0;
-  check(rename(temporary_.c_str(), target_.c_str()) == 0);
-  temporary_.clear();
+  check(rename(temporary_->c_str(), target_.c_str()) == 0);
+  temporary_.reset();
   if (replaces && manner == Openly) note("replaced the existing {}", file_label(path_));
 }
 
@@ -134,6 +155,17 @@ void make_folder(const Path& path) {
   std::error_code error;
   std::filesystem::create_directories(path, error);
   require(!error, "cannot create the folder {}: {}", file_label(path), lower_case(error.message()));
+}
+
+std::optional<Path> file_beside(const Path& model, const Path& name) {
+  if (model.empty() || model == "-") return std::nullopt;
+  std::error_code ignored;
+  Path beside = model.parent_path() / name;
+  if (std::filesystem::exists(beside, ignored)) return beside;
+  const Path folder = std::filesystem::absolute(model).lexically_normal().parent_path();
+  Path above = folder.parent_path() / name;
+  if (folder.filename() == kHubFolder && std::filesystem::exists(above, ignored)) return above;
+  return std::nullopt;
 }
 
 std::string file_label(const Path& path) {

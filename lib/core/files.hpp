@@ -3,9 +3,11 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "core/bytes.hpp"
+#include "core/temporary_name.hpp"
 
 namespace onnxkit {
 
@@ -19,7 +21,8 @@ Bytes read_file(const Path& path);
 /// lets a model stream through that is larger than memory.
 Bytes borrowed(const Bytes& bytes);
 
-/// A file that takes its name only on `commit`. Until then an existing one stays untouched.
+/// A file that takes its name only on `commit`. Until then an existing one stays untouched. It
+/// takes over that one's owner and mode, and refuses to replace one that is read-only.
 class AtomicFile {
  public:
   explicit AtomicFile(Path path);
@@ -41,8 +44,10 @@ class AtomicFile {
   void check(bool succeeded) const;
 
   Path path_;
-  Path target_;     // `path_` with links resolved
-  Path temporary_;  // empty for a device or a pipe, which is written in place
+  /// `path_` with links resolved.
+  Path target_;
+  /// None for a device or a pipe, which is written in place.
+  std::optional<TemporaryName> temporary_;
   /// Where the file system allows, the file has no name until `commit`, so a kill leaves nothing.
   bool nameless_ = false;
   int descriptor_ = -1;
@@ -53,6 +58,12 @@ void write_file(const Path& path, std::string_view bytes);
 
 /// With its parents, unless it is there.
 void make_folder(const Path& path);
+
+/// Model hubs keep a model in a folder of this name, and its settings above that.
+inline constexpr std::string_view kHubFolder = "onnx";
+
+/// The file of this name that belongs to a model's file, if there is one.
+std::optional<Path> file_beside(const Path& model, const Path& name);
 
 /// The path, for messages.
 std::string file_label(const Path& path);

@@ -13,6 +13,10 @@ inline constexpr int kMaxMessageDepth = 100;
 inline constexpr int kMaxCallDepth = 64;
 /// Nodes that expanding a model's functions may make in all.
 inline constexpr int64_t kMaxExpandedNodes = 1'000'000;
+/// Of a picture, before and after scaling.
+inline constexpr int64_t kMaxPixels = int64_t{1} << 27;
+/// Of a sound, in all its channels, before and after resampling.
+inline constexpr int64_t kMaxSamples = int64_t{1} << 28;
 
 inline void require_plausible_rank(size_t rank) {
   require(rank <= kMaxRank, "a tensor has {} axes, and the limit is {}", rank, kMaxRank);

@@ -8,24 +8,6 @@
 #include "core/unicode.hpp"
 
 namespace onnxkit {
-namespace {
-
-std::size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<std::size_t> row(b.size() + 1);
-  for (std::size_t j = 0; j < row.size(); ++j) row[j] = j;
-  for (const char letter : a) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t j = 1; j < row.size(); ++j) {
-      const std::size_t best =
-          std::min({row[j] + 1, row[j - 1] + 1, diagonal + (letter != b[j - 1] ? 1 : 0)});
-      diagonal = row[j];
-      row[j] = best;
-    }
-  }
-  return row.back();
-}
-
-}  // namespace
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
   std::string text;
@@ -82,20 +64,6 @@ std::string lower_case(std::string text) {
     if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
   }
   return text;
-}
-
-std::string nearest_names(std::string_view name, const std::vector<std::string>& names) {
-  std::vector<std::pair<std::size_t, std::string>> ranked;
-  for (const std::string& candidate : names) {
-    const bool has_it = candidate.find(name) != std::string::npos;
-    if (!candidate.empty())
-      ranked.emplace_back(edit_distance(name, candidate) / (has_it ? 8 : 1), quote(candidate));
-  }
-  std::ranges::stable_sort(ranked, {}, [](const auto& entry) { return entry.first; });
-  std::vector<std::string> best;
-  for (std::size_t i = 0; i < std::min<std::size_t>(ranked.size(), 3); ++i)
-    best.push_back(ranked[i].second);
-  return best.empty() ? "" : "the nearest names are " + join(best, ", ");
 }
 
 std::string abbreviated(double number) {

@@ -30,9 +30,6 @@ bool is_identifier(std::string_view name);
 
 std::string lower_case(std::string text);
 
-/// A hint that lists the few `names` most like `name`.
-std::string nearest_names(std::string_view name, const std::vector<std::string>& names);
-
 /// "4.09 G"
 std::string abbreviated(double number);
 

@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "onnxkit/diagnostics.hpp"
+
 namespace onnxkit {
 namespace {
 
@@ -36,6 +38,28 @@ std::u32string from_utf8(std::string_view text) {
     text.remove_prefix(next.length);
   }
   return codes;
+}
+
+bool is_utf8(std::string_view text) {
+  while (const auto next = first_character(text)) text.remove_prefix(next->length);
+  return text.empty();
+}
+
+std::string fold_case(std::string_view text) {
+  std::string folded;
+  for (const char32_t code : from_utf8(text))
+    folded += to_utf8(utf8proc_tolower(static_cast<utf8proc_int32_t>(code)));
+  return folded;
+}
+
+std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
+}
+
+void refuse_utf16(std::string_view text) {
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
+    throw Error("it is text in UTF-16", "save it as UTF-8");
 }
 
 bool is_control(char32_t code) {

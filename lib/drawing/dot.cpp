@@ -76,7 +76,7 @@ class Picture {
     });
     if (ring.empty())
       throw Error(str("the model has no node {}", quote(options_.around)),
-                  nearest_names(options_.around, names));
+                  did_you_mean(options_.around, names));
     centre_ = ring.front();
     hidden_.erase(centre_);
     near_.insert(ring.begin(), ring.end());

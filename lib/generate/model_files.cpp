@@ -10,7 +10,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kHubFolder = "onnx";
 constexpr std::string_view kMergedDecoder = "decoder_model_merged";
 constexpr std::string_view kEncoder = "encoder_model";
 
@@ -91,13 +90,6 @@ Path ModelFiles::tokenizer() const {
               "copy it from the folder that the model was exported from");
 }
 
-std::optional<Path> ModelFiles::find(const Path& name) const {
-  Path beside = folder_of(decoder_) / name;
-  if (fs::exists(status_of(beside))) return beside;
-  const Path folder = fs::absolute(decoder_).lexically_normal().parent_path();
-  Path above = folder.parent_path() / name;
-  if (folder.filename() == kHubFolder && fs::exists(status_of(above))) return above;
-  return std::nullopt;
-}
+std::optional<Path> ModelFiles::find(const Path& name) const { return file_beside(decoder_, name); }
 
 }  // namespace onnxkit

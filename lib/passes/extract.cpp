@@ -76,7 +76,7 @@ Edge& tensor_named(Graph& graph, const std::string& name) {
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
     if (graph.outputs[i].name == name) return *graph.results()[i];
   }
-  throw Error(str("the model has no tensor {}", quote(name)), nearest_names(name, names));
+  throw Error(str("the model has no tensor {}", quote(name)), did_you_mean(name, names));
 }
 
 void select_outputs(Graph& graph, const Strings& names) {

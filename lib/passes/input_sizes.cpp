@@ -146,7 +146,11 @@ void set_input_shape(Graph& graph, const InputShape& request) {
 }
 
 Error no_such_input(const Graph& graph, std::string_view name) {
-  return Error(str("the model has no input {}", quote(name)), input_names(graph));
+  Strings names;
+  for (const Edge* input : graph.inputs) names.push_back(input->name);
+  const std::string guess = did_you_mean(name, names);
+  return Error(str("the model has no input {}", quote(name)),
+               guess.empty() ? input_names(graph) : guess);
 }
 
 Edge& input_named(const Graph& graph, std::string_view name) {

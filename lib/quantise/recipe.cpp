@@ -20,11 +20,11 @@ void require_known(const Graph& graph, const std::string& word) {
   bool is_known = false;
   for_each_node(graph, [&](const Node& node) {
     is_known = is_known || is_meant_by(node, word);
-    names.push_back(name_of(node));
+    names.insert(names.end(), {name_of(node), node.op});
   });
   if (!is_known)
     throw Error(str("the simplified model has no node or operator {} to keep", quote(word)),
-                nearest_names(word, names));
+                did_you_mean(word, names));
 }
 
 bool has_finite_weights(const Node& node) {

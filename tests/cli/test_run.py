@@ -74,7 +74,7 @@ def test_an_inner_tensor_survives_fusion_and_a_typo_gets_its_name():
     w, x = random(4, 16), random(2, 4)
     save_model("g (float[2,4] x) => (y) { product = MatMul(x, w) y = Relu(product) }", w=w)
     np.testing.assert_allclose(run("model.onnx", "--tensor", "product", x=x)[0], x @ w, atol=1e-5)
-    assert "nearest names are 'product'" in refusal("run", "--tensor", "prodcut")
+    assert "did you mean 'product'?" in refusal("run", "--tensor", "prodcut")
 
 
 def test_einsum_of_three_operands_runs_and_counts_both_products():

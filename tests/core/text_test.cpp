@@ -68,10 +68,12 @@ TEST(Text, IdentifiersAreAscii) {
   for (const char* name : {"", "1x", "a.b", "é"}) EXPECT_FALSE(is_identifier(name)) << name;
 }
 
-TEST(Text, TheNearestNamesComeFirst) {
-  EXPECT_EQ(nearest_names("logit", {"attention", "legit", "login_1", "model/logits"}),
-            "the nearest names are 'model/logits', 'legit', 'login_1'");
-  EXPECT_EQ(nearest_names("x", {""}), "");
+TEST(Text, OnlyTheNearestNamesAreOffered) {
+  EXPECT_EQ(did_you_mean("logit", {"attention", "legit", "model/logits"}),
+            "did you mean 'model/logits'?");
+  EXPECT_EQ(did_you_mean("rnu", {"dot", "run"}), "did you mean 'run'?");
+  EXPECT_EQ(did_you_mean("CONV_", {"conv1", "conv2", "pool"}), "did you mean 'conv1' or 'conv2'?");
+  EXPECT_EQ(did_you_mean("x", {"", "y"}), "");
 }
 
 }  // namespace

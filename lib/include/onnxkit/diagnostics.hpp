@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "onnxkit/export.hpp"
 
@@ -25,6 +26,9 @@ class ONNXKIT_API Error : public std::runtime_error {
   std::string hint_;
 };
 
+/// A hint that offers the few `names` most like `typed`; empty if none is like it.
+ONNXKIT_API std::string did_you_mean(std::string_view typed, const std::vector<std::string>& names);
+
 enum class Severity : std::uint8_t { Detail, Note, Warning };
 
 using MessageHandler = std::function<void(Severity, std::string_view)>;
@@ -36,6 +40,10 @@ ONNXKIT_API void set_message_handler(MessageHandler handler);
 using ProgressHandler = std::function<void(std::string_view task, double fraction)>;
 
 ONNXKIT_API void set_progress_handler(ProgressHandler handler);
+
+/// Removes what unfinished writes would leave behind. A signal handler may call it before it ends
+/// the process.
+ONNXKIT_API void discard_unfinished_files() noexcept;
 
 /// The library's version, as "major.minor.patch".
 ONNXKIT_API std::string_view version();
