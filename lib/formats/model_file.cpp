@@ -32,14 +32,6 @@ Bytes gunzip(const Bytes& file) {
   return Bytes::of(std::move(content));
 }
 
-/// A binary model starts with a field's tag, and none of ONNX's first fields looks like text for
-/// long.
-bool looks_like_text(std::string_view content) {
-  return std::ranges::none_of(content.substr(0, 512), [](unsigned char c) {
-    return c < ' ' && c != '\n' && c != '\r' && c != '\t';
-  });
-}
-
 void refuse_tensor(std::string_view content) {
   std::string type;
   try {

@@ -16,7 +16,15 @@ struct Signature {
   std::string_view hint;
 };
 
-constexpr std::array<Signature, 10> kSignatures = {{
+constexpr const char* kAsPicture = "save it as JPEG or PNG";
+
+constexpr std::array<Signature, 16> kSignatures = {{
+    {8, "WEBP", "a WebP image", kAsPicture},
+    {0, "GIF8", "a GIF image", kAsPicture},
+    {0, "II*", "a TIFF image", kAsPicture},
+    {4, "ftyphei", "a HEIC image", kAsPicture},
+    {4, "ftypavif", "an AVIF image", kAsPicture},
+    {4, "ftypM4A", "an M4A recording", "save it as WAV or FLAC"},
     {257, "ustar", "a tar archive", "unpack it, and pass the .onnx file inside"},
     {0, "PK\x03\x04", "a zip archive, such as a PyTorch checkpoint",
      "unpack it, or export the model with torch.onnx.export"},
@@ -26,11 +34,17 @@ constexpr std::array<Signature, 10> kSignatures = {{
     {0, "GGUF", "a GGUF file", "look for an ONNX export of the model"},
     {8, "{\"", "a safetensors file", "it holds weights but no graph; export the model to ONNX"},
     {0, "\x93NUMPY", "a NumPy array", "pass arrays with --input"},
-    {0, "\x89PNG", "a PNG image", "decode it and save the pixels with numpy.save"},
-    {0, "\xFF\xD8\xFF", "a JPEG image", "decode it and save the pixels with numpy.save"},
+    {0, "\x89PNG", "a PNG image", "pass pictures with --input"},
+    {0, "\xFF\xD8\xFF", "a JPEG image", "pass pictures with --input"},
 }};
 
 }  // namespace
+
+bool looks_like_text(std::string_view content) {
+  return std::ranges::none_of(content.substr(0, 512), [](unsigned char c) {
+    return c < ' ' && c != '\n' && c != '\r' && c != '\t';
+  });
+}
 
 void refuse_placeholder(std::string_view content) {
   if (content.empty()) throw Error("the file is empty", "download or save it again");

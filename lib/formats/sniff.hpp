@@ -5,6 +5,9 @@
 
 namespace onnxkit {
 
+/// Whether it begins as text does. Protobuf's tags are control characters, and come early.
+bool looks_like_text(std::string_view content);
+
 /// Refuses what stands in for a download that failed: nothing, a Git LFS pointer or a web page.
 void refuse_placeholder(std::string_view content);
 
