@@ -23,7 +23,10 @@ PATTERNS = {
     "safetensors": "*.safetensors",
     "shape": "shape/*",
     "tokenizer": "tokenizer_files/*.json",
+    "table": "*.[ct]sv",
+    "media": "*.png",
 }
+TABLES = ['Title;\r\nTown;x\r\n"a ""b""";1,5\r\n;\r\n', ",0,1\n0,1.5,NA\n", "x_0\tx_1\n1,234\t2.5\n"]
 SHAPES = ["x:1,3,224", "x:[batch,3,8]", "z:1x2x3", "=sequence<map<int64,float32[n,2]>>"]
 
 
@@ -46,7 +49,7 @@ def seed(target, corpus):
     for case in ONNX_DATA.glob("node/*") if target == "run" else []:
         for number, model in enumerate(variants_of(case, 4)):
             (corpus / f"{case.name}-{number}").write_bytes(model)
-    for number, text in enumerate(SHAPES if target == "shape" else []):
+    for number, text in enumerate({"shape": SHAPES, "table": TABLES}.get(target, [])):
         (corpus / f"text-{number}").write_text(text)
     for number, content in enumerate(tokenizer_components() if target == "tokenizer" else []):
         (corpus / f"component-{number}").write_text(content, encoding="utf-8")

@@ -11,6 +11,10 @@
 #include "formats/onnx/reader.hpp"
 #include "formats/onnx/writer.hpp"
 #include "graph/weights.hpp"
+#include "media/pictures/picture.hpp"
+#include "media/pictures/picture_input.hpp"
+#include "media/sound/sound.hpp"
+#include "media/tables/table_reader.hpp"
 #include "media/tokenizer/characters.hpp"
 #include "media/tokenizer/tokenizer.hpp"
 #include "passes/input_sizes.hpp"
@@ -84,6 +88,28 @@ void tokenize(std::string_view bytes) {
   stream(tokenizer.encode(copy_of(text).view));
 }
 
+/// As the one input of a model, of each kind, and as two inputs.
+void read_table(std::string_view bytes) {
+  const Bytes file = copy_of(bytes);
+  const auto read_all = [&](const TableLayout& layout) {
+    TableReader reader(file, layout, /*takes_gaps=*/true);
+    std::vector<NamedValue> values;
+    while (!reader.is_done()) reader.read(reader.rows_per_run().value_or(3), values);
+  };
+  constexpr std::array kTypes = {"float32[n,m]", "int8[n,2]", "string[n]", "float16[1,t,2]", "float64[1,t]"};
+  const std::vector<TableInput> inputs = {{"town", parse_type("string[n,1]")}, {"x", parse_type(kTypes.at(bytes.size() % kTypes.size()))}};
+  const auto named = layout_by_names(file.view, inputs, /*is_alone=*/false);
+  read_all(named ? *named : layout_for(file.view, inputs[1]));
+  typed_values(file.view, inputs[1].type);
+}
+
+void read_media(std::string_view bytes) {
+  const Bytes file = copy_of(bytes);
+  Strings done;
+  if (is_picture(file.view)) picture_input(read_picture(file.view), parse_type("float32[1,3,8,8]"), {}, done);
+  if (is_sound(file.view)) sound_input(read_sound(file.view), parse_type("float32[1,t]"), {}, done);
+}
+
 }  // namespace
 
 const std::map<std::string, std::function<void(std::string_view)>>& fuzz_targets() {
@@ -93,6 +119,8 @@ const std::map<std::string, std::function<void(std::string_view)>>& fuzz_targets
       {"run", load_and_run},
       {"shape", set_shape},
       {"tokenizer", tokenize},
+      {"table", read_table},
+      {"media", read_media},
       {"npy", [](std::string_view bytes) { write_npy(read_npy(copy_of(bytes))); }},
       {"npz", [](std::string_view bytes) { read_npz(copy_of(bytes)); }},
       {"safetensors", [](std::string_view bytes) { read_safetensors(copy_of(bytes)); }}};
