@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <cmath>
 #include <filesystem>
-
-#include "onnxkit/files.hpp"
 
 namespace onnxkit::cli {
 namespace {
@@ -37,6 +36,22 @@ std::vector<std::pair<std::string, std::int64_t>> parse_dims(const Strings& sett
     dims.emplace_back(setting.substr(0, equals), size);
   }
   return dims;
+}
+
+std::vector<double> parse_numbers(const std::string& text) {
+  constexpr const char* kAround = ", []()";
+  std::vector<double> numbers;
+  for (size_t at = text.find_first_not_of(kAround); at < text.size();
+       at = text.find_first_not_of(kAround, at)) {
+    const size_t end = std::min(text.find_first_of(kAround, at), text.size());
+    const char* last = std::from_chars(&text[at], &text[end], numbers.emplace_back()).ptr;
+    if (last != &text[end] || !std::isfinite(numbers.back())) numbers.clear();
+    at = numbers.empty() ? text.size() : end;
+  }
+  if (numbers.size() != 1 && numbers.size() != 3)
+    throw UsageError("'" + text + "' is not one number, or three",
+                     "write them as 0.485,0.456,0.406");
+  return numbers;
 }
 
 }  // namespace
@@ -119,19 +134,48 @@ SessionOptions SessionFlags::options() const {
   return result;
 }
 
+Flags InputFlags::flags(const std::string& help) {
+  return Flags{{"-i,--input", "[NAME=]FILE", help, &files}} + reading_flags();
+}
+
+Flags InputFlags::reading_flags() {
+  return {{"--set", "NAME=VALUES", "An input typed in, such as x=1,2,3", &chosen.values},
+          {"--text", "TEXT", "A text, to tokenise into input_ids and the inputs that go with it",
+           &chosen.text},
+          {"--tokenizer", "FILE", "By default, the tokenizer.json beside the model", &tokenizer},
+          {"--resize", "N|HxW", "Scale a picture's shorter side, or both, before it is cropped",
+           &chosen.resize},
+          {"--normalize",
+           "NAME",
+           "Take this data set's mean and deviation for pictures",
+           &normalize,
+           {"imagenet"}},
+          {"--mean", "R,G,B", "What to subtract from pixels that run from 0 to 1", &mean},
+          {"--std", "R,G,B", "What to divide them by after that", &deviation},
+          {"--rate", "HZ", "Samples a second of sound that goes in and comes out", &chosen.rate}};
+}
+
+InputOptions InputFlags::options() const {
+  InputOptions result = chosen;
+  result.tokenizer = tokenizer;
+  if (normalize == "imagenet") {
+    result.mean = {0.485, 0.456, 0.406};
+    result.deviation = {0.229, 0.224, 0.225};
+  }
+  if (!mean.empty()) result.mean = parse_numbers(mean);
+  if (!deviation.empty()) result.deviation = parse_numbers(deviation);
+  return result;
+}
+
 Flags VerifyFlags::flags() {
   return Flags{{"--no-verify", "", "Do not run the model before and after", &skip},
-               input_flag(inputs, "An input to verify with, in place of seeded values"),
                {"--verify-dim", "NAME=N", "A size for the seeded inputs", &dims}} +
-         tolerance_flags(tolerances);
+         tolerance_flags(tolerances) +
+         inputs.flags("An input to verify with, in place of seeded values");
 }
 
 VerifyOptions VerifyFlags::options(const Model& model) const {
-  return {!skip, read_inputs(model, inputs), parse_dims(dims), tolerances};
-}
-
-Flag input_flag(Strings& files, const std::string& help) {
-  return {"-i,--input", "[NAME=]FILE", help, &files};
+  return {!skip, inputs.read(model), parse_dims(dims), tolerances};
 }
 
 Flags tolerance_flags(Tolerances& tolerances) {
@@ -149,8 +193,8 @@ Messenger& messenger() {
   return current;
 }
 
-ProgressHandler& progress_bar() {
-  static ProgressHandler current;
+PiecePrinter& piece_printer() {
+  static PiecePrinter current;
   return current;
 }
 

@@ -22,7 +22,8 @@ struct Flag {
   std::string value;
   std::string help;
   /// A list makes a flag that repeats. Numbers may not be negative.
-  std::variant<bool*, int*, std::uint64_t*, double*, std::optional<double>*, std::string*, Strings*>
+  std::variant<bool*, int*, std::uint64_t*, double*, std::optional<double>*, std::string*,
+               std::optional<std::string>*, Strings*>
       target;
   Strings choices{};
   bool required = false;
@@ -78,16 +79,32 @@ struct SessionFlags {
   SessionOptions options() const;
 };
 
+/// Inputs, and how pictures, sound and text become them.
+struct InputFlags {
+  Strings files;
+  InputOptions chosen;
+  std::string tokenizer, normalize, mean, deviation;
+
+  /// `help` is that of --input.
+  Flags flags(const std::string& help);
+  /// Without --input.
+  Flags reading_flags();
+  InputOptions options() const;
+  std::vector<NamedValue> read(const Model& model) const {
+    return read_inputs(model, files, options());
+  }
+};
+
 struct VerifyFlags {
   bool skip = false;
-  Strings inputs, dims;
+  InputFlags inputs;
+  Strings dims;
   Tolerances tolerances;
 
   Flags flags();
   VerifyOptions options(const Model& model) const;
 };
 
-Flag input_flag(Strings& files, const std::string& help);
 Flags tolerance_flags(Tolerances& tolerances);
 
 Flags operator+(Flags a, const Flags& b);
@@ -95,7 +112,9 @@ Flags operator+(Flags a, const Flags& b);
 /// Prints a message as the library's own are printed.
 using Messenger = std::function<void(const std::string& level, const std::string& text)>;
 Messenger& messenger();
-ProgressHandler& progress_bar();
+/// Prints a piece of a report, as text or as JSON, and says whether anybody still reads.
+using PiecePrinter = std::function<bool(const Report& piece)>;
+PiecePrinter& piece_printer();
 /// Prints a part of the result at once, and says whether anybody still reads. Empty with --json.
 TextHandler& text_stream();
 

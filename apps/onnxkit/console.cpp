@@ -2,6 +2,7 @@
 
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 #include <nlohmann/json.hpp>
 
@@ -15,6 +16,13 @@ namespace onnxkit::cli {
 namespace {
 
 bool is_terminal() { return isatty(STDERR_FILENO) != 0; }
+
+bool wants_colour() {
+  const char* no_colour = std::getenv("NO_COLOR");
+  const char* kind = std::getenv("TERM");
+  return (no_colour == nullptr || *no_colour == '\0') &&
+         (kind == nullptr || std::string_view(kind) != "dumb");
+}
 
 spdlog::logger& logger() {
   static spdlog::logger instance = [] {
@@ -35,8 +43,7 @@ void print_message(const std::string& label, const std::string& text) {
                                                       {"warning", {spdlog::level::warn, "1;33"}},
                                                       {"note", {spdlog::level::info, "2"}},
                                                       {"detail", {spdlog::level::debug, "2"}}};
-  const char* no_colour = std::getenv("NO_COLOR");
-  const bool plain = !is_terminal() || (no_colour != nullptr && *no_colour != '\0');
+  const bool plain = !is_terminal() || !wants_colour();
   const Style style = styles.at(label);
   // On a terminal, the message takes the place of a progress bar.
   const std::string start =
@@ -81,9 +88,16 @@ void open_console(const CommonFlags& flags) {
   logger().set_level(flags.verbose ? spdlog::level::debug : spdlog::level::info);
   if (flags.quiet) logger().set_level(spdlog::level::err);
   messenger() = print_message;
-  progress_bar() = is_terminal() && !flags.quiet ? show_progress : [](std::string_view, double) {};
+  piece_printer() = [as_json = flags.json](const Report& piece) {
+    return print_result(as_json ? piece.json : piece.text);
+  };
   if (!flags.json) text_stream() = stream_text;
-  set_progress_handler(progress_bar());
+  if (is_terminal() && !flags.quiet) set_progress_handler(show_progress);
+  if (isatty(STDOUT_FILENO) != 0) {
+    winsize size{};
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+    set_terminal({.width = size.ws_col, .has_colour = wants_colour()});
+  }
   set_message_handler([strict = flags.strict](Severity severity, std::string_view message) {
     constexpr std::array kLabels = {"detail", "note", "warning"};
     if (strict && severity == Severity::Warning)

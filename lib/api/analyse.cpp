@@ -63,7 +63,7 @@ Report diff(const Model& a, const Model& b, const DiffOptions& options) {
                              .read = [&] { return options.inputs; }});
   } else {
     require(options.inputs.empty(), "the inputs that go with a folder must be given as files");
-    trial.samples = samples_in(a, options.each, options.shared_files);
+    trial.samples = samples_in(a, options.each, options.reading, options.shared_files);
   }
   if (options.session) trial.execution = execution_for(*options.session);
   const auto module_of = [&](const Model& model) {

@@ -34,7 +34,7 @@ Report quantize(const Model& model, const Path& path, const QuantizeOptions& opt
   require(options.min_cosine.value_or(0) <= 1 && options.min_top1.value_or(0) <= 1,
           "a bound cannot be above 1");
   std::vector<Sample> samples;
-  if (!options.calibrate.empty()) samples = samples_in(model, options.calibrate);
+  if (!options.calibrate.empty()) samples = samples_in(model, options.calibrate, options.reading);
   return in_model(model, [&] {
     const Module original = checked_module(model);
     const Quantised result = quantise(original, samples, options);

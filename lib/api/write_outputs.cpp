@@ -1,18 +1,25 @@
-#include "api/state.hpp"
+#include "api/run_job.hpp"
+#include "core/notes_once.hpp"
 #include "core/text.hpp"
 #include "formats/archives.hpp"
 #include "formats/npy.hpp"
 #include "formats/onnx/values.hpp"
-#include "onnxkit/files.hpp"
+#include "media/pictures/codecs.hpp"
+#include "media/pictures/picture.hpp"
+#include "media/sound/sound.hpp"
 
 namespace onnxkit {
 namespace {
 
+/// In the order of TensorFormat.
+constexpr std::array<std::string_view, 4> kExtensions = {".npy", ".pb", ".png", ".wav"};
+
 const Tensor& tensor_of(const NamedValue& output) {
   if (!output.value.is_tensor())
-    throw Error(str("output {} is {}, which only a .pb file can hold", quote(output.name),
-                    type_of(output.value)),
-                "use --format pb");
+    throw Error(
+        str("output {} is {}, which this kind of file cannot hold", quote(output.name),
+            type_of(output.value)),
+        is_zipped(output.value) ? "write a .csv file, or use --format pb" : "use --format pb");
   return output.value.tensor();
 }
 
@@ -25,10 +32,21 @@ TypesByName declared_types(const Model& model) {
   return types;
 }
 
-std::string serialise(const TypesByName& types, const NamedValue& output, TensorFormat format) {
-  if (format == TensorFormat::Npy) return write_npy(tensor_of(output));
-  const auto found = types.find(output.name);
-  return write_onnx_value(output, found != types.end() ? *found->second : Type{});
+std::string serialise(const TypesByName& types, const NamedValue& output, TensorFormat format,
+                      int rate) {
+  if (format == TensorFormat::Pb) {
+    const auto found = types.find(output.name);
+    return write_onnx_value(output, found != types.end() ? *found->second : Type{});
+  }
+  const Tensor& tensor = tensor_of(output);
+  if (format == TensorFormat::Npy) return write_npy(tensor);
+  if (format == TensorFormat::Wav && rate <= 0)
+    throw Error("the rate of the sound to write is not known", "give it with --rate");
+  return with_context([&] { return "output " + quote(output.name); },
+                      [&] {
+                        return format == TensorFormat::Png ? write_png(picture_in(tensor))
+                                                           : write_wav(sound_in(tensor, rate));
+                      });
 }
 
 /// Safe on any file system, also one that ignores case.
@@ -46,27 +64,41 @@ std::string file_stem(const std::string& name, std::set<std::string>& taken) {
 }
 
 void write_folder(const Model& model, const std::vector<NamedValue>& outputs, const Path& folder,
-                  TensorFormat format) {
+                  TensorFormat format, int rate) {
+  // Files take their names only when all are written, as far as a process may keep them open.
+  constexpr size_t kMostOpen = 64;
+  if (format != TensorFormat::Pb) std::ranges::for_each(outputs, tensor_of);
   make_folder(folder);
   const TypesByName types = declared_types(model);
-  // None takes its name until all are written.
   std::list<AtomicFile> files;
   std::set<std::string> taken;
-  for (const NamedValue& output : outputs) {
-    const std::string name = format == TensorFormat::Pb ? str("output_{}.pb", files.size())
-                                                        : file_stem(output.name, taken) + ".npy";
-    files.emplace_back(folder / name).write(serialise(types, output, format));
+  NotesOnce notes;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::string stem =
+        format == TensorFormat::Pb ? str("output_{}", i) : file_stem(outputs[i].name, taken);
+    files.emplace_back(folder / str("{}{}", stem, extension_for(format)))
+        .write(serialise(types, outputs[i], format, rate));
+    if (files.size() < kMostOpen && i + 1 < outputs.size()) continue;
+    for (; !files.empty(); files.pop_front())
+      notes.say(hold_notes([&] { files.front().commit(); }));
   }
-  for (AtomicFile& file : files) file.commit();
 }
 
 }  // namespace
 
+std::string_view extension_for(TensorFormat format) {
+  return kExtensions.at(static_cast<size_t>(format));
+}
+
 void write_outputs(const Model& model, const std::vector<NamedValue>& outputs, const Path& path,
-                   TensorFormat format) {
+                   TensorFormat format, int rate) {
   std::error_code ignored;
   if (!path.has_filename() || std::filesystem::is_directory(path, ignored))
-    return write_folder(model, outputs, path, format);
+    return write_folder(model, outputs, path, format, rate);
+  if (is_table_path(path)) {
+    const auto [header, lines] = output_rows(outputs, common_rows(outputs), {}, path);
+    return write_file(path, header + lines);
+  }
   const std::string extension = extension_of(path);
   if (extension == ".npz" || extension == ".safetensors") {
     NamedWeights tensors;
@@ -74,16 +106,18 @@ void write_outputs(const Model& model, const std::vector<NamedValue>& outputs, c
     if (extension == ".npz") return write_npz(tensors, path);
     return write_safetensors(tensors, path);
   }
-  if (extension != ".npy" && extension != ".pb") {
+  const auto* const known = std::ranges::find(kExtensions, extension);
+  if (known == kExtensions.end()) {
     throw Error(str("the kind of output file {} is not known", file_label(path)),
-                "name it .npy, .npz, .safetensors or .pb, or end a folder's name with a slash");
+                "name it .npy, .npz, .safetensors, .pb, .csv, .tsv, .png or .wav, or end a "
+                "folder's name with a slash");
   }
   if (outputs.size() != 1)
     throw Error(str("there are {}, and {} holds only one", plural(std::ssize(outputs), "output"),
                     file_label(path)),
                 "write a .npz file or a folder, or pick one with --tensor");
   write_file(path, serialise(declared_types(model), outputs[0],
-                             extension == ".pb" ? TensorFormat::Pb : TensorFormat::Npy));
+                             static_cast<TensorFormat>(known - kExtensions.begin()), rate));
 }
 
 }  // namespace onnxkit

@@ -64,6 +64,7 @@ void Scope::execute(const Node& node, FunctionRef<bool(const Edge&)> is_last_rea
                             std::ranges::count(node.dependencies(), edge) == 1;
   }
   std::vector<Value> results = evaluate(*op, node, arguments, *this);
+  if (state->progress != nullptr && outer_ == nullptr) state->progress->advance(1);
   if (state->observe) {
     const Inputs inputs(arguments);
     state->observe(node, std::vector<Value>(inputs.begin(), inputs.end()), results);

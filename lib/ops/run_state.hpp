@@ -7,6 +7,7 @@
 #include <span>
 #include <unordered_map>
 
+#include "core/progress.hpp"
 #include "graph/graph.hpp"
 
 namespace onnxkit {
@@ -40,6 +41,8 @@ struct RunState {
   std::uint64_t sizes_version = 0;
   /// The interpreter calls this after each node, with its inputs and outputs.
   std::function<void(const Node&, std::span<const Value>, std::span<const Value>)> observe{};
+  /// The interpreter advances it by each node of the main graph.
+  Progress* progress = nullptr;
 
   void set_time_limit(double seconds) {
     deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(

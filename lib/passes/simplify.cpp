@@ -1,5 +1,6 @@
 #include "passes/simplify.hpp"
 
+#include "core/progress.hpp"
 #include "core/text.hpp"
 #include "graph/edit.hpp"
 #include "graph/input_axes.hpp"
@@ -59,11 +60,16 @@ Changes run_to_fixed_point(Module& module, const Simplification& options) {
   // A node that never runs must not leave a guard.
   if (!passes.empty() && passes[0].name == "dead-code") changes[0].second = passes[0].run(module);
   infer_with_guards(module, assume);
+  constexpr int64_t kUsualRounds = 4;
+  std::optional<Progress> progress;
+  if (options.purpose == Simplification::File)
+    progress.emplace("simplifying", kUsualRounds * std::ssize(passes));
   bool changed = true;
   for (int round = 0; changed && round < kMaxRounds; ++round) {
     changed = false;
     for (size_t i = 0; i < passes.size(); ++i) {
       const int64_t count = passes[i].run(module);
+      if (progress) progress->advance(1);
       if (count == 0) continue;
       changes[i].second += count;
       report(Severity::Detail,

@@ -1,5 +1,6 @@
 #include "core/text.hpp"
 #include "ops/table.hpp"
+#include "passes/infer.hpp"
 #include "reports/json.hpp"
 #include "reports/reports.hpp"
 #include "reports/table.hpp"
@@ -15,7 +16,8 @@ double milliseconds_since(Clock::time_point start) {
 }
 
 /// The first choice of sizes that the model runs on.
-std::vector<NamedValue> runnable_inputs(Executor& executor, std::span<const NamedValue> given) {
+std::vector<NamedValue> runnable_inputs(Executor& executor, std::span<const NamedValue> given,
+                                        Sizes& chosen) {
   std::optional<Error> first_error;
   for (const Sizes& sizes : sample_sizes(executor.graph(), given)) {
     std::vector<NamedValue> inputs = sample_inputs(executor.graph(), given, sizes);
@@ -25,11 +27,28 @@ std::vector<NamedValue> runnable_inputs(Executor& executor, std::span<const Name
       if (!first_error) first_error = error;
       continue;
     }
-    if (inputs.size() > given.size() && !sizes.empty())
-      note("timing with {}; set other sizes with --dim", describe(sizes));
+    if (inputs.size() > given.size()) chosen = sizes;
     return inputs;
   }
   throw Error(*first_error);
+}
+
+/// As `inspect` counts them, for the sizes of these inputs.
+Dim macs_for(Module module, std::span<const NamedValue> inputs) {
+  std::map<std::string_view, const Value*> values;
+  for (const auto& [name, value] : inputs) values[name] = &value;
+  for (Edge* input : module.graph->inputs) {
+    if (values.contains(input->name) && input->type.is_tensor())
+      input->type = type_of(*values[input->name]);
+  }
+  Dim total = 0;
+  for (const auto& [node, macs] : infer(module).macs) {
+    // How often a branch or a loop's body runs depends on data.
+    if (macs != 0 && (&node->graph() != module.graph.get() || !node->subgraphs.empty()))
+      return Dim::unknown();
+    total = total + macs;
+  }
+  return total;
 }
 
 /// Time spent in one step, or in all steps of one operator.
@@ -92,10 +111,12 @@ std::string profile_of(Executor& executor, std::span<const NamedValue> inputs, i
 }  // namespace
 
 Report bench_module(Module module, const Execution& execution, const BenchOptions& options) {
+  Module as_written = module.clone();
   const auto start = Clock::now();
   Executor executor(std::move(module), execution);
   const double load_ms = milliseconds_since(start);
-  const std::vector<NamedValue> inputs = runnable_inputs(executor, options.inputs);
+  Sizes sizes;
+  const std::vector<NamedValue> inputs = runnable_inputs(executor, options.inputs, sizes);
   std::vector<NamedValue> outputs = executor.run(inputs);
   std::vector<double> times;
   for (const auto first = Clock::now();
@@ -116,10 +137,15 @@ Report bench_module(Module module, const Execution& execution, const BenchOption
                                   {"Load", load_ms}}) {
     table.add({label, str("{:.3f} ms", ms)});
   }
+  const Dim macs = macs_for(std::move(as_written), inputs);
+  const double rate = macs.is_number() ? 2e-6 * static_cast<double>(macs.number()) / median : 0;
+  if (rate > 0) table.add({"GFLOP/s", str("{:.1f}   ", rate)});
   std::string text =
-      str("{} on {}\n{}", plural(runs, "run"), plural(executor.threads(), "thread"), table.text());
+      str("{} on {}{}\n{}", plural(runs, "run"), plural(executor.threads(), "thread"),
+          sizes.empty() ? "" : str(", with {} (--dim sets others)", describe(sizes)), table.text());
   Json fields = {{"load_ms", load_ms}, {"median_ms", median}, {"min_ms", times.front()},
                  {"p95_ms", p95},      {"runs", runs},        {"threads", executor.threads()}};
+  fields.update({{"sizes", sizes}, {"gflops", macs.is_number() ? Json(rate) : Json()}});
   if (options.profile) text += profile_of(executor, inputs, runs, fields);
   return make_report(text, fields);
 }

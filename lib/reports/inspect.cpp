@@ -113,7 +113,7 @@ class Inspection {
 
   void ports() {
     constexpr size_t kMostShown = 12;
-    Table table("lll");
+    Table table("knt");
     const auto show = [&](const char* title, size_t index, size_t count, const std::string& name,
                           const std::string& type) {
       if (index < kMostShown) table.add({index == 0 ? title : "", name, type});
@@ -259,7 +259,7 @@ class Inspection {
   }
 
   void nodes() {
-    Table table("lllrl", {"Node", "Operator", "Result", "MACs", "Attributes"});
+    Table table("nltrl", {"Node", "Operator", "Result", "MACs", "Attributes"});
     Json rows = Json::array();
     const auto names = [](const std::vector<Edge*>& edges) {
       Json list = Json::array();
@@ -286,7 +286,7 @@ class Inspection {
   }
 
   void tensors() {
-    Table table("lll", {"Tensor", "Type", "Value"});
+    Table table("ntl", {"Tensor", "Type", "Value"});
     Json rows = Json::array();
     for_each_node(graph_, [&](const Node& node) {
       for (const Edge* edge : node.outputs()) {
@@ -313,8 +313,8 @@ class Inspection {
   Dim macs_ = 0;
   Sizes ones_;
   bool per_unit_ = false;
-  Table summary_{"ll"};
-  Table totals_{"ll"};
+  Table summary_{"kl"};
+  Table totals_{"kl"};
   std::string text_;
   Json json_;
 };

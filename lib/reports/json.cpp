@@ -22,16 +22,15 @@ Json describe_value(const std::string& name, const Type& type) {
   return fields;
 }
 
+std::string on_one_line(const Json& value) {
+  return value.dump(/*indent=*/-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+}
+
 Report make_report(std::string text, Json fields, bool ok) {
-  // In ASCII, no name can reach a terminal as a control character.
-  constexpr bool kInAscii = true;
-  constexpr int kOnOneLine = -1;
   Json object = {{"schema", 1}};
   for (auto field = fields.begin(); field != fields.end(); ++field)
     object[field.key()] = std::move(*field);
-  return {.text = std::move(text),
-          .json = object.dump(kOnOneLine, ' ', kInAscii, Json::error_handler_t::replace) + '\n',
-          .ok = ok};
+  return {.text = std::move(text), .json = on_one_line(object) + '\n', .ok = ok};
 }
 
 }  // namespace onnxkit

@@ -20,6 +20,9 @@ Json describe_shape(const Type& type);
 /// A value's name, dtype and shape; for a container, also its whole type.
 Json describe_value(const std::string& name, const Type& type);
 
+/// In ASCII, so that no name can reach a terminal as a control character.
+std::string on_one_line(const Json& value);
+
 Report make_report(std::string text, Json fields, bool ok = true);
 
 }  // namespace onnxkit

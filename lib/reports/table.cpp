@@ -1,41 +1,101 @@
 #include "reports/table.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <numeric>
 
 #include "core/text.hpp"
 #include "core/unicode.hpp"
+#include "onnxkit/report.hpp"
 
 namespace onnxkit {
 namespace {
 
-/// One long cell should not push a whole column apart.
-constexpr size_t kWidestColumn = 72;
+constexpr std::string_view kGap = "  ";
+
+std::atomic<int> terminal_width = 0;
+std::atomic<bool> has_colour = false;
+
+std::string coloured(const std::string& text, char kind) {
+  static const std::map<char, std::string_view> codes = {{'k', "1"}, {'n', "36"}, {'t', "32"}};
+  if (!has_colour || text.empty() || !codes.contains(kind)) return text;
+  return str("\033[{}m{}\033[0m", codes.at(kind), text);
+}
+
+/// Names differ at both ends, so it is the middle that goes.
+std::string shortened(const std::string& text, size_t width) {
+  if (display_width(text) <= width) return text;
+  const std::u32string codes = from_utf8(text);
+  std::string head;
+  std::string tail;
+  for (size_t first = 0, last = codes.size(), used = 1;;) {
+    const bool takes_last = codes.size() - last <= first;
+    const std::string next = to_utf8(takes_last ? codes[--last] : codes[first++]);
+    used += display_width(next);
+    if (used > width) return head + "…" + tail;
+    if (takes_last) {
+      tail.insert(0, next);
+    } else {
+      head += next;
+    }
+  }
+}
 
 }  // namespace
 
-Table::Table(std::string alignment, const Strings& heading) : alignment_(std::move(alignment)) {
-  if (!heading.empty()) add(heading);
+void set_terminal(Terminal terminal) {
+  terminal_width = std::max(terminal.width, 0);
+  has_colour = terminal.has_colour;
+}
+
+Table::Table(std::string kinds, const Strings& heading)
+    : kinds_(std::move(kinds)), has_heading_(!heading.empty()) {
+  if (has_heading_) add(heading);
 }
 
 void Table::add(Strings cells) {
-  cells.resize(alignment_.size());
+  cells.resize(kinds_.size());
   for (std::string& cell : cells) cell = printable(cell);
   rows_.push_back(std::move(cells));
 }
 
-std::string Table::text(std::string_view indent) const {
-  std::vector<size_t> widths(alignment_.size());
+/// Without a terminal, cells stay whole, but a long one does not push its column apart.
+std::vector<size_t> Table::widths_within(size_t room) const {
+  constexpr size_t kWidestAligned = 72;
+  constexpr size_t kNarrowest = 4;
+  std::vector<size_t> widths(kinds_.size());
   for (const Strings& row : rows_) {
     for (size_t i = 0; i < row.size(); ++i)
-      widths[i] = std::max(widths[i], std::min(display_width(row[i]), kWidestColumn));
+      widths[i] =
+          std::max(widths[i], std::min(display_width(row[i]), room > 0 ? room : kWidestAligned));
   }
+  size_t total = 0;
+  for (const size_t width : widths) total += width > 0 ? width + kGap.size() : 0;
+  for (; room > 0 && total > room + kGap.size(); --total) {
+    // Numbers are shortened last.
+    const auto claim = [&](const size_t& width) {
+      return std::tuple(width > kNarrowest, kinds_[&width - widths.data()] != 'r', width);
+    };
+    size_t& widest = *std::ranges::max_element(widths, {}, claim);
+    if (widest > kNarrowest) --widest;
+  }
+  return widths;
+}
+
+std::string Table::text(std::string_view indent) const {
+  const size_t columns = terminal_width;
+  const size_t room = columns > indent.size() ? columns - indent.size() : 0;
+  const std::vector<size_t> widths = widths_within(room);
   std::string result;
   for (const Strings& row : rows_) {
     std::string line(indent);
     for (size_t i = 0; i < row.size(); ++i) {
-      const std::string padding(widths[i] - std::min(widths[i], display_width(row[i])), ' ');
-      if (widths[i] > 0)
-        line += (alignment_[i] == 'r' ? padding + row[i] : row[i] + padding) + "  ";
+      if (widths[i] == 0) continue;
+      const std::string plain = room > 0 ? shortened(row[i], widths[i]) : row[i];
+      const std::string padding(widths[i] - std::min(widths[i], display_width(plain)), ' ');
+      const std::string cell =
+          coloured(plain, has_heading_ && &row == rows_.data() ? 'k' : kinds_[i]);
+      line.append(kinds_[i] == 'r' ? padding + cell : cell + padding).append(kGap);
     }
     result += line.erase(line.find_last_not_of(' ') + 1) + '\n';
   }

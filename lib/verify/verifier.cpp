@@ -1,5 +1,6 @@
 #include "verify/verifier.hpp"
 
+#include "core/progress.hpp"
 #include "core/text.hpp"
 #include "graph/weights.hpp"
 #include "passes/infer.hpp"
@@ -95,7 +96,8 @@ void Verifier::add_case(const Sizes& sizes) {
 
 std::vector<NamedValue> Verifier::run(const Module& module, std::span<const NamedValue> inputs,
                                       Engine::Kind engine) {
-  RunState state{.same_noise = true};
+  Progress progress("verifying", std::ssize(module.graph->nodes()));
+  RunState state{.same_noise = true, .progress = &progress};
   if (options_.inputs.empty())
     state.set_time_limit(&module == &original_ ? kMostSeconds : 4 * kMostSeconds);
   return run_as_written(module, inputs, {engine, &pool_}, state);

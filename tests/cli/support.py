@@ -69,3 +69,14 @@ def peak_kilobytes(*arguments):
 def distance(actual, expected):
     actual, expected = np.float64(actual), np.float64(expected)
     return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
+
+
+def identity(kind):
+    """A model that shows what a file became."""
+    save_model(f"g ({kind} x) => ({kind} y) {{ y = Identity(x) }}")
+    return Path("model.onnx")
+
+
+def result(model, *flags):
+    onnxkit("run", model, *flags, "-o", "result.npy")
+    return np.load("result.npy")

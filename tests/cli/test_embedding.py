@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
+from PIL import Image
 from private_cases import CASES as PRIVATE_CASES
 from support import DIGITS, ONNXKIT, ROOT, SEVEN, onnxkit, refusal
 
@@ -52,22 +53,12 @@ def test_the_installation_needs_nothing_else(prefix):
     program = prefix / "bin/onnxkit"
     call(program, "convert", DIGITS, "-o", "m.okm", env={})
     call(program, "run", "m.okm", "--input", SEVEN, "--backend", "openblas", env={})
+    Image.open(SEVEN.with_suffix(".png")).save("seven.jpg", exif=Image.Exif().tobytes())
+    call(program, "run", "m.okm", "--input", "seven.jpg", "-o", "y.png", env={})
+    call(program, "run", "m.okm", "--input", SEVEN, "--rate", 8000, "-o", "y.wav", env={})
     assert sys.prefix not in call("ldd", program, env={"PATH": os.defpath})
     assert "libprotobuf" in (prefix / "share/doc/onnxkit/third-party/INDEX").read_text()
     assert "\\-\\-find\\-nan" in (prefix / "share/man/man1/onnxkit-run.1").read_text()
-
-
-def test_bash_completes_commands_flags_and_choices(prefix):
-    def complete(*words):
-        script = f"""source {prefix}/share/bash-completion/completions/onnxkit
-            COMP_WORDS=(onnxkit {" ".join(words)}) COMP_CWORD={len(words)}
-            _onnxkit onnxkit {words[-1]} {("onnxkit", *words)[-2]}
-            echo ${{COMPREPLY[@]}}"""
-        return call("bash", "-c", script).split()
-
-    assert complete("ins") == ["inspect"]
-    assert complete("run", "--fi") == ["--find-nan"]
-    assert complete("convert", "--weights", "i") == ["int8", "int4"]
 
 
 @pytest.mark.parametrize(

@@ -160,7 +160,7 @@ def test_a_closed_pipe_is_quiet_and_a_failed_write_is_not():
 
 def test_the_walk_through_works():
     script = (ROOT / "docs/guide.md").read_text().split("```sh\n")[1:]
-    for file in DIGITS.parent.glob("*.[no]*"):
+    for file in DIGITS.parent.glob("*.*"):
         Path(file.name).write_bytes(file.read_bytes())
     path = f"{Path(ONNXKIT).parent}:{os.environ['PATH']}"
     assert len(script) > 5

@@ -1,5 +1,4 @@
 #include "command.hpp"
-#include "onnxkit/files.hpp"
 
 namespace onnxkit::cli {
 
@@ -7,7 +6,7 @@ Command bench_command() {
   struct State {
     ModelFlags model;
     SessionFlags session;
-    Strings inputs;
+    InputFlags inputs;
     BenchOptions options;
   };
   const auto s = std::make_shared<State>();
@@ -17,17 +16,16 @@ Command bench_command() {
           "values.",
           "onnxkit bench model.onnx --dim batch=1 --threads 1 --profile",
           s->model.flags() +
-              Flags{input_flag(s->inputs, "An input, in place of seeded values"),
-                    {"--runs", "N", "Timed runs; by default, as many as fit in a second",
+              Flags{{"--runs", "N", "Timed runs; by default, as many as fit in a second",
                      &s->options.runs},
                     {"--profile", "",
                      "Show time, share and GFLOP/s per operator, and per node with its kernel",
                      &s->options.profile}} +
-              s->session.flags(),
+              s->session.flags() + s->inputs.flags("An input, in place of seeded values"),
           [s] {
             const Model model = s->model.load();
             s->options.session = s->session.options();
-            s->options.inputs = read_inputs(model, s->inputs);
+            s->options.inputs = s->inputs.read(model);
             return bench(model, s->options);
           }};
 }

@@ -1,5 +1,4 @@
 #include "command.hpp"
-#include "onnxkit/files.hpp"
 
 namespace onnxkit::cli {
 
@@ -8,7 +7,7 @@ namespace {
 struct State {
   ModelFlags a;
   std::string b, each;
-  Strings inputs;
+  InputFlags inputs;
   /// Empty until they are given, since without them the models run as written.
   SessionFlags kernels{.chosen = {}, .backend = "", .precision = ""};
   DiffOptions options;
@@ -22,10 +21,11 @@ Report compare(State& s) {
     s.options.session->single_run = s.each.empty();
   }
   if (s.each.empty()) {
-    s.options.inputs = read_inputs(a, s.inputs);
+    s.options.inputs = s.inputs.read(a);
   } else {
     s.options.each = s.each;
-    s.options.shared_files = s.inputs;
+    s.options.shared_files = s.inputs.files;
+    s.options.reading = s.inputs.options();
   }
   return diff(a, Model::load(s.b).with_sizes(s.a.sizes()), s.options);
 }
@@ -45,9 +45,9 @@ Command diff_command() {
       Flags{{"A", "", "The first model", &s->a.path, {}, true},
             {"B", "", "The second model", &s->b, {}, true},
             {"--run", "", "Run both, and name the nodes that make them differ", &s->options.run},
-            input_flag(s->inputs, "An input to run with, in place of seeded values"),
             {"--each", "FOLDER", "Run both on every file in the folder", &s->each}} +
-          s->kernels.kernel_flags() + s->a.size_flags() + tolerance_flags(s->options.tolerances),
+          s->kernels.kernel_flags() + s->a.size_flags() + tolerance_flags(s->options.tolerances) +
+          s->inputs.flags("An input to run with, in place of seeded values"),
       [s] { return compare(*s); }};
 }
 

@@ -8,6 +8,7 @@ namespace onnxkit::cli {
 Command quantize_command() {
   struct State {
     ModelFlags model;
+    InputFlags inputs;
     QuantizeOptions options;
     std::string output, calibrate, to = "int8";
   };
@@ -29,10 +30,12 @@ Command quantize_command() {
                 {"--min-cosine", "X", "Keep layers in float32 until every sample has this cosine",
                  &s->options.min_cosine},
                 {"--min-top1", "X", "The same, until this share of the top answers agree",
-                 &s->options.min_top1}},
+                 &s->options.min_top1}} +
+          s->inputs.reading_flags(),
       [s, types] {
         s->options.to = static_cast<Quantization>(std::ranges::find(types, s->to) - types.begin());
         s->options.calibrate = s->calibrate;
+        s->options.reading = s->inputs.options();
         return quantize(s->model.load(), s->output, s->options);
       }};
 }

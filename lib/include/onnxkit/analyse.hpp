@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "onnxkit/files.hpp"
 #include "onnxkit/report.hpp"
 #include "onnxkit/session.hpp"
 
@@ -54,8 +55,9 @@ struct DiffOptions {
   std::optional<SessionOptions> session{};
   /// A folder with an input file for each run, in place of `inputs`. It implies `run`.
   std::filesystem::path each{};
-  /// Input files that go with every file of that folder, as `read_inputs` takes them.
+  /// What goes with every file of that folder, and how all are read, as for `read_inputs`.
   std::vector<std::string> shared_files{};
+  InputOptions reading{};
 };
 
 ONNXKIT_API Report diff(const Model& a, const Model& b, const DiffOptions& options = {});

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "onnxkit/model.hpp"
+#include "onnxkit/files.hpp"
 #include "onnxkit/report.hpp"
 
 namespace onnxkit {
@@ -22,6 +22,8 @@ struct QuantizeOptions {
   /// The most sensitive layers stay float32 until these hold. If they cannot, it is an Error.
   std::optional<double> min_cosine{};
   std::optional<double> min_top1{};
+  /// How the files of `calibrate` are read, as for `read_inputs`.
+  InputOptions reading{};
 };
 
 /// Writes a .onnx or .okm file. A failure writes nothing.
