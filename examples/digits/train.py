@@ -1,14 +1,27 @@
-"""Train digits.onnx and write seven.npy. Needs PyTorch, onnx and scikit-learn."""
+"""Train digits.onnx and write inputs for it. Needs PyTorch, onnx, Pillow and scikit-learn."""
 
 from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 from sklearn.datasets import load_digits
 from torch import nn
 
 FOLDER = Path(__file__).parent
 TRAINING_IMAGES = 1500
+
+
+def write_inputs() -> None:
+    digits = load_digits()
+    images, labels = digits.images[TRAINING_IMAGES:] / 16, digits.target[TRAINING_IMAGES:]
+    seven = images[labels == 7][0]
+    np.save(FOLDER / "seven.npy", seven[None, None].astype(np.float32))
+    picture = Image.fromarray((255 * seven).round().astype(np.uint8))
+    picture.resize((96, 96), Image.Resampling.BICUBIC).save(FOLDER / "seven.png")
+    header = ",".join(f"pixel{i}" for i in range(64))
+    rows = images[:5].reshape(-1, 64)
+    np.savetxt(FOLDER / "five_digits.csv", rows, "%g", ",", header=header, comments="")
 
 
 def main() -> None:
@@ -36,11 +49,10 @@ def main() -> None:
     images, labels = images[TRAINING_IMAGES:], labels[TRAINING_IMAGES:]
     right = (model.eval()(images).argmax(dim=1) == labels).sum()
     print(f"{right} of {len(labels)} held-out images are right")
-    seven = images[labels == 7][:1]
-    np.save(FOLDER / "seven.npy", seven.numpy())
+    write_inputs()
     torch.onnx.export(
         model,
-        (seven,),
+        (images[:1],),
         FOLDER / "digits.onnx",
         dynamo=False,
         opset_version=17,

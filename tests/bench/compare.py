@@ -178,6 +178,7 @@ def compare_growth(folders):
 def main(zoo, peak_program, *names):
     import onnxruntime
     import openvino
+    import photos
 
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     peak = subprocess.check_output([peak_program], text=True).strip()
@@ -192,6 +193,9 @@ def main(zoo, peak_program, *names):
     if "avx512_bf16" in Path("/proc/cpuinfo").read_text():
         compare_speed(floats, ["onnxkit bf16", "onnxkit", "openvino bf16"])
     compare_growth(floats)
+    if Path(zoo, "mobilenet_v2") in folders:
+        print()
+        photos.main(f"{zoo}/mobilenet_v2/model.onnx")
 
 
 if __name__ == "__main__":
