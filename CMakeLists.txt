@@ -19,6 +19,9 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers)
 set(false_alarms -Wno-maybe-uninitialized -Wno-free-nonheap-object -Wno-dangling-pointer)
 add_compile_options("$<$<CXX_COMPILER_ID:GNU>:${false_alarms}>")
 
+# Otherwise a later package sets this, and the second configuration changes every command.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
+find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(nlohmann_json REQUIRED)

@@ -16,6 +16,7 @@ HEADER_PACKAGES = {"cli11", "nlohmann_json"}
 # No binary names these.
 LOADED_ON_FIRST_USE = [
     "libopenblas.so.0",
+    "libcrypto.so.3",
     "libjpeg.so.8",
     "libpng16.so.16",
     "libexif.so.12",

@@ -68,7 +68,8 @@ std::string header() {
   }
   return str(
       R"(// Generated from ONNX's operator schemas. Each method serves every version of its operator, and
-// GraphBuilder::build checks it against the chosen one. Attributes are in alphabetical order.
+// GraphBuilder::build checks it against the chosen one. Attributes are in alphabetical order, but
+// for those that an operator has gained lately, which come last.
 #pragma once
 
 #include "onnxkit/graph_builder.hpp"

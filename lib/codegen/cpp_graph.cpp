@@ -4,6 +4,7 @@
 
 #include "codegen/cpp_text.hpp"
 #include "core/text.hpp"
+#include "formats/onnx/schema.hpp"
 #include "formats/onnx/signatures.hpp"
 #include "reports/wording.hpp"
 

@@ -2,7 +2,7 @@
 
 #include "core/text.hpp"
 #include "core/unicode.hpp"
-#include "formats/onnx/signatures.hpp"
+#include "formats/onnx/schema.hpp"
 #include "ops/table.hpp"
 #include "reports/wording.hpp"
 

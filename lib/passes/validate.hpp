@@ -12,6 +12,9 @@ bool came_early(const Node& node);
 /// Refuses the first node that does not fit ONNX's definition of its operator.
 void check_schemas(const Module& module);
 
+/// A warning for an opset that is only tried.
+std::optional<std::string> doubt_about_opset(const Module& module);
+
 /// The operators that onnxkit lacks, with their counts. Functions must have been inlined.
 std::map<std::string, int64_t> unsupported_operators(const Module& module);
 

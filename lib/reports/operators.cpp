@@ -1,6 +1,7 @@
 #include "core/text.hpp"
 #include "formats/onnx/schema.hpp"
 #include "ops/table.hpp"
+#include "passes/definitions/define.hpp"
 #include "passes/private_operators/translate.hpp"
 #include "reports/json.hpp"
 #include "reports/reports.hpp"
@@ -40,16 +41,17 @@ std::string abbreviate(TypeSet types) {
 
 std::vector<Row> supported(Strings& missing) {
   std::vector<Row> rows;
-  for (const StandardOperator& standard : standard_operators()) {
-    const Operator* op = find_operator(standard.name);
-    if (op == nullptr && !standard.is_function) {
-      missing.push_back(standard.name);
+  for (const std::string& name : standard_operators()) {
+    const Operator* op = find_operator(name);
+    if (op == nullptr && !has_definition(name) &&
+        !std::ranges::all_of(versions_of(name), &Schema::is_function)) {
+      missing.push_back(name);
       continue;
     }
-    Row row{.name = standard.name,
+    Row row{.name = name,
             .family = "function",
-            .first = standard.since,
-            .last = *newest_opset(domain_of(standard.name)),
+            .first = versions_of(name).front().since,
+            .last = *newest_opset(domain_of(name)),
             .short_types = "as its parts"};
     if (op != nullptr) {
       row.family = op->family;
@@ -92,8 +94,8 @@ std::string operator_page() {
   std::string page = str(R"(# Operators
 
 onnxkit runs {} standard operators. It does not run {}.
-`onnxkit ops` prints this list. An operator of the family *function* is expanded from ONNX's own
-definition of it. This page is generated: `ONNXKIT_UPDATE=1 ./dev test` rewrites it.
+`onnxkit ops` prints this list. An operator of the family *function* is expanded into
+others. This page is generated: `ONNXKIT_UPDATE=1 ./dev test` rewrites it.
 
 | Operator | Opsets | Family | Types of the first input |
 | --- | --- | --- | --- |

@@ -2,15 +2,24 @@
 
 #include <onnx/version_converter/convert.h>
 
-#include "core/text.hpp"
 #include "formats/onnx/messages.hpp"
 #include "formats/onnx/writer.hpp"
 
 namespace onnxkit {
 
-int64_t first_ir_version_with(int64_t opset) {
-  constexpr std::array kFirstOpsetOfVersion = {0, 0, 0, 1, 9, 10, 11, 12, 15, 19, 21, 23, 24, 25};
-  return std::ranges::upper_bound(kFirstOpsetOfVersion, opset) - kFirstOpsetOfVersion.begin() - 1;
+int64_t first_ir_version_with(const Opsets& opsets) {
+  // For each version of the IR from 3 on, the first opset that needs it.
+  static const std::map<std::string_view, Ints> first_opsets = {
+      {"", {1, 9, 10, 11, 12, 15, 19, 21, 23, 24, 25, 28}},
+      {"ai.onnx.ml", {1, 2, 2, 2, 3, 3, 4, 5}}};
+  int64_t version = 3;
+  for (const auto& [domain, firsts] : first_opsets) {
+    const auto own = opsets.find(domain);
+    if (own != opsets.end())
+      version = std::max<int64_t>(
+          version, 2 + (std::ranges::upper_bound(firsts, own->second) - firsts.begin()));
+  }
+  return version;
 }
 
 void require_known_opset(int64_t opset) {
@@ -31,14 +40,13 @@ Module convert_opset(const Module& module, int64_t opset) {
                            return ExternalReference{{"location", std::to_string(held.size() - 1)}};
                          }),
       proto);
-  proto.set_ir_version(std::max(proto.ir_version(), first_ir_version_with(opset)));
+  proto.set_ir_version(std::max(proto.ir_version(), first_ir_version_with({{"", opset}})));
   try {
     proto = onnx::version_conversion::ConvertVersion(proto, static_cast<int>(opset));
-  } catch (const std::exception& error) {
-    const std::string_view why = error.what();
-    const size_t start = why.rfind("failed: ");
-    fail("ONNX cannot convert the model to opset {}: {}", opset,
-         printable(start == std::string_view::npos ? why : why.substr(start + 8)));
+  } catch (const std::exception&) {
+    throw Error(str("the model has an operator that cannot move between opsets {} and {}",
+                    module.opsets.at(""), opset),
+                "onnxkit's own rules, which name the nodes, start at opset 7");
   }
   Module converted =
       read_module(proto, [&](const ExternalReference& reference, DType, const Shape&) {

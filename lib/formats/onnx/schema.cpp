@@ -2,141 +2,157 @@
 
 #include <onnx/defs/schema.h>
 
-#include "core/text.hpp"
+#include <mutex>
+
 #include "formats/onnx/messages.hpp"
+#include "formats/onnx/recent_schemas.hpp"
+#include "formats/onnx/type_names.hpp"
+#include "graph/equality.hpp"
 
 namespace onnxkit {
 namespace {
 
 using Proto = onnx::AttributeProto;
+using Container = Type::Container;
 
-const onnx::OpSchema* schema_of(const Node& node, int64_t opset) {
-  const std::string domain(domain_of(node.op));
-  if (opset < 1 || opset > newest_opset(domain).value_or(0)) return nullptr;
-  return onnx::OpSchemaRegistry::Instance()->GetSchema(std::string(unqualified_name(node.op)),
-                                                       static_cast<int>(opset), domain);
+Schema::Setting setting_of(const onnx::OpSchema::Attribute& attribute) {
+  constexpr std::array kKinds = {Proto::INT,    Proto::FLOAT,      Proto::STRING,
+                                 Proto::INTS,   Proto::FLOATS,     Proto::STRINGS,
+                                 Proto::TENSOR, Proto::TYPE_PROTO, Proto::GRAPH};
+  Schema::Setting setting{static_cast<Schema::Setting::Kind>(
+                              std::ranges::find(kKinds, attribute.type) - kKinds.begin()),
+                          attribute.required};
+  if (Proto fallback = attribute.default_value; fallback.type() != Proto::UNDEFINED)
+    setting.fallback = read_attribute(fallback, {}).content;
+  return setting;
 }
 
-bool is_kind(const Attribute& attribute, Proto::AttributeType kind) {
-  constexpr std::array kKinds = {Proto::INT,    Proto::FLOAT,   Proto::STRING, Proto::INTS,
-                                 Proto::FLOATS, Proto::STRINGS, Proto::TENSOR, Proto::TYPE_PROTO};
-  const size_t index = attribute.content.index();
-  return index < kKinds.size() && kKinds.at(index) == kind;
+/// The one of `types`' sets that such a type would be in; null for a map.
+template <class Types>
+auto* set_for(Types& types, const Type& type) {
+  const auto is_map = [](const Container& container) { return container.kind == Container::Map; };
+  const bool is_optional = type.is(Container::Optional);
+  const bool is_sequence = type.containers.size() > (is_optional ? 1 : 0);
+  auto* sequences = is_optional ? &types.optional_sequences : &types.sequences;
+  auto* tensors = is_optional ? &types.optional_tensors : &types.tensors;
+  if (std::ranges::any_of(type.containers, is_map)) return decltype(tensors){};
+  return is_sequence ? sequences : tensors;
 }
 
-bool build_for_call(const onnx::OpSchema& schema, const Node& node, onnx::FunctionProto& body) {
-  // The call below has no subgraphs, and a body built without them would be silently wrong.
-  if (!node.subgraphs.empty()) return false;
-  onnx::NodeProto call;
-  std::vector<onnx::TypeProto> types;
-  for (const Edge* input : node.inputs()) {
-    if (input != nullptr && input->type.dtype == DType::Undefined) return false;
-    call.add_input(input != nullptr ? "given" : "");
-    write_type(input != nullptr ? input->type : Type{}, types.emplace_back());
+/// All that a schema may name, but for maps.
+std::map<std::string, Type> types_by_name() {
+  std::map<std::string, Type> types;
+  for (int i = 1; i < kDTypeCount; ++i) {
+    const Type tensor{static_cast<DType>(i)};
+    for (const Type& type : {tensor, tensor.inside({Container::Sequence})}) {
+      const Type optional = type.inside({Container::Optional});
+      types.emplace(onnx_name(type), type);
+      types.emplace(onnx_name(optional), optional);
+    }
   }
-  for (const Edge* output : node.outputs()) call.add_output(output->name);
-  for (const Attribute& attribute : node.attributes) {
-    write_attribute(attribute, *call.add_attribute(), {});
+  return types;
+}
+
+std::vector<Schema::Parameter> parameters_of(
+    const std::vector<onnx::OpSchema::FormalParameter>& formals, Schema& schema) {
+  static const std::map<std::string, Type> named = types_by_name();
+  std::vector<Schema::Parameter> parameters;
+  for (const auto& formal : formals) {
+    parameters.push_back({formal.GetName(), formal.GetTypeStr(),
+                          static_cast<Schema::Parameter::Count>(formal.GetOption()),
+                          !formal.GetIsHomogeneous()});
+    const auto [entry, is_new] = schema.types.try_emplace(formal.GetTypeStr());
+    if (!is_new) continue;
+    for (const onnx::DataType allowed : formal.GetTypes()) {
+      if (const auto type = named.find(*allowed); type != named.end()) {
+        TypeSet& set = *set_for(entry->second, type->second);
+        set = set | TypeSet{type->second.dtype};
+      } else {
+        entry->second.has_maps = true;
+      }
+    }
   }
-  const onnx::FunctionBodyBuildContextImpl context(call, types);
-  try {
-    return schema.BuildContextDependentFunction(context, body, static_cast<int>(node.opset));
-  } catch (const std::exception& error) {
-    fail("ONNX cannot expand it: {}", error.what());
+  return parameters;
+}
+
+std::vector<Schema> read_versions(std::string_view op) {
+  const std::string domain(domain_of(op));
+  std::vector<Schema> versions;
+  for (int64_t opset = newest_opset(domain).value_or(0); opset > 0;
+       opset = versions.back().since - 1) {
+    const onnx::OpSchema* found = onnx::OpSchemaRegistry::Instance()->GetSchema(
+        std::string(unqualified_name(op)), static_cast<int>(opset), domain);
+    if (found == nullptr) break;
+    Schema& schema = versions.emplace_back(
+        Schema{.op = std::string(op),
+               .since = found->since_version(),
+               .is_deprecated = found->deprecated(),
+               .is_function = found->HasFunction() || found->HasContextDependentFunction()});
+    schema.inputs = parameters_of(found->inputs(), schema);
+    schema.outputs = parameters_of(found->outputs(), schema);
+    for (const auto& [name, attribute] : found->attributes())
+      schema.settings.emplace(name, setting_of(attribute));
   }
+  std::ranges::reverse(versions);
+  add_recent_versions(op, versions);
+  return versions;
 }
 
 }  // namespace
 
-std::vector<size_t> float16_inputs(const Node& node) {
-  const onnx::OpSchema* schema = schema_of(node, node.opset);
-  if (schema == nullptr || !node.subgraphs.empty() || schema->inputs().empty()) return {};
-  // The last parameter may stand for any number.
-  const auto at = [](const auto& parameters, size_t i) -> const auto& {
-    return parameters[std::min(i, parameters.size() - 1)];
-  };
-  const auto is_half = [](const std::string* type) { return *type == "tensor(float16)"; };
-  std::set<std::string> types;
-  for (size_t i = 0; i < node.outputs().size(); ++i) {
-    const Type& type = node.output(i).type;
-    if (!type.is_tensor() || type.dtype == DType::Undefined) return {};
-    if (type.dtype != DType::Float32) continue;
-    if (std::ranges::none_of(at(schema->outputs(), i).GetTypes(), is_half)) return {};
-    types.insert(at(schema->outputs(), i).GetTypeStr());
-  }
-  std::vector<size_t> inputs;
-  std::set<std::string> given;
-  for (size_t i = 0; i < node.inputs().size(); ++i) {
-    const std::string& type = at(schema->inputs(), i).GetTypeStr();
-    if (node.input(i) == nullptr || !types.contains(type)) continue;
-    inputs.push_back(i);
-    given.insert(type);
-  }
-  return given == types ? inputs : std::vector<size_t>();
+bool Schema::Types::allow(const Type& type) const {
+  if (type.dtype == DType::Undefined) return true;
+  const TypeSet* set = set_for(*this, type);
+  return set != nullptr ? set->contains(type.dtype) : has_maps;
 }
 
-void check_against_schema(const Node& node) {
-  const onnx::OpSchema* schema = schema_of(node, node.opset);
-  if (schema == nullptr) {
-    const int64_t newest = newest_opset(domain_of(node.op)).value_or(0);
-    require(node.opset > newest || schema_of(node, newest) == nullptr,
-            "this operator does not exist yet in opset {}", node.opset);
-    return;
-  }
-  for (const Attribute& attribute : node.attributes) {
-    const auto defined = schema->attributes().find(attribute.name);
-    if (defined == schema->attributes().end()) {
-      // ONNX reserves such names for tools.
-      if (attribute.name.starts_with("__")) continue;
-      fail("it has no attribute {} in opset {}", quote(attribute.name), node.opset);
-    }
-    if (!is_kind(attribute, defined->second.type)) {
-      fail("the attribute {} must be of type {}", quote(attribute.name),
-           lower_case(Proto::AttributeType_Name(defined->second.type)));
-    }
-  }
-  for (const auto& [name, defined] : schema->attributes()) {
-    require(!defined.required || defined.type == Proto::GRAPH || node.attributes.has(name),
-            "the attribute '{}' is missing", name);
-  }
+const Schema::Parameter* Schema::at(const std::vector<Parameter>& parameters, size_t index) {
+  if (index < parameters.size()) return &parameters[index];
+  return !parameters.empty() && parameters.back().count == Parameter::Many ? &parameters.back()
+                                                                           : nullptr;
 }
 
-std::shared_ptr<const Function> standard_function(const Node& node) {
-  const onnx::OpSchema* schema = schema_of(node, node.opset);
-  if (schema == nullptr) return nullptr;
-  onnx::FunctionProto body;
-  if (const auto* fixed = schema->GetFunction(static_cast<int>(node.opset))) {
-    body = *fixed;
-  } else if (!schema->HasContextDependentFunction() || !build_for_call(*schema, node, body)) {
-    return nullptr;
-  }
-  // A body lists all of the operator's outputs, but makes only those that the call asks for.
-  for (int i = body.output_size() - 1; i > 0; --i) {
-    if (i < std::ssize(node.outputs()) && !node.output(i).name.empty()) continue;
-    body.set_output(i, body.output(0));
-  }
-  for (const auto& [name, defined] : schema->attributes()) {
-    if (defined.default_value.type() == Proto::UNDEFINED) continue;
-    *body.add_attribute_proto() = defined.default_value;
-  }
-  return read_function(body, {{std::string(domain_of(node.op)), node.opset}}, {});
+const std::vector<Schema>& versions_of(std::string_view op) {
+  static const std::vector<Schema> none;
+  static std::map<std::string, std::vector<Schema>, std::less<>> known;
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  if (const auto found = known.find(op); found != known.end()) return found->second;
+  std::vector<Schema> versions = read_versions(op);
+  return versions.empty() ? none : known.emplace(op, std::move(versions)).first->second;
 }
 
-std::vector<StandardOperator> standard_operators() {
-  std::map<std::string, StandardOperator> by_name;
-  for (const onnx::OpSchema& schema : onnx::OpSchemaRegistry::get_all_schemas_with_history()) {
-    if (!newest_opset(schema.domain())) continue;
-    const std::string name = qualified_name(schema.domain(), schema.Name());
-    StandardOperator& op =
-        by_name.try_emplace(name, StandardOperator{name, schema.since_version(), true})
-            .first->second;
-    op.since = std::min<int64_t>(op.since, schema.since_version());
-    op.is_function =
-        op.is_function && (schema.HasFunction() || schema.HasContextDependentFunction());
+const Schema* schema_of(std::string_view op, int64_t opset) {
+  if (opset > last_tried_opset(domain_of(op))) return nullptr;
+  const std::vector<Schema>& versions = versions_of(op);
+  const auto next = std::ranges::upper_bound(versions, opset, {}, &Schema::since);
+  return next == versions.begin() ? nullptr : &*std::prev(next);
+}
+
+Strings standard_operators() {
+  std::set<std::string> names;
+  for (const onnx::OpSchema& schema : onnx::OpSchemaRegistry::get_all_schemas()) {
+    if (newest_opset(schema.domain())) names.insert(qualified_name(schema.domain(), schema.Name()));
   }
-  std::vector<StandardOperator> all;
-  for (auto& entry : by_name) all.push_back(std::move(entry.second));
-  return all;
+  for (const std::string& name : recent_operators()) names.insert(name);
+  return {names.begin(), names.end()};
+}
+
+bool is_default(const Node& node, const Attribute& attribute) {
+  // The schemas give these defaults only in words.
+  if (const auto* list = std::get_if<Ints>(&attribute.content);
+      list != nullptr && node.op != "Pad") {
+    const auto all = [&](int64_t value) {
+      return std::ranges::count(*list, value) == std::ssize(*list);
+    };
+    if (attribute.name == "strides" || attribute.name == "dilations") return all(1);
+    return (attribute.name == "pads" && all(0)) ||
+           (attribute.name == "kernel_shape" && node.op.starts_with("Conv"));
+  }
+  const Schema* schema = schema_of(node.op, node.opset);
+  if (schema == nullptr || !schema->settings.contains(attribute.name)) return false;
+  const auto& fallback = schema->settings.at(attribute.name).fallback;
+  return fallback && same_attribute({attribute.name, *fallback}, attribute);
 }
 
 }  // namespace onnxkit

@@ -1,91 +1,81 @@
 #include "formats/onnx/signatures.hpp"
 
-#include <onnx/defs/schema.h>
+#include <ranges>
 
-#include "formats/onnx/messages.hpp"
-#include "graph/equality.hpp"
+#include "formats/onnx/schema.hpp"
 
 namespace onnxkit {
 namespace {
 
-using Proto = onnx::AttributeProto;
 using Setting = Signature::Setting;
+using Parameter = Schema::Parameter;
 
-std::optional<Setting::Kind> kind_of(const std::string& name, Proto::AttributeType type) {
+std::optional<Setting::Kind> kind_of(const std::string& name, Schema::Setting::Kind kind) {
   static const std::set<std::string> element_types = {
-      "to",       "dtype", "output_dtype", "output_datatype", "stash_type", "softmax_precision",
-      "precision"};
-  static const std::map<Proto::AttributeType, Setting::Kind> kinds = {
-      {Proto::INT, Setting::Integer},   {Proto::FLOAT, Setting::Real},
-      {Proto::STRING, Setting::Text},   {Proto::TYPE_PROTO, Setting::Text},
-      {Proto::INTS, Setting::Integers}, {Proto::FLOATS, Setting::Reals},
-      {Proto::STRINGS, Setting::Texts}, {Proto::TENSOR, Setting::Tensor},
-      {Proto::GRAPH, Setting::Graph}};
-  if (type == Proto::INT && element_types.contains(name)) return Setting::ElementType;
-  return kinds.contains(type) ? std::optional(kinds.at(type)) : std::nullopt;
+      "to",          "dtype",      "output_dtype",      "output_datatype",
+      "output_type", "stash_type", "softmax_precision", "precision"};
+  constexpr std::array kKinds = {Setting::Integer,  Setting::Real,  Setting::Text,
+                                 Setting::Integers, Setting::Reals, Setting::Texts,
+                                 Setting::Tensor,   Setting::Text,  Setting::Graph};
+  if (kind == Schema::Setting::Int && element_types.contains(name)) return Setting::ElementType;
+  return kind < kKinds.size() ? std::optional(kKinds.at(kind)) : std::nullopt;
+}
+
+size_t least_of(const std::vector<Parameter>& parameters) {
+  const auto last = std::find_if(parameters.rbegin(), parameters.rend(),
+                                 [](const Parameter& p) { return p.count != Parameter::Optional; });
+  return parameters.rend() - last;
 }
 
 /// The newest version comes first, and gives the names and kinds.
-void add_version(const onnx::OpSchema& schema, Signature& signature, bool is_newest) {
-  const auto& inputs = schema.inputs();
+void add_version(const Schema& schema, Signature& signature, bool is_newest) {
+  const auto is_variadic = [](const auto& parameters) {
+    return Schema::at(parameters, parameters.size()) != nullptr;
+  };
   if (is_newest) {
-    signature.variadic = !inputs.empty() && inputs.back().GetOption() == onnx::OpSchema::Variadic;
-    signature.least_outputs = std::max(schema.min_output(), 1);
+    signature.variadic = is_variadic(schema.inputs);
+    signature.least_outputs = std::max<size_t>(least_of(schema.outputs), 1);
   }
-  signature.most_outputs = std::max<size_t>(signature.most_outputs, schema.max_output());
-  for (size_t i = signature.inputs.size(); i < inputs.size() && (is_newest || !signature.variadic);
-       ++i)
-    signature.inputs.push_back({inputs[i].GetName(), is_newest});
-  for (size_t i = schema.min_input(); i < signature.inputs.size(); ++i)
+  signature.most_outputs = std::max(signature.most_outputs,
+                                    is_variadic(schema.outputs) ? SIZE_MAX : schema.outputs.size());
+  for (size_t i = signature.inputs.size();
+       i < schema.inputs.size() && (is_newest || !signature.variadic); ++i)
+    signature.inputs.push_back({schema.inputs[i].name, is_newest});
+  for (size_t i = least_of(schema.inputs); i < signature.inputs.size(); ++i)
     signature.inputs[i].required = false;
-  for (const auto& [name, attribute] : schema.attributes()) {
-    if (const auto kind = kind_of(name, attribute.type))
-      signature.settings.try_emplace(name, Setting{*kind, is_newest});
+  for (const auto& [name, setting] : schema.settings) {
+    const auto kind = kind_of(name, setting.kind);
+    if (kind && std::ranges::count(signature.settings | std::views::keys, name) == 0)
+      signature.settings.emplace_back(name, Setting{*kind, is_newest});
   }
   for (auto& [name, setting] : signature.settings)
-    setting.required = setting.required && schema.attributes().contains(name) &&
-                       schema.attributes().at(name).required;
+    setting.required =
+        setting.required && schema.settings.contains(name) && schema.settings.at(name).required;
 }
 
-std::map<std::string, Signature> gather_signatures() {
-  std::vector<onnx::OpSchema> schemas = onnx::OpSchemaRegistry::get_all_schemas_with_history();
-  std::ranges::stable_sort(schemas, std::greater{},
-                           [](const onnx::OpSchema& schema) { return schema.since_version(); });
-  std::map<std::string, Signature> all;
-  for (const onnx::OpSchema& schema : schemas) {
-    if (!newest_opset(schema.domain())) continue;
-    const std::string op = qualified_name(schema.domain(), schema.Name());
-    const auto [entry, is_newest] = all.try_emplace(op, Signature{op});
-    add_version(schema, entry->second, is_newest);
-  }
-  return all;
+Signature signature_of(const std::string& op) {
+  const std::vector<Schema>& versions = versions_of(op);
+  Signature signature{op};
+  for (const Schema& schema : std::views::reverse(versions))
+    add_version(schema, signature, &schema == &versions.back());
+  // Later additions go last, so that a program which lists them by position keeps its meaning.
+  std::ranges::sort(signature.settings, {}, [&](const auto& entry) {
+    const auto newest = versions.back().settings.find(entry.first);
+    return std::pair(newest != versions.back().settings.end() && newest->second.is_recent,
+                     entry.first);
+  });
+  return signature;
 }
 
 }  // namespace
 
 const std::map<std::string, Signature>& signatures() {
-  static const auto all = gather_signatures();
+  static const auto all = [] {
+    std::map<std::string, Signature> by_name;
+    for (const std::string& op : standard_operators()) by_name.emplace(op, signature_of(op));
+    return by_name;
+  }();
   return all;
-}
-
-bool is_default(const Node& node, const Attribute& attribute) {
-  // The schemas give these defaults only in words.
-  if (const auto* list = std::get_if<Ints>(&attribute.content);
-      list != nullptr && node.op != "Pad") {
-    const auto all = [&](int64_t value) {
-      return std::ranges::count(*list, value) == std::ssize(*list);
-    };
-    if (attribute.name == "strides" || attribute.name == "dilations") return all(1);
-    return (attribute.name == "pads" && all(0)) ||
-           (attribute.name == "kernel_shape" && node.op.starts_with("Conv"));
-  }
-  const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Instance()->GetSchema(
-      std::string(unqualified_name(node.op)), static_cast<int>(node.opset),
-      std::string(domain_of(node.op)));
-  if (schema == nullptr || !schema->attributes().contains(attribute.name)) return false;
-  Proto fallback = schema->attributes().at(attribute.name).default_value;
-  return fallback.type() != Proto::UNDEFINED &&
-         same_attribute(read_attribute(fallback, {}), attribute);
 }
 
 }  // namespace onnxkit

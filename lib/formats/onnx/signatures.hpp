@@ -33,13 +33,11 @@ struct Signature {
   std::vector<Input> inputs{};
   /// Whether the last input stands for any number.
   bool variadic = false;
-  std::map<std::string, Setting> settings{};
+  /// In the order of their struct.
+  std::vector<std::pair<std::string, Setting>> settings{};
   size_t least_outputs = 1, most_outputs = 1;
 };
 
 const std::map<std::string, Signature>& signatures();
-
-/// Whether the node would mean the same without the attribute.
-bool is_default(const Node& node, const Attribute& attribute);
 
 }  // namespace onnxkit
