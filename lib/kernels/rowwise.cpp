@@ -50,8 +50,14 @@ HWY_INLINE Vector largest_of(const float* x, int64_t length) {
 
 void log_softmax(const float* x, float* y, int64_t length) {
   const Vector largest = largest_of(x, length);
-  const Vector offset =
-      splat(std::log(sum_of(x, length, [=](Vector v) { return exp_of_negative(v - largest); })));
+  // The largest element's 1 stays out of the sum, where it would swallow a small loss.
+  const auto is_top = [=](Vector v) { return v - largest == splat(0); };
+  const float tops =
+      sum_of(x, length, [=](Vector v) { return hn::IfThenElseZero(is_top(v), splat(1)); });
+  const float rest = sum_of(x, length, [=](Vector v) {
+    return hn::IfThenZeroElse(is_top(v), exp_of_negative(v - largest));
+  });
+  const Vector offset = splat(std::log1p(tops - 1 + rest));
   for_each_vector(length, [&](int64_t i, int64_t count) {
     store(load(x + i, count) - largest - offset, y + i, count);
   });

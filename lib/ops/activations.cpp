@@ -55,7 +55,8 @@ auto shrink(const Node& node) {
   return
       [bias = double{node.real("bias", 0)}, edge = double{node.real("lambd", 0.5F)}]<class T>(T x) {
         const auto wide = static_cast<double>(x);
-        const double result = std::abs(wide) > edge ? wide - std::copysign(1.0, wide) * bias : 0;
+        const double above = wide > edge ? wide - bias : 0;
+        const double result = wide < -edge ? wide + bias : above;
         return std::is_integral_v<T> ? to_scalar<T>(scalar_of(result)) : static_cast<T>(result);
       };
 }

@@ -34,7 +34,7 @@ double Interpolation::source_of(int64_t position, const ResizedAxis& axis) const
     case Mapping::PyTorch:
       return axis.output > 1 ? unscaled(centre) - 0.5 : 0;
     case Mapping::AlignCorners:
-      return axis.output > 1 ? position * last / (axis.exact_output - 1) : 0;
+      return axis.output > 1 ? position * last / (axis.output - 1) : 0;
     case Mapping::Asymmetric:
       return unscaled(position);
     case Mapping::HalfPixelForNearest:
@@ -44,7 +44,7 @@ double Interpolation::source_of(int64_t position, const ResizedAxis& axis) const
   }
   if (axis.output == 1) return (axis.roi_start + axis.roi_end) * last / 2;
   return axis.roi_start * last +
-         position * (axis.roi_end - axis.roi_start) * last / (axis.exact_output - 1);
+         position * (axis.roi_end - axis.roi_start) * last / (axis.output - 1);
 }
 
 double Interpolation::nearest_to(double source, const ResizedAxis& axis) const {

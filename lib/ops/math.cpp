@@ -15,6 +15,7 @@ T remainder_of(T a, T b, bool follows_dividend) {
   T rest = 0;
   if constexpr (std::is_floating_point_v<T>) {
     rest = std::fmod(a, b);
+    if (rest == 0 && !follows_dividend) return std::copysign(T{0}, b);
   } else {
     require(b != 0, "an integer is divided by zero");
     // The processor traps on the lowest integer over -1.
@@ -47,7 +48,8 @@ void evaluate_bit_shift(const Call& call) {
   const auto side = choice<Side>(call.node, "direction", {"LEFT", "RIGHT"});
   dispatch<int64_t, std::uint64_t>(call.in(0).dtype(), [&]<class T>() {
     map_pairs<T, T, T>(call, [=](T x, T count) -> T {
-      if (count >= 64) return 0;
+      // A negative count is as one that is too large, after which only the sign is left.
+      if (static_cast<std::uint64_t>(count) >= 64) return side == Side::Right ? x >> 63 >> 1 : 0;
       return side == Side::Left ? x << count : x >> count;
     });
   });
@@ -127,6 +129,8 @@ Operators math_operators() {
       unary<kFloats>("Reciprocal", [](auto x) { return 1 / x; }),
       unary<kFloats>("Exp", [](auto x) { return std::exp(x); }),
       unary<kFloats>("Log", [](auto x) { return std::log(x); }),
+      unary<kFloats>("Expm1", [](auto x) { return std::expm1(x); }),
+      unary<kFloats>("Log1p", [](auto x) { return std::log1p(x); }),
       unary<kFloats>("Sin", [](auto x) { return std::sin(x); }),
       unary<kFloats>("Cos", [](auto x) { return std::cos(x); }),
       unary<kFloats>("Tan", [](auto x) { return std::tan(x); }),
@@ -146,7 +150,7 @@ Operators math_operators() {
       binary<kIntegers>("BitwiseXor", std::bit_xor{}),
       {.name = "BitShift",
        .inputs = {2},
-       .types = kUnsigned,
+       .types = kIntegers,
        .traits = Widens | Elementwise,
        .infer = infer_same_type_broadcast,
        .evaluate = evaluate_bit_shift},

@@ -64,14 +64,17 @@ void infer_matmul(Inference& in) {
 }
 
 Dims gemm_operand(const Inference& in, size_t input) {
-  const Dims& shape = in.shape(input);
-  require(shape.size() == 2, "it multiplies matrices, not the shape {}", shape);
-  return in.node.flag(input == 0 ? "transA" : "transB") ? Dims{shape[1], shape[0]} : shape;
+  Dims shape = in.shape(input);
+  const bool is_general = input == 0 && in.node.opset >= 29 && !shape.empty();
+  require(shape.size() == 2 || is_general, "it multiplies matrices, not the shape {}", shape);
+  if (shape.size() > 1 && in.node.flag(input == 0 ? "transA" : "transB"))
+    std::swap(shape.back(), shape[shape.size() - 2]);
+  return shape;
 }
 
 void infer_gemm(Inference& in) {
   in.expect_same_type();
-  in.set_shape(0, unknown_dims(2));
+  if (in.node.opset < 29) in.set_shape(0, unknown_dims(2));
   const Dims shape = matmul_shape(gemm_operand(in, 0), gemm_operand(in, 1));
   in.set_shape(0, shape);
   require(!in.has(2) || std::ranges::equal(broadcast(shape, in.shape(2)), shape, assume_equal),
@@ -92,17 +95,23 @@ T scaled(T x, float factor) {
 
 void evaluate_gemm(const Call& call) {
   const Shape& shape = call.out().shape();
-  const int64_t k = call.in(0).size() / shape[0];
+  const int64_t n = shape.back();
+  const int64_t m = call.out().size() / n;
+  const int64_t k = call.in(0).size() / m;
+  const bool turns_a = call.node.flag("transA") && call.in(0).rank() > 1;
+  // A turned matrix is read in place, and so each of several is a product of its own.
+  const int64_t rows = turns_a ? call.in(0).shape().back() : m;
   const float alpha = call.node.real("alpha", 1);
   const float beta = call.node.real("beta", 1);
   dispatch_numbers(call.out().dtype(), [&]<class T>() {
-    const auto operand = [&](size_t input, std::string_view transposes) {
-      const MatrixView<T> view{call.in(input).as<T>().data(), call.in(input).shape()[1]};
-      return call.node.flag(transposes) ? view.transposed() : view;
-    };
+    const MatrixView<T> b{raw<T>(call.in(1)), call.in(1).shape()[1]};
     const std::span<T> y = call.out().as<T>();
-    call.context.engine.multiply<T>(
-        {shape[0], shape[1], k, operand(0, "transA"), operand(1, "transB"), y.data(), shape[1]});
+    for (int64_t first = 0; first < m; first += rows) {
+      const MatrixView<T> a{raw<T>(call.in(0)) + first * k, call.in(0).shape().back()};
+      call.context.engine.multiply<T>({rows, n, k, turns_a ? a.transposed() : a,
+                                       call.node.flag("transB") ? b.transposed() : b,
+                                       y.data() + first * n, n});
+    }
     if (alpha != 1) std::ranges::transform(y, y.begin(), [&](T x) { return scaled(x, alpha); });
     if (!call.has(2) || beta == 0) return;
     const T* c = call.in(2).as<T>().data();
@@ -111,6 +120,48 @@ void evaluate_gemm(const Call& call) {
     walker.walk([&](const Walker::Run& run) {
       for (int64_t i = 0; i < run.length; ++i) y[run.at(0, i)] += scaled(c[run.at(1, i)], beta);
     });
+  });
+}
+
+void infer_grouped_product(Inference& in) {
+  in.expect_same_type(0, 2);
+  in.expect_type(2, kIndices);
+  if (in.dtype(0) != DType::Undefined) in.expect_type(3, {in.dtype(0)});
+  in.set_shape(0, unknown_dims(3));
+  in.expect_shape(1, unknown_dims(3));
+  const Dims& weights = in.shape(1);
+  const size_t inner = in.node.flag("transB") ? 2 : 1;
+  in.expect_shape(0, {Dim::unknown(), weights[inner]});
+  in.expect_shape(2, {in.shape(0)[0], Dim::unknown()});
+  in.expect_shape(3, {weights[0], weights[3 - inner]});
+  in.set_shape(0, {in.shape(0)[0], in.shape(2)[1], weights[3 - inner]});
+}
+
+/// Each group's rows are gathered for one product.
+void evaluate_grouped_product(const Call& call) {
+  const int64_t k = call.in(0).shape()[1];
+  const int64_t picks = call.out().shape()[1];
+  const int64_t n = call.out().shape()[2];
+  const Ints groups = to_vector<int64_t>(call.in(2));
+  std::map<int64_t, Ints> members;
+  for (int64_t i = 0; i < std::ssize(groups); ++i) {
+    require(groups[i] >= 0 && groups[i] < call.in(1).shape()[0], "there is no group {}", groups[i]);
+    members[groups[i]].push_back(i);
+  }
+  dispatch_floats(call.out().dtype(), [&]<class T>() {
+    for (const auto& [group, places] : members) {
+      const int64_t m = std::ssize(places);
+      std::vector<T> a(m * k);
+      std::vector<T> y(m * n);
+      for (int64_t i = 0; i < m; ++i)
+        std::copy_n(raw<T>(call.in(0)) + places[i] / picks * k, k, a.data() + i * k);
+      const MatrixView<T> b{raw<T>(call.in(1)) + group * k * n, call.in(1).shape()[2]};
+      call.context.engine.multiply<T>(
+          {m, n, k, {a.data(), k}, call.node.flag("transB") ? b.transposed() : b, y.data(), n});
+      for (int64_t i = 0; i < m * n; ++i)
+        raw<T>(call.out())[places[i / n] * n + i % n] =
+            y[i] + (call.has(3) ? raw<T>(call.in(3))[group * n + i % n] : 0);
+    }
   });
 }
 
@@ -139,6 +190,14 @@ Operators matrix_operators() {
        .infer = infer_gemm,
        .evaluate = evaluate_gemm,
        .macs = [](const Inference& in) { return product(in.shape(0)) * gemm_operand(in, 1)[1]; }},
+      {.name = "GroupedMatMul",
+       .inputs = {3, 4},
+       .types = kFloats,
+       .traits = Widens,
+       .infer = infer_grouped_product,
+       .evaluate = evaluate_grouped_product,
+       .macs =
+           [](const Inference& in) { return product(*in.outputs[0].type.shape) * in.shape(0)[1]; }},
   };
 }
 

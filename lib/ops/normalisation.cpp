@@ -60,8 +60,10 @@ void infer_layer_norm(Inference& in) {
   } else {
     in.expect_same_type();
   }
-  const DType stash = dtype_from_onnx(in.node.integer("stash_type", 1));
-  require(kFloats.contains(stash), "its stash_type cannot be {}", stash);
+  // Some exporters write 0, for no other type than the input's.
+  const int64_t stated = in.node.integer("stash_type", 1);
+  const DType stash = stated == 0 ? in.dtype(0) : dtype_from_onnx(stated);
+  require(stated == 0 || kFloats.contains(stash), "its stash_type cannot be {}", stash);
   in.set_dtype(1, stash);
   in.set_dtype(2, stash);
   infer_same_shape(in);

@@ -165,17 +165,10 @@ void infer_max_unpool(Inference& in) {
   in.set_shape(0, in.has(2) ? in.elements(2) : unpooled_shape(in.node, in.shape(0)));
 }
 
-/// The indices count within the shape that the attributes give; a stated shape only extends it.
 void evaluate_max_unpool(const Call& call) {
-  Tensor spread(call.in(0).dtype(),
-                to_numbers(unpooled_shape(call.node, to_dims(call.in(0).shape()))).value());
-  require(std::ranges::equal(spread.shape(), call.out().shape(), std::less_equal{}),
-          "the output shape {} is smaller than {}", call.out().shape(), spread.shape());
+  broadcast_into(Tensor(call.out().dtype(), {}), call.out());
   for (int64_t i = 0; i < call.in(0).size(); ++i)
-    copy_elements(call.in(0), i, spread, index_at(call.in(1), i, spread.size()), 1);
-  broadcast_into(Tensor(spread.dtype(), {}), call.out());
-  copy_box(spread.shape(), spread, {dense_strides(spread.shape())}, call.out(),
-           {dense_strides(call.out().shape())});
+    copy_elements(call.in(0), i, call.out(), index_at(call.in(1), i, call.out().size()), 1);
 }
 
 }  // namespace

@@ -55,6 +55,8 @@ Dim whole_quotient(const Dim& size, int64_t divisor) {
   return floor_div(size, divisor);
 }
 
+bool has_depth_first(const Node& node) { return choice<int>(node, "mode", {"DCR", "CRD"}) == 0; }
+
 void infer_depth_to_space(Inference& in) {
   const int64_t block = block_of(in);
   const Dims& x = in.shape(0);
@@ -62,11 +64,10 @@ void infer_depth_to_space(Inference& in) {
 }
 
 Launch prepare_depth_to_space(const Call& call) {
-  enum class Order : std::uint8_t { DepthFirst, ChannelFirst };
   const int64_t block = call.node.integer("blocksize");
   const Shape& x = call.in(0).shape();
   const int64_t channels = x[1] / block / block;
-  if (choice<Order>(call.node, "mode", {"DCR", "CRD"}) == Order::DepthFirst)
+  if (has_depth_first(call.node))
     return prepare_shuffle(call, {x[0], block, block, channels, x[2], x[3]}, {0, 3, 4, 1, 5, 2});
   return prepare_shuffle(call, {x[0], channels, block, block, x[2], x[3]}, {0, 1, 4, 2, 5, 3});
 }
@@ -81,8 +82,9 @@ void infer_space_to_depth(Inference& in) {
 Launch prepare_space_to_depth(const Call& call) {
   const int64_t block = call.node.integer("blocksize");
   const Shape& x = call.in(0).shape();
-  return prepare_shuffle(call, {x[0], x[1], x[2] / block, block, x[3] / block, block},
-                         {0, 3, 5, 1, 2, 4});
+  return prepare_shuffle(
+      call, {x[0], x[1], x[2] / block, block, x[3] / block, block},
+      has_depth_first(call.node) ? Ints{0, 3, 5, 1, 2, 4} : Ints{0, 1, 3, 5, 2, 4});
 }
 
 void infer_reverse_sequence(Inference& in) {

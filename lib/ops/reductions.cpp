@@ -185,6 +185,23 @@ Operator cumulative(std::string_view name, int neutral, Combine combine) {
           .evaluate = evaluate};
 }
 
+void evaluate_log_cum_sum_exp(const Call& call) {
+  const AxisSplit split =
+      split_at(call.in(0).shape(), normal_axis(call.node.integer("axis", 0), call.in(0).rank()));
+  dispatch_floats(call.in(0).dtype(), [&]<class T>() {
+    for (int64_t line = 0; line < split.outer * split.inner; ++line) {
+      double total = -HUGE_VAL;
+      for (int64_t i = 0, at = split.start_of(line); i < split.size; ++i, at += split.inner) {
+        const double x = raw<T>(call.in(0))[at];
+        // Two equal infinities have no difference.
+        const double gap = total == x ? 0 : std::abs(total - x);
+        total = std::max(total, x) + std::log1p(std::exp(-gap));
+        raw<T>(call.out())[at] = static_cast<T>(total);
+      }
+    }
+  });
+}
+
 /// Exporters count a tensor's elements as the product of its shape.
 Operator product_reduction() {
   Operator op = reduction("ReduceProd", []<class T>(std::span<const T> x) {
@@ -219,6 +236,15 @@ Operators reduction_operators() {
       arg_extreme("ArgMin", std::less{}),
       cumulative("CumSum", 0, std::plus{}),
       cumulative("CumProd", 1, std::multiplies{}),
+      {.name = "LogCumSumExp",
+       .types = kFloats,
+       .traits = Widens,
+       .infer =
+           [](Inference& in) {
+             infer_same_shape(in);
+             normal_axis(in.node.integer("axis", 0), in.rank(0));
+           },
+       .evaluate = evaluate_log_cum_sum_exp},
   };
 }
 

@@ -11,10 +11,10 @@
 namespace onnxkit {
 namespace {
 
-enum class Reduction : std::uint8_t { None, Add, Mul, Max, Min };
+enum class Reduction : std::uint8_t { None, Add, Mul, Max, Min, Mean };
 
 Reduction reduction_of(const Node& node) {
-  return choice<Reduction>(node, "reduction", {"none", "add", "mul", "max", "min"});
+  return choice<Reduction>(node, "reduction", {"none", "add", "mul", "max", "min", "mean"});
 }
 
 template <class T>
@@ -23,6 +23,23 @@ T combine(Reduction reduction, T old, T update) {
   if (reduction == Reduction::Mul) return old * update;
   return std::isnan(update) || (reduction == Reduction::Max ? update > old : update < old) ? update
                                                                                            : old;
+}
+
+/// Sums are taken in a type in which they cannot overflow. Integers round down.
+template <class T>
+void scatter_means(const Ints& offsets, int64_t length, const T* updates, T* y) {
+  __extension__ using Sum = std::conditional_t<std::is_integral_v<T>, __int128, long double>;
+  std::map<int64_t, std::vector<const T*>> runs;
+  for (size_t i = 0; i < offsets.size(); ++i) runs[offsets[i]].push_back(updates + i * length);
+  for (const auto& [offset, sources] : runs) {
+    for (int64_t i = 0; i < length; ++i) {
+      Sum sum = y[offset + i];
+      for (const T* source : sources) sum += source[i];
+      const Sum count = sources.size() + 1;
+      if (std::is_integral_v<T> && sum < 0) sum -= count - 1;
+      y[offset + i] = static_cast<T>(sum / count);
+    }
+  }
 }
 
 /// The output is the data, with the updates' i-th run of `length` elements put at `offsets[i]`.
@@ -39,6 +56,7 @@ void scatter(const Call& call, const Ints& offsets, int64_t length) {
   const Tensor updates = cast(call.in(2), wide);
   dispatch_numbers(wide, [&]<class T>() {
     const T* update = raw<T>(updates);
+    if (reduction == Reduction::Mean) return scatter_means(offsets, length, update, raw<T>(y));
     for (const int64_t offset : offsets) {
       for (T& element : y.as<T>().subspan(offset, length))
         element = combine(reduction, element, *update++);
@@ -48,7 +66,7 @@ void scatter(const Call& call, const Ints& offsets, int64_t length) {
 }
 
 void infer_scatter(Inference& in) {
-  reduction_of(in.node);
+  if (reduction_of(in.node) == Reduction::Mean) in.expect_type(0, kNumbers);
   in.expect_type(1, kIndices);
   if (in.dtype(0) != DType::Undefined) in.expect_type(2, {in.dtype(0)});
   infer_same_shape(in);

@@ -81,8 +81,8 @@ void infer_stft(Inference& in) {
   const Dims& x = in.shape(0);
   require(x.size() == 2 || x.size() == 3, "it needs a batch of signals, not the shape {}", x);
   if (x.size() == 3) require_signal(x);
-  require(in.has(2) || in.has(3), "it needs a window or a frame length");
-  const Dim length = in.has(3) ? only_element(in, 3) : product(in.shape(2));
+  const Dim natural = in.has(2) ? product(in.shape(2)) : x[1];
+  const Dim length = in.has(3) ? only_element(in, 3) : natural;
   in.expect_shape(2, {length});
   in.set_shape(0, {x[0], floor_div(x[1] - length, only_element(in, 1)) + 1,
                    in.node.flag("onesided", true) ? floor_div(length, 2) + 1 : length, 2});
@@ -92,8 +92,8 @@ void evaluate_stft(const Call& call) {
   const AxisSplit from = split_at(call.in(0).shape(), 1);
   const Shape& shape = call.out().shape();
   const auto step = to_scalar<int64_t>(call.in(1));
-  const Numbers window =
-      call.has(2) ? to_vector<double>(call.in(2)) : Numbers(to_scalar<int64_t>(call.in(3)), 1);
+  const int64_t length = call.has(3) ? to_scalar<int64_t>(call.in(3)) : from.size;
+  const Numbers window = call.has(2) ? to_vector<double>(call.in(2)) : Numbers(length, 1);
   const Fourier fourier(std::ssize(window));
   const Numbers x = to_vector<double>(call.in(0));
   Numbers y;

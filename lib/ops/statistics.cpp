@@ -134,7 +134,7 @@ void infer_mean_variance_norm(Inference& in) {
 
 /// ONNX's own definition squares the elements in their type, which 16 bits cannot hold.
 void evaluate_mean_variance_norm(const Call& call) {
-  constexpr double kEpsilon = 1e-9;
+  const double epsilon = call.node.real("epsilon", 1e-9F);
   const Shape& shape = call.in(0).shape();
   const Shape means = shape_of_means(call.node, shape);
   const Walker walker(shape, {dense_strides(shape), broadcast_strides(means, shape)});
@@ -151,7 +151,7 @@ void evaluate_mean_variance_norm(const Call& call) {
     for (double& mean : m.mean) mean /= count;
     for_each([&](int64_t i, int64_t k) { m.variance[k] += std::pow(x[i] - m.mean[k], 2) / count; });
     for_each([&](int64_t i, int64_t k) {
-      raw<T>(call.out())[i] = (x[i] - m.mean[k]) / (std::sqrt(m.variance[k]) + kEpsilon);
+      raw<T>(call.out())[i] = (x[i] - m.mean[k]) / (std::sqrt(m.variance[k]) + epsilon);
     });
   });
 }

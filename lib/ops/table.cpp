@@ -16,9 +16,11 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"arithmetic", arithmetic_operators},
     {"arithmetic", math_operators},
     {"attention", attention_operators},
+    {"attention", linear_attention_operators},
     {"constant", constant_operators},
     {"control flow", control_flow_operators},
     {"conversion", conversion_operators},
+    {"conversion", image_operators},
     {"convolution", convolution_operators},
     {"detection", detection_operators},
     {"indexing", gather_operators},
@@ -37,6 +39,8 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"normalisation", normalisation_operators},
     {"normalisation", statistics_operators},
     {"pooling", pooling_operators},
+    {"quantisation", gguf_operators},
+    {"quantisation", packing_operators},
     {"quantisation", quantisation_operators},
     {"random", random_operators},
     {"recurrent", recurrent_operators},
@@ -78,7 +82,7 @@ const Operator* find_operator(const Node& node) {
   if (node.kernel) return node.kernel.get();
   const Operator* op = find_operator(node.op);
   const bool known = op != nullptr && node.opset >= op->since &&
-                     node.opset <= newest_opset(domain_of(node.op)).value_or(0);
+                     node.opset <= last_tried_opset(domain_of(node.op));
   return known ? op : nullptr;
 }
 

@@ -7,9 +7,12 @@
 
 namespace onnxkit {
 
-/// The function that the node stands for: the model's own, or else the translation or ONNX's
+/// The function that the node stands for: the model's own, or else the translation or the
 /// definition of an operator that has no code here. Null for any other node.
 std::shared_ptr<const Function> function_for(const Module& module, const Node& node);
+
+/// Replaces the node by the function's body.
+void inline_call(Module& module, Node& call, const Function& function);
 
 enum class Inlining : std::uint8_t {
   /// For running: some nodes may then be of a newer opset than the module.

@@ -25,10 +25,11 @@ class Inferrer final : public GraphInference {
 
   Inferred result;
 
-  void infer(Graph& graph) {
+  void infer(Graph& graph, const std::function<void(Node&)>& prepare = {}) {
     // A loop's body is inferred until its types settle, and only the last attempt counts.
     result.guards[&graph] = {};
     for (Node& node : graph.nodes()) {
+      if (prepare) prepare(node);
       std::vector<Fact> facts(node.outputs().size());
       result.undecided.erase(&node);
       node.checks_data = false;
@@ -168,10 +169,10 @@ void infer_node(const Node& node) {
   }
 }
 
-Inferred infer(Module& module, Assume assume) {
+Inferred infer(Module& module, Assume assume, const std::function<void(Node&)>& prepare) {
   Inferrer inferrer(module, assume);
   try {
-    inferrer.infer(*module.graph);
+    inferrer.infer(*module.graph, prepare);
   } catch (const ExpansionLimit& limit) {
     throw Error(limit.what(), "this is beyond onnxkit's limits, and far beyond any real model");
   }

@@ -31,7 +31,9 @@ enum class Assume : std::uint8_t { Always, IfHarmless };
 
 /// Works out each edge's fact from those of the inputs and initializers: its type, its shape and,
 /// for a small tensor that follows from constants and sizes, its value.
-Inferred infer(Module& module, Assume assume = Assume::Always);
+/// `prepare` may change each node of the main graph just before its turn.
+Inferred infer(Module& module, Assume assume = Assume::Always,
+               const std::function<void(Node&)>& prepare = {});
 
 /// The same for one new node, with no assumptions.
 void infer_node(const Node& node);

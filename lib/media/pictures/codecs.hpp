@@ -20,6 +20,10 @@ inline constexpr std::string_view kExifMagic{"Exif\0\0", 6};
 StoredPicture read_jpeg(std::string_view file);
 StoredPicture read_png(std::string_view file);
 
+inline StoredPicture read_stored_picture(std::string_view file) {
+  return file.starts_with(kPngMagic) ? read_png(file) : read_jpeg(file);
+}
+
 /// Of 1, 3 or 4 channels.
 std::string write_png(const Tensor& pixels);
 

@@ -78,7 +78,7 @@ bool is_picture(std::string_view file) {
 }
 
 Tensor read_picture(std::string_view file) {
-  const auto [pixels, exif] = file.starts_with(kPngMagic) ? read_png(file) : read_jpeg(file);
+  const auto [pixels, exif] = read_stored_picture(file);
   return exif.empty() ? pixels : upright(pixels, exif_orientation(exif));
 }
 

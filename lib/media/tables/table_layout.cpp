@@ -103,6 +103,8 @@ std::vector<size_t> columns_named(const Row& header, const TableInput& input) {
 
 TableLayout layout_below(const Sample& sample, size_t header) {
   TableLayout layout{sample.separator, header + 1, sample.rows[header]};
+  // NumPy writes a header as a comment.
+  if (sample.separator == ' ' && layout.names[0] == "#") layout.names.erase(layout.names.begin());
   while (!layout.names.empty() && layout.names.back().empty()) layout.names.pop_back();
   // R leaves out the cell above its row names.
   const auto is_one_longer = [&](const Row& row) {

@@ -195,7 +195,7 @@ int64_t score_two_classes(const Forest& forest, PostTransform transform, std::sp
   const bool is_margin = forest.has_negative_weights() || transform == PostTransform::Logistic;
   scores[0] = is_margin ? -score : 1 - score;
   scores[1] = score;
-  return score > (forest.has_negative_weights() ? 0 : 0.5) ? 1 : 0;
+  return score > (is_margin ? 0 : 0.5) ? 1 : 0;
 }
 
 Launch prepare_trees(const Call& call) {

@@ -1,7 +1,7 @@
 // The translations, by family. ONNX Runtime's ContribOperators.md is their specification.
 #pragma once
 
-#include "passes/private_operators/translation.hpp"
+#include "passes/translation.hpp"
 
 namespace onnxkit {
 

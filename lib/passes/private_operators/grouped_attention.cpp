@@ -64,18 +64,13 @@ Widths widths_of(const Translation& t) {
   return {.heads = heads, .shared_heads = shared, .depth = width / parts};
 }
 
-Term list_of(Translation& t, Terms scalars) {
-  for (Term& scalar : scalars) scalar = t.unsqueeze(scalar, {0});
-  return t.concat(scalars, 0);
-}
-
 Term total_length(Translation& t) { return t.reshape(t.cast(t.in(TotalLength), DType::Int64), {}); }
 
 Places places_of(Translation& t) {
   const Term past = t.has(PastKey) ? t.length(t.in(PastKey), 2) : t.integer(0);
   const Term added = t.length(t.in(Query), 1);
   const Term last = t.op("Reshape", {t.cast(t.in(LastPositions), DType::Int64),
-                                     list_of(t, {t.length(t.in(Query), 0), t.integer(1)})});
+                                     t.list_of({t.length(t.in(Query), 0), t.integer(1)})});
   // A padded prompt is shorter than the rows that it comes in.
   const Term before =
       t.op("Where", {t.op("Less", {last, added}), t.integer(0), last - (added - t.integer(1))});
@@ -116,8 +111,8 @@ Term present_of(Translation& t, Input past, Term now, const Widths& w, const Pla
   if (!t.has(past)) return now;
   const DType dtype = t.dtype(Query);
   const auto shape_with = [&](Term rows) {
-    return list_of(t,
-                   {t.length(t.in(Query), 0), t.integer(w.shared_heads), rows, t.integer(w.depth)});
+    return t.list_of(
+        {t.length(t.in(Query), 0), t.integer(w.shared_heads), rows, t.integer(w.depth)});
   };
   const Term room = t.op("ConstantOfShape", {shape_with(places.present - places.past)},
                          {{"value", Weight(Tensor(dtype, {1}))}});
@@ -171,7 +166,7 @@ Term softmax_with_sinks(Translation& t, Term scores, const Widths& w, const Plac
       t.has(Sinks) ? t.reshape(t.in(Sinks), {w.heads, 1, 1}) : t.number(0, t.dtype(Query));
   const Term column = t.op(
       "Expand",
-      {sinks, list_of(t, {t.length(scores, 0), t.integer(w.heads), places.added, t.integer(1)})});
+      {sinks, t.list_of({t.length(scores, 0), t.integer(w.heads), places.added, t.integer(1)})});
   return t.op("Slice", {t.op("Softmax", {t.concat({scores, column}, 3)}, {over_keys}),
                         t.integers({0}), t.unsqueeze(places.present, {0}), t.integers({3})});
 }

@@ -1,7 +1,7 @@
 // Rotary position embedding, which is an operator of its own and a part of others.
 #pragma once
 
-#include "passes/private_operators/translation.hpp"
+#include "passes/translation.hpp"
 
 namespace onnxkit {
 

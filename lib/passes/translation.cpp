@@ -1,4 +1,4 @@
-#include "passes/private_operators/translation.hpp"
+#include "passes/translation.hpp"
 
 #include "core/cast.hpp"
 #include "ops/axes.hpp"
@@ -124,6 +124,11 @@ Terms Translation::split(Term x, int64_t axis, const Ints& sizes) {
 Term Translation::unsqueeze(Term x, const Ints& axes) {
   return opset_ >= 13 ? op("Unsqueeze", {x, integers(axes)})
                       : op("Unsqueeze", {x}, {{"axes", axes}});
+}
+
+Term Translation::list_of(Terms scalars) {
+  for (Term& scalar : scalars) scalar = unsqueeze(scalar, {0});
+  return concat(scalars, 0);
 }
 
 Term Translation::reduce(std::string_view name, Term x, const Ints& axes, bool keeps_axes) {

@@ -67,7 +67,8 @@ class Translation {
   Term concat(const Terms& parts, int64_t axis) { return op("Concat", parts, {{"axis", axis}}); }
   Terms split(Term x, int64_t axis, const Ints& sizes);
   Term unsqueeze(Term x, const Ints& axes);
-  /// ReduceSum or ReduceMean.
+  /// A list of scalars.
+  Term list_of(Terms scalars);
   Term reduce(std::string_view name, Term x, const Ints& axes, bool keeps_axes = true);
   /// An int64 scalar.
   Term length(Term x, int64_t axis);
