@@ -1,8 +1,8 @@
 #include <cmath>
 
 #include "core/cast.hpp"
-#include "formats/onnx/schema.hpp"
 #include "graph/edit.hpp"
+#include "passes/schema_checks.hpp"
 #include "quantise/methods.hpp"
 #include "verify/statistics.hpp"
 

@@ -3,7 +3,7 @@
 #include "graph/weights.hpp"
 #include "lowering/widen_halves.hpp"
 #include "passes/functions.hpp"
-#include "passes/opsets/raise.hpp"
+#include "passes/opsets/change.hpp"
 #include "passes/private_operators/standardise.hpp"
 #include "passes/simplify.hpp"
 #include "quantise/recipe.hpp"
@@ -32,9 +32,9 @@ void require_unquantised(const Module& module, Quantization to) {
 void move_up(Module& module, int64_t opset, const std::string& why) {
   const int64_t current = module.opsets.try_emplace("", opset).first->second;
   if (current >= opset) return;
-  if (current < kOldestRaisedOpset)
+  if (current < kOldestOpset)
     throw Error(str("{} opset {}, and the model's is too old to move there directly", why, opset),
-                str("convert it with --opset {} first", kOldestRaisedOpset));
+                str("convert it with --opset {} first", kOldestOpset));
   raise_opset(module, opset);
   note("{} opset {}, so the model moves up from {}", why, opset, current);
 }
@@ -80,7 +80,7 @@ Module prepared(Module module, const QuantizeOptions& options) {
     return std::ranges::count(layers, kind, &Layer::kind) > 0;
   };
   if (options.to == Quantization::F16) {
-    move_up(module, kOldestRaisedOpset, "float16 layers need");
+    move_up(module, kOldestOpset, "float16 layers need");
   } else if (has(Layer::Recurrence) || (options.to == Quantization::Int4 && has(Layer::Product))) {
     move_up(module, 21, "weights in blocks need");
   } else if (has(Layer::Product) || has(Layer::Convolution)) {

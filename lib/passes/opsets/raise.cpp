@@ -1,18 +1,10 @@
-#include "passes/opsets/raise.hpp"
-
 #include "formats/onnx/opset.hpp"
 #include "passes/infer.hpp"
+#include "passes/opsets/change.hpp"
 #include "passes/opsets/step.hpp"
 
 namespace onnxkit {
 namespace {
-
-const OpsetRule* rule_for(const Node& node, int64_t version) {
-  for (const OpsetRule& rule : upward_rules()) {
-    if (rule.version == version && std::ranges::count(rule.operators, node.op) > 0) return &rule;
-  }
-  return nullptr;
-}
 
 /// The nodes of ai.onnx from before `version`, at any depth.
 std::vector<Node*> nodes_before(Module& module, int64_t version) {
@@ -29,21 +21,31 @@ std::vector<Node*> nodes_before(Module& module, int64_t version) {
 
 void raise_opset(Module& module, int64_t opset) {
   require_known_opset(opset);
-  for (int64_t version = kOldestRaisedOpset + 1; version <= opset; ++version) {
+  Obstacles obstacles;
+  for (int64_t version = kOldestOpset + 1; version <= opset; ++version) {
     const std::vector<Node*> nodes = nodes_before(module, version);
+    const auto has_rule = [&](const Node* node) {
+      return std::ranges::any_of(upward_rules(), [&](const OpsetRule& rule) {
+        return rule.version == version && std::ranges::count(rule.operators, node->op) > 0;
+      });
+    };
     // Rules ask for types, also of what earlier rules have added.
-    if (std::ranges::any_of(nodes, [&](const Node* node) { return rule_for(*node, version); }))
-      infer(module);
+    if (std::ranges::any_of(nodes, has_rule)) infer(module);
     for (Node* node : nodes) {
+      if (obstacles.has(*node)) continue;
       node->opset = version;
-      const OpsetRule* rule = rule_for(*node, version);
-      if (rule == nullptr) continue;
-      with_context([&] { return str("{} cannot move to opset {}", describe(*node), version); },
-                   [&] { rule->apply({.node = *node, .version = version, .target = opset}); });
+      try {
+        if (const OpsetRule* rule = rule_for(upward_rules(), *node))
+          rule->apply({.node = *node, .version = version, .target = opset});
+      } catch (const Error& error) {
+        node->opset = version - 1;
+        obstacles.add(*node, error.what());
+      }
     }
   }
+  obstacles.refuse(opset);
   module.opsets[""] = opset;
-  module.ir_version = std::max(module.ir_version, first_ir_version_with(opset));
+  module.ir_version = std::max(module.ir_version, first_ir_version_with(module.opsets));
 }
 
 }  // namespace onnxkit

@@ -277,6 +277,15 @@ void attention_24(const OpsetStep& s) {
   s.node.set_input(3, s.op("Expand", {mask, keys}));
 }
 
+void logarithm_28(const OpsetStep& s) {
+  require(!is_integer(s.in(0)->type.dtype), "it takes no integers from opset 28 on");
+}
+
+void hamming_29(const OpsetStep& s) {
+  s.node.attributes.set({"alpha", 25.F / 46});
+  s.node.attributes.set({"beta", 21.F / 46});
+}
+
 }  // namespace
 
 std::span<const OpsetRule> upward_rules() {
@@ -309,6 +318,8 @@ std::span<const OpsetRule> upward_rules() {
       {20, {"GridSample"}, grid_sample_20},
       {21, {"GroupNormalization"}, group_norm_21},
       {24, {"Attention"}, attention_24},
+      {28, {"ReduceLogSum", "ReduceLogSumExp"}, logarithm_28},
+      {29, {"HammingWindow"}, hamming_29},
   };
   return rules;
 }
