@@ -10,4 +10,7 @@ namespace onnxkit {
 /// for `read_onnx`.
 Module read_model(const Bytes& file, const Path& path, std::vector<Error>* flaws = nullptr);
 
+/// Why ONNX's own checker refuses a file that `read_model` takes, if it does.
+std::optional<std::string> complaint_about(const Bytes& file);
+
 }  // namespace onnxkit

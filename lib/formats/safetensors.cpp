@@ -25,7 +25,12 @@ constexpr auto kNames =
                                                        {"C64", DType::Complex64},
                                                        {"F8_E4M3", DType::Float8E4M3FN},
                                                        {"F8_E5M2", DType::Float8E5M2},
-                                                       {"F8_E8M0", DType::Float8E8M0}});
+                                                       {"F8_E4M3FNUZ", DType::Float8E4M3FNUZ},
+                                                       {"F8_E5M2FNUZ", DType::Float8E5M2FNUZ},
+                                                       {"F8_E8M0", DType::Float8E8M0},
+                                                       {"F6_E2M3", DType::Float6E2M3},
+                                                       {"F6_E3M2", DType::Float6E3M2},
+                                                       {"F4", DType::Float4E2M1}});
 
 Tensor read_tensor(const Json& entry, const Bytes& data) {
   const auto name = entry.at("dtype").get<std::string>();
@@ -49,7 +54,7 @@ std::vector<NamedValue> read_safetensors(const Bytes& file) {
   try {
     const Json entries = Json::parse(header.view);
     for (auto entry = entries.begin(); entry != entries.end(); ++entry) {
-      if (entry.key() == "__metadata__") continue;
+      if (entry.key() == kSafetensorsMetadata) continue;
       tensors.push_back({entry.key(), with_context([&] { return quote(entry.key()); },
                                                    [&] { return read_tensor(*entry, data); })});
     }
@@ -69,8 +74,12 @@ void write_safetensors(const NamedWeights& tensors, const Path& path) {
   for (const auto& [name, weight] : sorted) {
     const auto* known =
         std::ranges::find(kNames, weight.dtype(), &decltype(kNames)::value_type::second);
-    if (known == kNames.end())
-      throw Error(str("safetensors cannot hold {}, which is {}", quote(name), weight.dtype()),
+    if (name == kSafetensorsMetadata)
+      throw Error(str("safetensors keeps the name {} for itself", quote(name)),
+                  "write a .npz file");
+    if (known == kNames.end() || weight.size() * bit_width(weight.dtype()) % 8 != 0)
+      throw Error(str("safetensors cannot hold {}, which is {}{}", quote(name), weight.dtype(),
+                      weight.shape()),
                   "write a .npz file");
     entries[name] = {{"dtype", known->first},
                      {"shape", weight.shape()},

@@ -65,6 +65,7 @@ class Copier {
     twin.default_value = edge.default_value;
     twin.declared = edge.declared;
     twin.extras = edge.extras;
+    twin.is_annotation = edge.is_annotation;
     return twin;
   }
 
@@ -88,9 +89,10 @@ class Copier {
     const Attribute* given = call_->attributes.find(reference->name);
     if (given == nullptr) given = function_->defaults.find(reference->name);
     if (given != nullptr) into.attributes.set({attribute.name, given->content, given->extras});
-    for (const Subgraph& inner : call_->subgraphs) {
-      if (inner.name != reference->name) continue;
-      into.subgraphs.push_back({attribute.name, copy_graph(*inner.graph)});
+    for (const auto* graphs : {&call_->subgraphs, &function_->default_graphs}) {
+      const auto inner = std::ranges::find(*graphs, reference->name, &Subgraph::name);
+      if (inner != graphs->end())
+        return into.subgraphs.push_back({attribute.name, copy_graph(*inner->graph)});
     }
   }
 

@@ -53,7 +53,7 @@ int64_t remove_dead_code(Graph& graph) {
     --next;
   }
   for (Edge& edge : graph.edges()) {
-    if (edge.is_initializer() && edge.readers.empty()) edge.constant.reset();
+    if (edge.is_initializer() && edge.readers.empty() && !edge.is_annotation) edge.constant.reset();
   }
   return removed;
 }

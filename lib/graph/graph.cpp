@@ -37,6 +37,13 @@ Edge& Node::add_output(std::string edge_name) {
   return add_output(graph_->add_edge(std::move(edge_name)));
 }
 
+void Node::shorten(size_t inputs, size_t outputs) {
+  inputs_.resize(inputs);
+  reader_entries_.resize(inputs);
+  for (Edge* output : std::span(outputs_).subspan(outputs)) output->producer = nullptr;
+  outputs_.resize(outputs);
+}
+
 Graph& Node::subgraph(std::string_view attribute) const {
   const auto found = std::ranges::find(subgraphs, attribute, &Subgraph::name);
   require(found != subgraphs.end(), "the graph attribute '{}' is missing", attribute);

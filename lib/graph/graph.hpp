@@ -101,6 +101,9 @@ class Node {
   Edge& add_output(Edge& edge);
   Edge& add_output(std::string edge_name);
 
+  /// Drops the inputs and outputs beyond these numbers, which must be ones that are left out.
+  void shorten(size_t inputs, size_t outputs);
+
   /// Refuses a missing one.
   Graph& subgraph(std::string_view attribute) const;
   /// Every edge that the node needs: its inputs, then what its subgraphs read from outside.

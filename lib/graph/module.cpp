@@ -19,10 +19,14 @@ std::string_view unqualified_name(std::string_view op) {
 }
 
 std::optional<int64_t> newest_opset(std::string_view domain) {
-  if (domain.empty()) return 27;
+  if (domain.empty()) return 29;
   if (domain == "ai.onnx.ml") return 5;
   if (domain == "ai.onnx.preview" || domain == "ai.onnx.preview.training") return 1;
   return std::nullopt;
+}
+
+int64_t last_tried_opset(std::string_view domain) {
+  return newest_opset(domain).value_or(0) + (domain.empty() ? 2 : 0);
 }
 
 void Functions::add(std::shared_ptr<const Function> function) {

@@ -15,6 +15,10 @@ std::string_view unqualified_name(std::string_view op);
 /// The last version of a standard domain that onnxkit knows; nothing for other domains.
 std::optional<int64_t> newest_opset(std::string_view domain);
 
+/// Opsets change few operators, so the next two of ai.onnx are tried as the newest. 0 for a domain
+/// that is not standard.
+int64_t last_tried_opset(std::string_view domain);
+
 /// An operator defined by a graph.
 struct Function {
   std::string op;

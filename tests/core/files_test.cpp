@@ -11,7 +11,9 @@ namespace {
 
 TEST(TemporaryName, AnInterruptRemovesOnlyUnfinishedFiles) {
   const ScratchFolder folder;
-  { const TemporaryName earlier(folder / "finished"); }
+  {
+    const TemporaryName earlier(folder / "finished");
+  }
   write_file(folder / "finished", "whole");
   const TemporaryName name(folder / "unfinished.part");
   std::ofstream(name.c_str()) << "half";

@@ -26,7 +26,11 @@ PATTERNS = {
     "table": "*.[ct]sv",
     "media": "*.png",
 }
-TABLES = ['Title;\r\nTown;x\r\n"a ""b""";1,5\r\n;\r\n', ",0,1\n0,1.5,NA\n", "x_0\tx_1\n1,234\t2.5\n"]
+TABLES = [
+    'Title;\r\nTown;x\r\n"a ""b""";1,5\r\n;\r\n',
+    ",0,1\n0,1.5,NA\n",
+    "x_0\tx_1\n1,234\t2.5\n",
+]
 SHAPES = ["x:1,3,224", "x:[batch,3,8]", "z:1x2x3", "=sequence<map<int64,float32[n,2]>>"]
 
 

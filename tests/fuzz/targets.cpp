@@ -96,8 +96,11 @@ void read_table(std::string_view bytes) {
     std::vector<NamedValue> values;
     while (!reader.is_done()) reader.read(reader.rows_per_run().value_or(3), values);
   };
-  constexpr std::array kTypes = {"float32[n,m]", "int8[n,2]", "string[n]", "float16[1,t,2]", "float64[1,t]"};
-  const std::vector<TableInput> inputs = {{"town", parse_type("string[n,1]")}, {"x", parse_type(kTypes.at(bytes.size() % kTypes.size()))}};
+  constexpr std::array kTypes = {"float32[n,m]", "int8[n,2]", "string[n]", "float16[1,t,2]",
+                                 "float64[1,t]"};
+  const std::vector<TableInput> inputs = {
+      {"town", parse_type("string[n,1]")},
+      {"x", parse_type(kTypes.at(bytes.size() % kTypes.size()))}};
   const auto named = layout_by_names(file.view, inputs, /*is_alone=*/false);
   read_all(named ? *named : layout_for(file.view, inputs[1]));
   typed_values(file.view, inputs[1].type);
@@ -106,7 +109,8 @@ void read_table(std::string_view bytes) {
 void read_media(std::string_view bytes) {
   const Bytes file = copy_of(bytes);
   Strings done;
-  if (is_picture(file.view)) picture_input(read_picture(file.view), parse_type("float32[1,3,8,8]"), {}, done);
+  if (is_picture(file.view))
+    picture_input(read_picture(file.view), parse_type("float32[1,3,8,8]"), {}, done);
   if (is_sound(file.view)) sound_input(read_sound(file.view), parse_type("float32[1,t]"), {}, done);
 }
 

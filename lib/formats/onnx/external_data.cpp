@@ -1,13 +1,33 @@
 #include "formats/onnx/external_data.hpp"
 
+#include <openssl/macros.h>
+#include <openssl/opensslv.h>
+#include <openssl/sha.h>
+
 #include <charconv>
 #include <mutex>
 
+#include "core/shared_library.hpp"
 #include "core/text.hpp"
 #include "formats/sniff.hpp"
 
 namespace onnxkit {
 namespace {
+
+struct Crypto : SharedLibrary {
+  Crypto() : SharedLibrary("libcrypto.so." OPENSSL_MSTR(OPENSSL_SHLIB_VERSION)) {}
+  ONNXKIT_IMPORT(SHA1);
+};
+
+std::string sha1_of(const Bytes& bytes) {
+  static const Crypto library;
+  std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
+  library.SHA1(reinterpret_cast<const unsigned char*>(borrowed(bytes).view.data()),
+               bytes.view.size(), digest.data());
+  std::string text;
+  for (const unsigned char byte : digest) text += str("{:02x}", byte);
+  return text;
+}
 
 class DataFiles {
  public:
@@ -39,6 +59,16 @@ class DataFiles {
     return files_.at(location);
   }
 
+  /// The specification means the whole file's. Some writers give the tensor's own.
+  void check(const std::string& location, const Bytes& part, const std::string& checksum) {
+    const Bytes whole = open(location);
+    const std::scoped_lock lock(mutex_);
+    if (!checksums_.contains(location)) checksums_[location] = sha1_of(whole);
+    if (checksums_[location] != checksum && sha1_of(part) != checksum)
+      throw Error("it does not have the checksum that the model states",
+                  "it is damaged, or from another export; download or copy it again");
+  }
+
  private:
   [[noreturn]] static void refuse_outside() {
     throw Error("it lies outside the model's folder",
@@ -51,6 +81,7 @@ class DataFiles {
   std::array<Path, 2> homes_;
   std::mutex mutex_;
   std::map<std::string, Bytes> files_;
+  std::map<std::string, std::string> checksums_;
 };
 
 }  // namespace
@@ -75,14 +106,21 @@ WeightSource weights_beside(Bytes model, const Path& path) {
     const int64_t length = number_in(reference, "length").value_or(needed);
     require(length == needed, "{}{} needs {} bytes, but {} are stored", dtype, shape, needed,
             length);
+    if (length == 0) return Weight(Tensor(dtype, shape));
     if (!reference.contains("location")) {
       require(reference.contains("offset"), "its external data has no location");
       return Weight::stored(dtype, shape,
                             [bytes = model.slice(offset, length)] { return borrowed(bytes); });
     }
+    const std::string checksum =
+        reference.contains("checksum") ? lower_case(reference.at("checksum")) : "";
     return Weight::stored(dtype, shape, [=, location = reference.at("location")] {
       return with_context([&] { return "external data " + quote(location); },
-                          [&] { return borrowed(files->open(location).slice(offset, length)); });
+                          [&] {
+                            const Bytes bytes = files->open(location).slice(offset, length);
+                            if (!checksum.empty()) files->check(location, bytes, checksum);
+                            return borrowed(bytes);
+                          });
     });
   };
 }

@@ -27,6 +27,9 @@ std::shared_ptr<Function> read_function(onnx::FunctionProto& proto, const Opsets
 Module read_module(onnx::ModelProto& proto, const WeightSource& source,
                    std::vector<Error>* flaws = nullptr);
 
+/// Any of the three text forms.
+void parse_text(std::string_view text, onnx::ModelProto& proto);
+
 /// Starts a message from its extras.
 inline void restore(const Extras& extras, google::protobuf::MessageLite& proto) {
   require(proto.ParseFromString(extras), "a part of the model is damaged");

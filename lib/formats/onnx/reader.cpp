@@ -57,6 +57,12 @@ class GraphReader {
       graph_.add_output(result(name), {name, read_declaration(output)});
     }
 
+    for (const auto& annotation : proto.quantization_annotation()) {
+      for (const auto& entry : annotation.quant_parameter_tensor_names()) {
+        if (Edge* edge = find(entry.value())) edge->is_annotation = true;
+      }
+    }
+
     graph_.name = proto.name();
     proto.clear_name();
     proto.clear_input();
@@ -211,13 +217,20 @@ std::shared_ptr<Function> read_function(onnx::FunctionProto& proto, const Opsets
   function->overload = proto.overload();
   function->opsets = read_opsets(proto.opset_import());
   function->opsets.insert(inherited.begin(), inherited.end());
-  with_context([&] { return "function " + quote(function->op); },
-               [&] {
-                 for (auto& attribute : *proto.mutable_attribute_proto()) {
-                   function->defaults.set(read_attribute(attribute, source));
-                 }
-                 GraphReader(function->body, function->opsets, source).read(proto);
-               });
+  with_context(
+      [&] { return "function " + quote(function->op); },
+      [&] {
+        for (auto& attribute : *proto.mutable_attribute_proto()) {
+          if (attribute.has_g()) {
+            Subgraph& inner =
+                function->default_graphs.emplace_back(attribute.name(), std::make_unique<Graph>());
+            GraphReader(*inner.graph, function->opsets, source).read(*attribute.mutable_g());
+          } else {
+            function->defaults.set(read_attribute(attribute, source));
+          }
+        }
+        GraphReader(function->body, function->opsets, source).read(proto);
+      });
   proto.clear_attribute_proto();
   function->extras = proto.SerializeAsString();
   return function;

@@ -1,10 +1,11 @@
-// The text forms of ONNX.
+// Reading the text forms of ONNX.
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/text_format.h>
 #include <google/protobuf/util/json_util.h>
 #include <onnx/defs/parser.h>
 
 #include "core/limits.hpp"
+#include "core/unicode.hpp"
 #include "formats/onnx/messages.hpp"
 #include "formats/onnx/reader.hpp"
 
@@ -54,19 +55,28 @@ std::string parse_protobuf_text(const std::string& text, onnx::ModelProto& proto
 }
 
 std::string parse_any(const std::string& text, onnx::ModelProto& proto) {
-  const size_t first = std::min(text.find_first_not_of(" \t\r\n"), text.size());
+  constexpr const char* kBlanks = " \t\r\n";
+  size_t first = text.find_first_not_of(kBlanks);
+  while (first != std::string::npos && text[first] == '#')
+    first = text.find_first_not_of(kBlanks, text.find('\n', first));
+  first = std::min(first, text.size());
   if (text[first] == '{')
     return std::string(google::protobuf::util::JsonStringToMessage(text, &proto).message());
-  const bool has_signature = text[first] == '<' || text.find("=>") < text.find('{');
+  const bool has_signature = text[first] == '<' || text.find("=>", first) < text.find('{', first);
   return has_signature ? parse_onnx_syntax(text, proto) : parse_protobuf_text(text, proto);
 }
 
 }  // namespace
 
+void parse_text(std::string_view text, onnx::ModelProto& proto) {
+  proto.Clear();
+  const std::string error = parse_any(std::string(without_byte_order_mark(text)), proto);
+  require(error.empty(), "it is text, but not an ONNX model: {}", printable(error.substr(0, 300)));
+}
+
 Module read_onnx_as_text(const Bytes& file, const Path& path) {
   onnx::ModelProto proto;
-  const std::string error = parse_any(std::string(file.view), proto);
-  require(error.empty(), "it is text, but not an ONNX model: {}", printable(error.substr(0, 300)));
+  parse_text(file.view, proto);
   return read_module(proto, weights_beside(file, path));
 }
 

@@ -37,6 +37,16 @@ void write_shape(const Dims& dims, onnx::TensorShapeProto& proto) {
   }
 }
 
+template <class TensorType>
+void write_tensor_type(const Type& type, TensorType& proto) {
+  proto.set_elem_type(static_cast<int>(type.dtype));
+  if (type.shape) {
+    write_shape(*type.shape, *proto.mutable_shape());
+  } else {
+    proto.clear_shape();
+  }
+}
+
 }  // namespace
 
 Type read_type(const onnx::TypeProto& proto) {
@@ -65,14 +75,10 @@ void write_type(const Type& type, onnx::TypeProto& proto) {
   } else if (type.is(Container::Map)) {
     proto.mutable_map_type()->set_key_type(static_cast<int>(type.containers.front().key));
     write_type(type.element(), *proto.mutable_map_type()->mutable_value_type());
+  } else if (proto.has_sparse_tensor_type()) {
+    write_tensor_type(type, *proto.mutable_sparse_tensor_type());
   } else if (type != Type{}) {
-    auto& tensor = *proto.mutable_tensor_type();
-    tensor.set_elem_type(static_cast<int>(type.dtype));
-    if (type.shape) {
-      write_shape(*type.shape, *tensor.mutable_shape());
-    } else {
-      tensor.clear_shape();
-    }
+    write_tensor_type(type, *proto.mutable_tensor_type());
   }
 }
 

@@ -25,6 +25,10 @@ void write_declaration(const std::string& name, const Declaration& declared,
   if (declared.type != Type{}) write_type(declared.type, *proto.mutable_type());
 }
 
+class GraphWriter;
+void write_subgraph(const Subgraph& inner, onnx::AttributeProto& proto, const WeightSink& sink,
+                    const GraphWriter* outer);
+
 /// Writes one graph or function body, under names that are unique where they are visible.
 class GraphWriter {
  public:
@@ -136,13 +140,8 @@ class GraphWriter {
     for (const Attribute& attribute : node.attributes) {
       write_attribute(attribute, *proto.add_attribute(), sink_);
     }
-    for (const Subgraph& inner : node.subgraphs) {
-      auto& attribute = *proto.add_attribute();
-      restore(inner.extras, attribute);
-      attribute.set_name(inner.name);
-      attribute.set_type(onnx::AttributeProto::GRAPH);
-      GraphWriter(*inner.graph, sink_, this).write(*attribute.mutable_g());
-    }
+    for (const Subgraph& inner : node.subgraphs)
+      write_subgraph(inner, *proto.add_attribute(), sink_, this);
   }
 
   const Graph& graph_;
@@ -154,6 +153,14 @@ class GraphWriter {
   std::pmr::unordered_set<std::string_view> taken_{&memory_};
   Strings output_names_;
 };
+
+void write_subgraph(const Subgraph& inner, onnx::AttributeProto& proto, const WeightSink& sink,
+                    const GraphWriter* outer) {
+  restore(inner.extras, proto);
+  proto.set_name(inner.name);
+  proto.set_type(onnx::AttributeProto::GRAPH);
+  GraphWriter(*inner.graph, sink, outer).write(*proto.mutable_g());
+}
 
 /// Before IR version 4 every initializer is an input too, which would upset a subgraph's arity.
 int64_t ir_version_for(const Module& module) {
@@ -208,6 +215,8 @@ std::string write_onnx_message(const Module& module, const WeightSink& sink) {
     for (const Attribute& attribute : function->defaults) {
       write_attribute(attribute, *written.add_attribute_proto(), sink);
     }
+    for (const Subgraph& inner : function->default_graphs)
+      write_subgraph(inner, *written.add_attribute_proto(), sink, nullptr);
     GraphWriter(function->body, sink).write(written);
   }
   require(proto.ByteSizeLong() <= std::numeric_limits<int>::max(),

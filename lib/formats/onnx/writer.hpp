@@ -15,4 +15,7 @@ inline constexpr int64_t kMaxInlineWeightBytes = (int64_t{2} << 30) - (int64_t{6
 void write_onnx(const Module& module, const Path& path,
                 int64_t inline_limit = kMaxInlineWeightBytes);
 
+/// By the path's extension: ONNX's own syntax as .onnxtxt, JSON as .json, or else protobuf's text.
+void write_onnx_text(const Module& module, const Path& path);
+
 }  // namespace onnxkit

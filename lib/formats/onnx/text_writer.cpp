@@ -1,0 +1,83 @@
+// Writing the text forms of ONNX.
+#include <google/protobuf/text_format.h>
+#include <google/protobuf/util/json_util.h>
+#include <onnx/defs/printer.h>
+
+#include <sstream>
+
+#include "core/cast.hpp"
+#include "core/text.hpp"
+#include "formats/onnx/messages.hpp"
+#include "formats/onnx/writer.hpp"
+
+namespace onnxkit {
+namespace {
+
+/// As the typed fields of a tensor hold them: narrow floats as their bits, and the narrowest
+/// packed.
+std::string elements_of(const Weight& weight) {
+  const DType dtype = weight.dtype();
+  Tensor numbers = weight.load();
+  const auto view_as = [&](DType other) {
+    const Bytes bytes = weight.bytes();
+    numbers = from_stored(other, {bytes.size() / static_cast<int64_t>(element_size(other))}, bytes);
+  };
+  if (bit_width(dtype) < 8 || kNarrowFloats.contains(dtype))
+    view_as(bit_width(dtype) == 16 ? DType::UInt16 : DType::UInt8);
+  if (kComplex.contains(dtype))
+    view_as(dtype == DType::Complex64 ? DType::Float32 : DType::Float64);
+  return "{" + join(to_vector<std::string>(numbers), ",") + "}";
+}
+
+/// libonnx's printer knows few element types, so it gets a mark in the place of each tensor's data.
+std::string in_onnx_syntax(const Module& module) {
+  constexpr std::string_view kMark = "[\"\x01\": \"";
+  std::vector<Weight> weights;
+  onnx::ModelProto proto;
+  restore(
+      write_onnx_message(module,
+                         [&](const Weight& weight) {
+                           weights.push_back(weight);
+                           return ExternalReference{{"\x01", std::to_string(weights.size() - 1)}};
+                         }),
+      proto);
+  std::ostringstream stream;
+  stream.imbue(std::locale::classic());
+  stream.precision(std::numeric_limits<float>::max_digits10);
+  stream << proto << '\n';
+  std::string text;
+  std::string_view rest = stream.view();
+  for (size_t at = rest.find(kMark); at != std::string_view::npos; at = rest.find(kMark)) {
+    const size_t number = std::stoul(std::string(rest.substr(at + kMark.size(), 16)));
+    text.append(rest.substr(0, at)).append(" ").append(elements_of(weights.at(number)));
+    rest.remove_prefix(rest.find(']', at) + 1);
+  }
+  text += rest;
+  try {
+    parse_text(text, proto);
+  } catch (const Error&) {
+    throw Error("ONNX's own syntax cannot hold this model; it has no subnormal numbers, for one",
+                "write a .textproto or .json file");
+  }
+  return text;
+}
+
+}  // namespace
+
+void write_onnx_text(const Module& module, const Path& path) {
+  const std::string extension = extension_of(path);
+  if (extension == ".onnxtxt") return write_file(path, in_onnx_syntax(module));
+  onnx::ModelProto proto;
+  restore(write_onnx_message(module), proto);
+  std::string text;
+  google::protobuf::util::JsonPrintOptions options;
+  options.add_whitespace = true;
+  options.preserve_proto_field_names = true;
+  const bool is_done = extension == ".json"
+                           ? google::protobuf::util::MessageToJsonString(proto, &text, options).ok()
+                           : google::protobuf::TextFormat::PrintToString(proto, &text);
+  require(is_done, "the model has a name that is not UTF-8, which text cannot hold");
+  write_file(path, text);
+}
+
+}  // namespace onnxkit
