@@ -8,6 +8,9 @@ namespace onnxkit {
 namespace {
 
 bool contradicts(const Type& declared, const Type& inferred) {
+  if (declared.dtype != DType::Undefined && inferred.dtype != DType::Undefined &&
+      (declared.dtype != inferred.dtype || declared.containers != inferred.containers))
+    return true;
   if (!declared.is_tensor() || !declared.shape || !inferred.shape) return false;
   return !std::ranges::equal(*declared.shape, *inferred.shape,
                              [](const Dim& a, const Dim& b) { return a == -1 || !differ(a, b); });
@@ -29,8 +32,11 @@ Spellings spellings_of(const Graph& top) {
 
 /// The inferred type, with the file's names for its sizes where it has some.
 Type merged(const Type& declared, const Type& inferred, const Spellings& spellings) {
-  if (inferred.dtype == DType::Undefined || !inferred.is_tensor() || !declared.is_tensor())
-    return declared;
+  if (inferred.dtype == DType::Undefined) return declared;
+  if (!inferred.is_tensor() || !declared.is_tensor())
+    return declared.dtype == inferred.dtype && declared.containers == inferred.containers
+               ? declared
+               : inferred;
   if (!inferred.shape) return {inferred.dtype, declared.shape};
   Type type = inferred;
   const bool keeps_names = declared.shape && !contradicts(declared, inferred);
@@ -58,6 +64,15 @@ Strings stale_shapes(Graph& graph) {
   for (size_t i = 0; i < graph.outputs.size(); ++i)
     check(graph.outputs[i].name, graph.outputs[i].declared.type, graph.results()[i]->type);
   return stale;
+}
+
+void forget_shapes(Graph& graph) {
+  for_each_graph(graph, [](Graph& inner) {
+    for (Edge& edge : inner.edges()) {
+      if (edge.producer != nullptr && edge.declared) edge.declared->type.shape.reset();
+    }
+    for (Output& output : inner.outputs) output.declared.type.shape.reset();
+  });
 }
 
 void declare_shapes(Graph& graph) {

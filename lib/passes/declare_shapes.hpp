@@ -11,4 +11,7 @@ Strings stale_shapes(Graph& graph);
 /// Replaces those notes with the facts.
 void declare_shapes(Graph& graph);
 
+/// Drops the shapes that the file declares for computed tensors, after a change has outdated them.
+void forget_shapes(Graph& graph);
+
 }  // namespace onnxkit

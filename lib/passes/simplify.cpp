@@ -4,7 +4,9 @@
 #include "core/text.hpp"
 #include "graph/edit.hpp"
 #include "graph/input_axes.hpp"
+#include "passes/definitions/define.hpp"
 #include "passes/fold.hpp"
+#include "passes/functions.hpp"
 #include "passes/rewrites.hpp"
 
 namespace onnxkit {
@@ -48,6 +50,24 @@ void remove_skipped(std::vector<Pass>& passes, const Strings& skip) {
   }
 }
 
+/// Rewrites and kernels take a Gemm for a product of matrices, which it need not be from opset 29
+/// on.
+void spell_out_general_products(Module& module, Assume assume) {
+  std::vector<Node*> nodes;
+  for_each_graph(*module.graph, [&](Graph& graph) {
+    for (Node& node : graph.nodes()) {
+      if (node.op == "Gemm" && node.opset >= 29 && node.input(0) != nullptr &&
+          rank_of(*node.input(0)) != 2)
+        nodes.push_back(&node);
+    }
+  });
+  for (Node* node : nodes) {
+    if (const auto function = define(*node, node->opset).function)
+      inline_call(module, *node, *function);
+  }
+  if (!nodes.empty()) infer_with_guards(module, assume);
+}
+
 Changes run_to_fixed_point(Module& module, const Simplification& options) {
   // Each round shortens some chain, and real models need a handful.
   constexpr int kMaxRounds = 32;
@@ -67,6 +87,7 @@ Changes run_to_fixed_point(Module& module, const Simplification& options) {
   bool changed = true;
   for (int round = 0; changed && round < kMaxRounds; ++round) {
     changed = false;
+    spell_out_general_products(module, assume);
     for (size_t i = 0; i < passes.size(); ++i) {
       const int64_t count = passes[i].run(module);
       if (progress) progress->advance(1);

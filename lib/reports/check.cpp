@@ -1,10 +1,11 @@
 #include "core/text.hpp"
-#include "formats/onnx/schema.hpp"
 #include "graph/weights.hpp"
 #include "passes/declare_shapes.hpp"
+#include "passes/facts.hpp"
 #include "passes/fixed_sizes.hpp"
 #include "passes/functions.hpp"
 #include "passes/infer.hpp"
+#include "passes/schema_checks.hpp"
 #include "passes/simplify.hpp"
 #include "passes/validate.hpp"
 #include "reports/json.hpp"
@@ -26,6 +27,7 @@ class Checker {
       });
     });
     check_weights(module);
+    attempt([&] { check_parameters(module); });
     attempt([&] { inline_functions(module); });
     attempt([&] {
       for (const Error& error : infer(module).problems) add(Verdict::Invalid, error);
@@ -39,8 +41,10 @@ class Checker {
     });
     for (const std::string& stale : stale_shapes(*module.graph))
       problems.push_back({.is_error = false,
-                          .message = "a shape in the file is stale: " + stale,
+                          .message = "a type or shape in the file is stale: " + stale,
                           .hint = "simplify replaces it"});
+    if (const auto doubt = doubt_about_opset(module))
+      add(Verdict::Doubtful, Error(*doubt, "update onnxkit"));
     try {
       require_supported(module);
     } catch (const Error& error) {
@@ -63,6 +67,20 @@ class Checker {
     } catch (const Error& error) {
       add(Verdict::Invalid, error);
     }
+  }
+
+  /// onnxkit may run such a node all the same, but other runtimes do not.
+  void check_parameters(Module& module) {
+    infer(module);
+    for_each_node(*module.graph, [&](const Node& node) {
+      const Schema* schema =
+          module.function_of(node) == nullptr ? schema_of(node.op, node.opset) : nullptr;
+      const auto why =
+          schema != nullptr && !is_doubtful(node) ? misfit(node, *schema) : std::nullopt;
+      if (why)
+        add(Verdict::Doubtful, Error(str("{}: {} in opset {}", describe(node), *why, node.opset),
+                                     "simplify repairs it, if another opset allows it"));
+    });
   }
 
   void check_weights(const Module& module) {
