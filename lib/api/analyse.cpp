@@ -2,6 +2,7 @@
 #include "api/state.hpp"
 #include "core/text.hpp"
 #include "drawing/drawing.hpp"
+#include "formats/model_file.hpp"
 #include "reports/reports.hpp"
 
 namespace onnxkit {
@@ -23,8 +24,10 @@ Report inspect_plan(const Model& model, const SessionOptions& options) {
 Report check(const Path& path, const InputSizes& sizes) {
   std::vector<Error> flaws;
   std::optional<Model> model;
+  Bytes file;
   try {
-    model = load_model(path, &flaws);
+    file = read_model_file(path);
+    model = load_model(file, path, &flaws);
   } catch (const Error& error) {
     flaws.push_back(error);
   }
@@ -35,6 +38,10 @@ Report check(const Path& path, const InputSizes& sizes) {
   if (model)
     std::ranges::copy(problems_of(model->with_sizes(sizes).state().module.clone()),
                       std::back_inserter(problems));
+  // A second opinion, for what onnxkit's reader takes in its stride.
+  if (const auto complaint = problems.empty() ? complaint_about(file) : std::nullopt)
+    problems.push_back({false, "ONNX's checker refuses the file: " + *complaint,
+                        "simplify writes it anew, which mends most such faults"});
   return report_problems(problems);
 }
 

@@ -1,24 +1,18 @@
-#include "api/state.hpp"
+#include "api/written_models.hpp"
 #include "core/cast.hpp"
 #include "core/text.hpp"
 #include "formats/archives.hpp"
-#include "formats/okm.hpp"
-#include "formats/onnx/opset.hpp"
-#include "formats/onnx/writer.hpp"
 #include "graph/edit.hpp"
 #include "graph/input_axes.hpp"
 #include "graph/weights.hpp"
 #include "lowering/widen_halves.hpp"
 #include "passes/declare_shapes.hpp"
-#include "passes/extract.hpp"
 #include "passes/fixed_sizes.hpp"
 #include "passes/functions.hpp"
-#include "passes/input_sizes.hpp"
-#include "passes/opsets/raise.hpp"
 #include "passes/private_operators/standardise.hpp"
+#include "passes/repair.hpp"
 #include "passes/simplify.hpp"
 #include "passes/storage.hpp"
-#include "passes/validate.hpp"
 #include "reports/json.hpp"
 #include "reports/reports.hpp"
 #include "reports/table.hpp"
@@ -28,34 +22,10 @@
 namespace onnxkit {
 namespace {
 
-int64_t count_nodes(const Module& module) {
-  int64_t count = 0;
-  for_each_node(*module.graph, [&](const Node&) { ++count; });
-  for (const auto& function : module.functions)
-    for_each_node(function->body, [&](const Node&) { ++count; });
-  return count;
-}
-
 /// A file's size with that of its external data, which the weights stand in for.
 int64_t size_on_disk(int64_t file_bytes, const Module& module, bool is_native) {
   return is_native || file_bytes >= weight_bytes(module) / 2 ? file_bytes
                                                              : file_bytes + weight_bytes(module);
-}
-
-void write_model(const Module& module, const Path& path) {
-  if (extension_of(path) == ".okm") return write_okm(module, path);
-  note_assumptions(*module.graph);
-  write_onnx(module, path);
-}
-
-/// Infers the module. A fault that only comes of taking sizes of one name as equal is none.
-void require_valid(Module& module) {
-  if (infer(module).problems.empty()) return;
-  Module apart = module.clone();
-  for (const auto& [name, places] : axes_by_name(*apart.graph)) {
-    if (places.size() > 1) name_apart(*apart.graph, places);
-  }
-  infer(apart).require_valid();
 }
 
 /// One run of simplify or convert.
@@ -72,7 +42,7 @@ class Rewrite {
     for (const FixedSize& size : sizes_fixed_inside(module))
       note("{}; if it is a batch size, --input-shape with a name there opens it", size);
     if (const Strings stale = stale_shapes(*module.graph); !stale.empty()) {
-      warn("replacing {} in the file; for one, {}", plural(std::ssize(stale), "stale shape"),
+      warn("replacing {} in the file; for one, {}", plural(std::ssize(stale), "stale declaration"),
            stale.front());
     }
   }
@@ -83,6 +53,7 @@ class Rewrite {
   void simplify(const Strings& skip) {
     // Only the model's own functions: ONNX's are operators that every runtime has.
     inline_functions(module, Inlining::Local);
+    repair(module);
     const Module before = module.clone();
     changes_ = onnxkit::simplify(module, {.keeps_origins = is_native(), .skip = skip});
     const bool trusts_names = !is_native() && try_trusting_names(before, skip);
@@ -106,12 +77,12 @@ class Rewrite {
     if (why && !verifier.excuse_as_noise()) fail("{} changes the result: {}", step, *why);
   }
 
-  Report write() {
+  Report write(bool with_external_data = false) {
     const Path& path = path_;
 
     Json fields = {{"output", path.string()}};
     const std::string verdict = describe_verdict(verifier.conclude(), fields);
-    write_model(module, path);
+    write_model(module, path, with_external_data);
     const Model::State& source = model_.state();
     std::error_code error;
     const auto written = static_cast<int64_t>(std::filesystem::file_size(path, error));
@@ -164,13 +135,6 @@ std::string operator_changes(const Module& before, const Module& after) {
   return counts.empty() ? "" : table.text() + "\n";
 }
 
-void require_model_path(const Path& path, std::string_view others = " or") {
-  const std::string extension = extension_of(path);
-  if (extension != ".onnx" && extension != ".okm")
-    throw Error(str("the kind of output file {} is not known", file_label(path)),
-                str("name it .onnx{} .okm", others));
-}
-
 Report write_weights(const Model& model, const Path& path, std::optional<WeightStorage> storage) {
   if (storage >= WeightStorage::Int8)
     throw Error("integer weights need their scales, which a file of weights alone has no place for",
@@ -178,6 +142,7 @@ Report write_weights(const Model& model, const Path& path, std::optional<WeightS
   const DType narrow = storage == WeightStorage::F16 ? DType::Float16 : DType::BFloat16;
   NamedWeights weights;
   std::set<std::string> taken;
+  if (extension_of(path) != ".npz") taken.emplace(kSafetensorsMetadata);
   for_each_weight(model.state().module, [&](const std::string& name, const Weight& weight) {
     std::string unique = name;
     for (int suffix = 2; !taken.insert(unique).second; ++suffix)
@@ -197,31 +162,8 @@ Report write_weights(const Model& model, const Path& path, std::optional<WeightS
                      {{"output", path.string()}, {"weights", weights.size()}});
 }
 
-void convert_with_libonnx(Module& module, int64_t opset) {
-  infer(module);
-  declare_shapes(*module.graph);
-  const Guards guards = module.graph->guards;
-  if (describe_guards(*module.graph).size() > guards.size())
-    throw Error("the opset of a .okm file that has guards in its subgraphs cannot change",
-                "convert the original model");
-  module = convert_opset(module, opset);
-  module.graph->guards = guards;
-  name_input_sizes(*module.graph);
-}
-
 void change_opset(Rewrite& rewrite, int64_t opset) {
-  require_known_opset(opset);
-  Module& module = rewrite.module;
-  inline_functions(module, Inlining::Local);
-  const int64_t current = module.opsets.try_emplace("", opset).first->second;
-  if (opset < current) {
-    convert_with_libonnx(module, opset);
-  } else {
-    if (current < kOldestRaisedOpset)
-      convert_with_libonnx(module, std::min(opset, kOldestRaisedOpset));
-    raise_opset(module, opset);
-  }
-  check_schemas(module);
+  move_to_opset(rewrite.module, opset);
   rewrite.require_same("converting the opset");
 }
 
@@ -243,6 +185,11 @@ void make_standard(Rewrite& rewrite, int64_t wanted_opset) {
 void convert_graph(Rewrite& rewrite, const ConvertOptions& options, bool is_native) {
   Module& module = rewrite.module;
   if (options.standard) make_standard(rewrite, options.opset);
+  // Older opsets want constants where exporters often compute them.
+  const auto own = module.opsets.find("");
+  if (options.simplify && options.opset != 0 && own != module.opsets.end() &&
+      options.opset < own->second)
+    rewrite.simplify({"compounds"});
   if (options.opset != 0) change_opset(rewrite, options.opset);
   // Expanding ONNX's functions now spares each later run the set-up of their registry.
   if (is_native) inline_functions(module, Inlining::Storable);
@@ -292,7 +239,8 @@ Report convert(const Model& model, const Path& path, const ConvertOptions& optio
   const std::string extension = extension_of(path);
   if (extension == ".safetensors" || extension == ".npz")
     return in_model(model, [&] { return write_weights(model, path, options.weights); });
-  require_model_path(path, ", .safetensors, .npz or");
+  require_model_path(path, ", or .safetensors or .npz for the weights alone");
+  require(!options.external_data || extension == ".onnx", "only a .onnx file has external data");
   const auto encoding =
       options.weights ? std::optional(static_cast<Encoding>(*options.weights)) : std::nullopt;
   const bool lossy = encoding > Encoding::Float32;
@@ -306,35 +254,8 @@ Report convert(const Model& model, const Path& path, const ConvertOptions& optio
       narrow_weights(rewrite.module, *encoding);
     }
     if (lossy) rewrite.verifier.measure(rewrite.module, options.min_cosine);
-    return rewrite.write();
+    return rewrite.write(options.external_data);
   });
-}
-
-Report extract(const Model& model, const Path& path, const Strings& from, const Strings& to) {
-  require_model_path(path);
-  Module module = in_model(model, [&] {
-    Module part = checked_module(model);
-    extract(part, from, to);
-    return part;
-  });
-  write_model(module, path);
-  Table table("lll");
-  Json inputs = Json::array();
-  Json outputs = Json::array();
-  for (const Edge* input : module.graph->inputs) {
-    table.add({inputs.empty() ? "Inputs" : "", input->name, to_string(input->type)});
-    inputs.emplace_back(describe_value(input->name, input->type));
-  }
-  for (const Output& output : module.graph->outputs) {
-    table.add({outputs.empty() ? "Outputs" : "", output.name, to_string(output.declared.type)});
-    outputs.emplace_back(describe_value(output.name, output.declared.type));
-  }
-  return make_report(
-      str("Wrote {}: {}\n{}", file_label(path), plural(count_nodes(module), "node"), table.text()),
-      {{"output", path.string()},
-       {"nodes", count_nodes(module)},
-       {"inputs", inputs},
-       {"outputs", outputs}});
 }
 
 }  // namespace onnxkit

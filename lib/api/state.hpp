@@ -20,8 +20,9 @@ struct Model::State {
   bool is_checked = is_native;
 };
 
-/// Model::load, with `flaws` as for `read_onnx`.
-Model load_model(const Path& path, std::vector<Error>* flaws);
+/// The two halves of Model::load, with `flaws` as for `read_onnx`.
+Model load_model(const Bytes& file, const Path& path, std::vector<Error>* flaws);
+Bytes read_model_file(const Path& path);
 
 /// The public `read_inputs`, without its note of where each unnamed file goes.
 std::vector<NamedValue> read_numbered_inputs(const Model& model, const Strings& files);

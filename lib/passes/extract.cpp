@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "core/text.hpp"
+#include "graph/copy.hpp"
 #include "graph/edit.hpp"
 #include "graph/input_axes.hpp"
 #include "passes/declare_shapes.hpp"
@@ -63,6 +64,38 @@ Type as_input_type(const Edge& edge, std::map<std::string, Dim>& names) {
   return type;
 }
 
+bool has_tensor(const Graph& graph, const std::string& name) {
+  return std::ranges::any_of(graph.edges(), [&](const Edge& edge) {
+    return edge.name == name && (edge.producer != nullptr || edge.constant);
+  });
+}
+
+/// If the tensor lies in a branch of an If, that branch takes the If's place.
+void bring_to_the_top(Graph& top, const std::string& name) {
+  while (!has_tensor(top, name) && std::ranges::count(top.inputs, name, &Edge::name) == 0) {
+    std::vector<std::pair<Node*, const Subgraph*>> owners;
+    for (Node& node : top.nodes()) {
+      for (const Subgraph& inner : node.subgraphs) {
+        if (std::ranges::any_of(all_graphs(*inner.graph),
+                                [&](const Graph* graph) { return has_tensor(*graph, name); }))
+          owners.emplace_back(&node, &inner);
+      }
+    }
+    if (owners.empty() || std::ranges::count(top.outputs, name, &Output::name) > 0) return;
+    require(owners.size() == 1, "{} subgraphs have a tensor {}", owners.size(), quote(name));
+    const auto [node, branch] = owners[0];
+    require(node->op == "If", "{} is in the body of {}, and so has a value for each turn",
+            quote(name), describe(*node));
+    note("{} is in the {} of {}, which the result takes whatever the condition", quote(name),
+         printable(branch->name), describe(*node));
+    const std::vector<Edge*> results = splice_graph(*branch->graph, {}, *node);
+    require(results.size() == node->outputs().size(), "{} has other outputs than its branch",
+            describe(*node));
+    for (size_t i = 0; i < results.size(); ++i) replace_uses(node->output(i), *results[i]);
+    top.erase(*node);
+  }
+}
+
 }  // namespace
 
 Edge& tensor_named(Graph& graph, const std::string& name) {
@@ -89,6 +122,9 @@ void select_outputs(Graph& graph, const Strings& names) {
 
 void extract(Module& module, const Strings& from, const Strings& to) {
   Graph& graph = *module.graph;
+  for (const Strings& tensors : {from, to}) {
+    for (const std::string& name : tensors) bring_to_the_top(graph, name);
+  }
   infer(module);
   if (!to.empty()) select_outputs(graph, to);
   std::vector<Edge*> cut;

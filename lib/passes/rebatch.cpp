@@ -5,6 +5,7 @@
 #include "core/strided.hpp"
 #include "core/text.hpp"
 #include "ops/axes.hpp"
+#include "passes/declare_shapes.hpp"
 #include "passes/infer.hpp"
 #include "passes/pattern.hpp"
 #include "passes/simplify.hpp"
@@ -130,15 +131,6 @@ class Rebatcher {
   std::string name_;
 };
 
-void forget_notes(Graph& graph) {
-  for_each_graph(graph, [](Graph& inner) {
-    for (Edge& edge : inner.edges()) {
-      if (edge.producer != nullptr && edge.declared) edge.declared->type.shape.reset();
-    }
-    for (Output& output : inner.outputs) output.declared.type.shape.reset();
-  });
-}
-
 }  // namespace
 
 void open_batch(Module& module, int64_t old_size, const std::string& name,
@@ -154,7 +146,7 @@ void open_batch(Module& module, int64_t old_size, const std::string& name,
     if (source == nullptr) source = input;
   }
   require(source != nullptr, "no input has a batch of {}", old_size);
-  forget_notes(graph);
+  forget_shapes(graph);
   Rebatcher rebatcher(*source, old_size, name);
   for (Node& node : graph.nodes()) {
     with_context(

@@ -96,4 +96,6 @@ def test_shells_complete_commands_flags_and_choices(script):
     }.items():
         variables = os.environ | {"HOME": os.getcwd(), "TERM": "xterm"}
         command = [shell, "-c", script(line)]
-        assert subprocess.check_output(command, text=True, env=variables, timeout=60).split() == [word]
+        assert subprocess.check_output(command, text=True, env=variables, timeout=60).split() == [
+            word
+        ]

@@ -14,7 +14,7 @@ Command simplify_command() {
           "Write a smaller, equivalent graph in standard ONNX",
           "Folds constants and shape arithmetic, removes what does nothing and merges what belongs "
           "together. The model runs before and after, and a mismatch writes nothing. --input-shape "
-          "and --dim rewrite the model, and can change a fixed batch size.",
+          "and --dim rewrite the model, and can change a fixed size.",
           "onnxkit simplify model.onnx -o small.onnx --dim batch=1",
           s->model.flags() +
               Flags{{"-o,--output", "FILE", "The file to write", &s->output, {}, true},

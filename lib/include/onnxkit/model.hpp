@@ -38,7 +38,7 @@ class ONNXKIT_API Model {
   /// Reads an ONNX or .okm file, recognised by its content. "-" is standard input.
   static Model load(const std::filesystem::path& path);
 
-  /// The model with open sizes fixed, or with a fixed batch size changed or opened. `simplify` and
+  /// The model with open sizes fixed, or with fixed ones changed or opened. `simplify` and
   /// `convert` verify a changed batch size; nothing else does.
   Model with_sizes(const InputSizes& sizes) const;
 

@@ -47,9 +47,12 @@ struct ConvertOptions {
   /// Spell out private operators in ai.onnx. If that takes a newer version and `opset` is 0, the
   /// model moves up to it.
   bool standard = false;
+  /// Put the weights of a .onnx file in PATH.data, however small they are in all.
+  bool external_data = false;
 };
 
-/// By the path's extension: .okm, .onnx, or the weights alone as .safetensors or .npz.
+/// By the path's extension: .okm, .onnx, ONNX as text in .onnxtxt, .json or .textproto, or the
+/// weights alone as .safetensors or .npz.
 ONNXKIT_API Report convert(const Model& model, const std::filesystem::path& path,
                            const ConvertOptions& options = {});
 
