@@ -91,6 +91,14 @@ void infer_loop(Inference& in) {
   std::vector<Type> types = {{DType::Int64, Dims{}}, {DType::Bool}};
   for (size_t i = 0; i < carried; ++i) types.push_back(in.type(2 + i));
   const std::vector<Fact> results = infer_turns(in, types, 2, carried, 1);
+  // A value may start as an optional and come round plain. ONNX gives the result the latter type.
+  for (size_t i = 0; i < carried; ++i) {
+    const Type& turned = results[1 + i].type;
+    Type& type = in.outputs[i].type;
+    if (type.is(Type::Container::Optional) && turned != Type{} &&
+        !turned.is(Type::Container::Optional))
+      type = type.element();
+  }
   const Dim turns = Dim::unknown();
   for (size_t i = carried; i < in.outputs.size(); ++i)
     in.outputs[i].type = stacked_type(results[1 + i].type, 0, turns);
