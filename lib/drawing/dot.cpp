@@ -5,9 +5,9 @@
 #include "core/text.hpp"
 #include "drawing/dot_text.hpp"
 #include "drawing/drawing.hpp"
+#include "drawing/outline.hpp"
 #include "drawing/repeats.hpp"
 #include "graph/edit.hpp"
-#include "ops/table.hpp"
 #include "passes/infer.hpp"
 #include "reports/wording.hpp"
 
@@ -35,35 +35,31 @@ class Picture {
   node [fontname="Helvetica", fontsize=11, shape=box, style="rounded,filled", color="#5f6368", penwidth=0.6, height=0.3, margin="0.12,0.05"];
   edge [fontname="Helvetica", fontsize=8, color="#5f6368", fontcolor="#5f6368", arrowsize=0.6];
 )";
-    if (!options.expand) find_fixed(top);
+    if (!options.expand)
+      inner_ = InnerValues(top, [&](const Node& node) {
+        return !options.around.empty() && label_of(node) == options.around;
+      });
     if (!options.around.empty()) find_neighbourhood(top);
-    draw(top, "");
   }
+
+  void draw(const Graph& top) { draw(top, ""); }
+
+  /// The groups of `view`, opened as far as fits.
+  void draw_overview(const Graph& top) {
+    constexpr size_t kMostBoxes = 150;
+    const Outline outline(top, inner_);
+    draw_inside(outline.root(), outline.overview(kMostBoxes));
+    for (const Box& box : outline.boxes()) {
+      for (const Edge* value : values_read_by(box)) add_arrow(*value, ids_.at(key_of(box)));
+    }
+  }
+
+  int64_t boxes() const { return boxes_; }
 
   std::string text() const { return text_ + arrows_ + "}\n"; }
 
  private:
-  /// What follows from weights and shapes alone is written inside the node that reads it.
-  void find_fixed(const Graph& top) {
-    for_each_node(top, [&](const Node& node) {
-      const Operator* op = find_operator(node);
-      const bool from_fixed = std::ranges::all_of(
-          node.dependencies(), [&](const Edge* edge) { return is_inside(*edge); });
-      const bool is_result = std::ranges::any_of(node.outputs(), [&](const Edge* edge) {
-        return std::ranges::any_of(edge->readers, [&](const Node* reader) {
-          return reader->op.empty() && &reader->graph() == &node.graph();
-        });
-      });
-      const bool is_asked_for = !options_.around.empty() && label_of(node) == options_.around;
-      if (op != nullptr && !is_result && !is_asked_for && !op->is(Random) &&
-          (op->is(Static) || from_fixed))
-        hidden_.insert(&node);
-    });
-  }
-
-  bool is_inside(const Edge& edge) const {
-    return edge.is_initializer() || edge.default_value || hidden_.contains(edge.producer);
-  }
+  bool is_inside(const Edge& edge) const { return inner_.has(edge); }
 
   void find_neighbourhood(const Graph& top) {
     Nodes ring;
@@ -78,11 +74,11 @@ class Picture {
       throw Error(str("the model has no node {}", quote(options_.around)),
                   did_you_mean(options_.around, names));
     centre_ = ring.front();
-    hidden_.erase(centre_);
+    inner_.show(centre_);
     near_.insert(ring.begin(), ring.end());
     for (int step = 0; step < options_.radius && !ring.empty(); ++step) {
       const auto reach = [&](const Node* other) {
-        if (other != nullptr && !hidden_.contains(other) && near_.insert(other).second)
+        if (other != nullptr && !inner_.has(other) && near_.insert(other).second)
           ring.push_back(other);
       };
       for (const Node* node : std::exchange(ring, {})) {
@@ -194,8 +190,7 @@ class Picture {
   /// `owner` is the box of the node whose subgraph this is.
   void draw(const Graph& graph, const std::string& owner) {
     const auto is_shown = [&](const Node* node) {
-      return !hidden_.contains(node) &&
-             (centre_ == nullptr || near_.contains(node) || !owner.empty());
+      return !inner_.has(node) && (centre_ == nullptr || near_.contains(node) || !owner.empty());
     };
     for (const Edge* input : graph.inputs) {
       if (!is_inside(*input) &&
@@ -224,6 +219,30 @@ class Picture {
     }
   }
 
+  static const void* key_of(const Box& box) {
+    if (box.node != nullptr) return box.node;
+    return box.kind == Box::Input ? static_cast<const void*>(box.value) : &box;
+  }
+
+  void draw_inside(const Box& outer, const std::unordered_set<const Box*>& open) {
+    for (const Box* box : outer.children) {
+      std::string id;
+      if (box->value != nullptr) {
+        id = add_port(box->name, box->value->type);
+      } else if (box->node != nullptr) {
+        id =
+            add_box(node_attributes(*box->node, [&](const Edge& edge) { return is_inside(edge); }));
+      } else if (!open.contains(box)) {
+        id = add_box(box_attributes(box->title, {contents_of(*box)}, "#dde6f3"));
+      }
+      for_each_box(*box, [&](const Box& inside) { ids_[key_of(inside)] = id; });
+      if (!open.contains(box)) continue;
+      open_cluster(box->node != nullptr ? box->name : box->title, "#f6f8fa");
+      draw_inside(*box, open);
+      text_ += "  }\n";
+    }
+  }
+
   bool encloses_centre(const Node& node) const {
     bool found = false;
     for (const Subgraph& inner : node.subgraphs)
@@ -232,7 +251,8 @@ class Picture {
   }
 
   const DrawOptions& options_;
-  std::unordered_set<const Node*> hidden_, near_;
+  InnerValues inner_;
+  std::unordered_set<const Node*> near_;
   const Node* centre_ = nullptr;
   /// The box of each node and each input.
   std::unordered_map<const void*, std::string> ids_;
@@ -247,7 +267,16 @@ class Picture {
 std::string draw_module(Module module, const DrawOptions& options) {
   infer(module);
   if (!options.expand) skip_identities(*module.graph);
-  return Picture(*module.graph, options).text();
+  constexpr int64_t kMostBoxes = 300;
+  Picture whole(*module.graph, options);
+  whole.draw(*module.graph);
+  if (whole.boxes() <= kMostBoxes || options.expand || options.depth > 0 || !options.around.empty())
+    return whole.text();
+  note("drawing groups in place of {} boxes; view can open them, and --expand draws all",
+       with_commas(whole.boxes()));
+  Picture overview(*module.graph, options);
+  overview.draw_overview(*module.graph);
+  return overview.text();
 }
 
 }  // namespace onnxkit

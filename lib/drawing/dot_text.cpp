@@ -16,9 +16,9 @@ std::string_view colour_of(const Node& node) {
       {"pooling", "#a8e0dc"},      {"resampling", "#a8e0dc"},  {"reduction", "#a8e0dc"},
       {"arithmetic", "#fbe7a6"},   {"logic", "#fbe7a6"},       {"indexing", "#e6d3bd"},
       {"quantisation", "#f5bcd9"}, {"control flow", "#f2a6a6"}};
-  const Operator* op = find_operator(node.op);
-  if (op == nullptr) return "#ffffff";
-  return colours.contains(op->family) ? colours.at(op->family) : "#e4e7eb";
+  const std::string_view family = family_of(node);
+  if (family.empty()) return "#ffffff";
+  return colours.contains(family) ? colours.at(family) : "#e4e7eb";
 }
 
 std::string describe_inside(const Edge& edge) {
@@ -65,7 +65,27 @@ std::string box_attributes(const std::string& title, const Strings& lines,
   return str(R"(label=<{}>, fillcolor="{}")", label, colour);
 }
 
-std::string node_attributes(const Node& node, FunctionRef<bool(const Edge&)> is_inside) {
+std::string_view family_of(const Node& node) {
+  if (const Operator* op = find_operator(node.op)) return op->family;
+  // Functions and private operators mostly say it in their names.
+  constexpr auto kWords =
+      std::to_array<std::pair<const char*, const char*>>({{"Attention", "attention"},
+                                                          {"Rotary", "attention"},
+                                                          {"Norm", "normalisation"},
+                                                          {"Conv", "convolution"},
+                                                          {"MatMul", "matrix"},
+                                                          {"Gemm", "matrix"},
+                                                          {"LSTM", "recurrent"},
+                                                          {"Gelu", "activation"},
+                                                          {"GLU", "activation"},
+                                                          {"Pool", "pooling"},
+                                                          {"Gather", "indexing"}});
+  const auto* const found = std::ranges::find_if(
+      kWords, [&](const auto& word) { return node.op.find(word.first) != std::string::npos; });
+  return found != kWords.end() ? found->second : "";
+}
+
+Strings node_lines(const Node& node, FunctionRef<bool(const Edge&)> is_inside) {
   constexpr size_t kMostLines = 6;
   constexpr size_t kLineLength = 32;
   Strings lines;
@@ -82,10 +102,18 @@ std::string node_attributes(const Node& node, FunctionRef<bool(const Edge&)> is_
   }
   for (const Attribute& attribute : node.attributes) {
     if (is_default(node, attribute) || attribute.name == "epsilon") continue;
-    add(attribute.name == "to" && node.op == "Cast" ? str("to {}", node.output().type.dtype)
-                                                    : attribute.name + "=" + describe(attribute));
+    add(attribute.name == "to" && node.op == "Cast" && !node.outputs().empty()
+            ? str("to {}", node.output().type.dtype)
+            : attribute.name + "=" + describe(attribute));
   }
   if (lines.size() > kMostLines) lines.resize(kMostLines, "…");
+  return lines;
+}
+
+std::string node_attributes(const Node& node, FunctionRef<bool(const Edge&)> is_inside) {
+  constexpr size_t kLongestName = 40;
+  Strings lines = node_lines(node, is_inside);
+  lines.insert(lines.begin(), shortened(label_of(node), kLongestName));
   if (is_shape_arithmetic(node))
     return str(R"({}, tooltip="{}", fontcolor="#9aa0a6", color="#d0d4d9")",
                box_attributes(node.op, lines, "#fafafa"), tooltip_of(node));

@@ -11,7 +11,13 @@ std::string markup(std::string_view text);
 /// The attributes of a box with a bold title and smaller lines under it.
 std::string box_attributes(const std::string& title, const Strings& lines, std::string_view colour);
 
-/// A node's box, with its attributes and with the inputs for which `is_inside` holds.
+/// The family of the node's operator, which gives it its colour; empty if it has none.
+std::string_view family_of(const Node& node);
+
+/// Its attributes, and the inputs for which `is_inside` holds.
+Strings node_lines(const Node& node, FunctionRef<bool(const Edge&)> is_inside);
+
+/// A node's box, with its name and those lines.
 std::string node_attributes(const Node& node, FunctionRef<bool(const Edge&)> is_inside);
 
 /// Whether the node only computes with sizes.

@@ -9,7 +9,7 @@ namespace onnxkit {
 /// The graph in Graphviz's DOT language.
 std::string draw_module(Module module, const DrawOptions& options);
 
-/// Runs Graphviz on the text. `format` is "svg", "png" or "pdf".
+/// Runs Graphviz on the text. `format` is "svg", "png", "pdf" or "plain".
 std::string render(const std::string& dot, const std::string& format);
 
 }  // namespace onnxkit

@@ -47,9 +47,8 @@ std::string render(const std::string& dot, const std::string& format) {
       posix_spawnp(&child, program.c_str(), &actions, nullptr, arguments.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
-    throw Error(
-        "drawing a picture needs Graphviz's dot, which is not on the PATH",
-        "install it with your package manager (apt install graphviz), or write a .dot file");
+    throw Error("laying a graph out needs Graphviz's dot, which is not on the PATH",
+                "install it with your package manager (apt install graphviz)");
   }
   int status = -1;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {

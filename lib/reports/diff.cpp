@@ -19,6 +19,8 @@ class Differ {
     std::string change, kind, name, detail;
   };
   std::vector<Change> changes;
+  /// Of the second model's nodes.
+  Marks marks;
 
   void compare(const Module& a, const Module& b, const Pairing& pairing) {
     const auto versions = [](const Module& module) {
@@ -84,16 +86,19 @@ class Differ {
     for (const Node& node : a.nodes()) {
       if (node.op == "Constant") continue;
       if (const Node* twin = pairing.twin(node)) {
+        const size_t before = changes.size();
         compare(node, *twin, pairing);
+        mark_changed(*twin, before);
       } else {
         changes.push_back(
             {.change = "removed", .kind = "node", .name = label_of(node), .detail = node.op});
       }
     }
     for (const Node& node : b.nodes()) {
-      if (node.op != "Constant" && pairing.twin(node) == nullptr)
-        changes.push_back(
-            {.change = "added", .kind = "node", .name = label_of(node), .detail = node.op});
+      if (node.op == "Constant" || pairing.twin(node) != nullptr) continue;
+      changes.push_back(
+          {.change = "added", .kind = "node", .name = label_of(node), .detail = node.op});
+      marks[label_of(node)].change = "added";
     }
     for (size_t i = 0; i < std::min(a.outputs.size(), b.outputs.size()); ++i) {
       if (const auto rewired = compare(a.results()[i], b.results()[i], pairing))
@@ -101,6 +106,17 @@ class Differ {
                            .kind = "output",
                            .name = a.outputs[i].name,
                            .detail = "comes from " + *rewired});
+    }
+  }
+
+  /// With the changes from `first` on.
+  void mark_changed(const Node& node, size_t first) {
+    for (const auto& [change, kind, name, detail] : std::span(changes).subspan(first)) {
+      Mark& mark = marks[label_of(node)];
+      mark.change = "changed";
+      mark.details.push_back(kind == "node" && change == "changed"
+                                 ? detail
+                                 : str("{} {} {}: {}", change, kind, name, detail));
     }
   }
 
@@ -159,15 +175,43 @@ class Differ {
   std::set<std::pair<const Edge*, const Edge*>> compared_;
 };
 
+/// The nodes that only `a` has go in behind the counterparts of their inputs.
+MarkedModule with_removed_nodes(const Graph& a, const Module& b, Marks marks) {
+  MarkedModule marked{b.clone(), std::move(marks)};
+  Graph& graph = *marked.module.graph;
+  const Pairing pairing(a, graph);
+  std::unordered_map<const Edge*, Edge*> copies;
+  const auto counterpart = [&](const Edge* edge) -> Edge* {
+    if (edge == nullptr) return nullptr;
+    if (const Edge* twin = pairing.twin(*edge); twin != nullptr && !copies.contains(edge))
+      return &graph.edges()[twin->index];
+    if (!copies.contains(edge))
+      static_cast<Fact&>(*(copies[edge] = &graph.add_edge(edge->name))) = *edge;
+    return copies[edge];
+  };
+  for (const Node& node : a.nodes()) {
+    if (node.op == "Constant" || pairing.twin(node) != nullptr) continue;
+    std::vector<Edge*> inputs;
+    std::ranges::transform(node.inputs(), std::back_inserter(inputs), counterpart);
+    Node& copy = graph.add_node(node.op, node.opset, inputs);
+    copy.name = label_of(node) + " (removed)";
+    copy.attributes = node.attributes;
+    for (const Edge* output : node.outputs()) copies[output] = &copy.add_output(output->name);
+    marked.marks[copy.name].change = "removed";
+  }
+  return marked;
+}
+
 }  // namespace
 
-Report diff_modules(Module a, Module b, const std::optional<Trial>& trial) {
+Report diff_modules(Module a, Module b, const std::optional<Trial>& trial, MarkedModule* marked) {
   constexpr size_t kMostOfAKind = 20;
   infer(a);
   infer(b);
   const Pairing pairing(*a.graph, *b.graph);
   Differ differ;
   differ.compare(a, b, pairing);
+  if (marked != nullptr) *marked = with_removed_nodes(*a.graph, b, differ.marks);
   Table table("llll");
   Json rows = Json::array();
   std::map<std::pair<std::string, std::string>, size_t> counts;
@@ -183,8 +227,9 @@ Report diff_modules(Module a, Module b, const std::optional<Trial>& trial) {
                                   : str("{}In all: {}.\n", table.text(), join(totals, ", "));
   Json fields = {{"same", nullptr}, {"differences", rows}};
   if (trial) text += "\n";
-  const bool same =
-      trial ? compare_runs(std::move(a), std::move(b), *trial, text, fields) : rows.empty();
+  const bool same = trial ? compare_runs(std::move(a), std::move(b), *trial, text, fields,
+                                         marked != nullptr ? &marked->marks : nullptr)
+                          : rows.empty();
   fields["same"] = same;
   return make_report(text, fields, same);
 }

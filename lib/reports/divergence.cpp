@@ -7,6 +7,7 @@
 #include "reports/culprits.hpp"
 #include "reports/json.hpp"
 #include "reports/pairing.hpp"
+#include "reports/wording.hpp"
 #include "verify/run_as_written.hpp"
 #include "verify/sample_inputs.hpp"
 
@@ -188,7 +189,8 @@ Round run_naming_file(Comparison& comparison, const Sample& sample) {
 
 }  // namespace
 
-bool compare_runs(Module a, Module b, const Trial& trial, std::string& text, Json& fields) {
+bool compare_runs(Module a, Module b, const Trial& trial, std::string& text, Json& fields,
+                  Marks* marks) {
   remove_dead_code(*a.graph);
   remove_dead_code(*b.graph);
   Comparison comparison(a, b, trial);
@@ -215,7 +217,14 @@ bool compare_runs(Module a, Module b, const Trial& trial, std::string& text, Jso
   } else {
     text += worst->verdicts + (worst->agrees ? "" : table + "\n");
   }
-  text += describe_blame(worst->agrees ? Blame{} : comparison.blame_for(*worst), fields);
+  const Blame found = worst->agrees && marks == nullptr ? Blame{} : comparison.blame_for(*worst);
+  text += describe_blame(worst->agrees ? Blame{} : found, fields);
+  for (const auto& [node, own_error, error] :
+       marks != nullptr ? found.pieces : std::vector<Blame::Measured>()) {
+    Mark& mark = (*marks)[label_of(*node)];
+    mark.own_error = std::max(mark.own_error.value_or(0), own_error);
+    mark.error = std::max(mark.error.value_or(0), error);
+  }
   if (is_seeded) text += "Seeded values stood in for inputs; real ones may give other results.\n";
   return worst->agrees;
 }

@@ -3,6 +3,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "onnxkit/report.hpp"
+#include "reports/marks.hpp"
 #include "runtime/executor.hpp"
 #include "verify/samples.hpp"
 
@@ -18,8 +19,8 @@ struct Trial {
 };
 
 /// Tells how well the outputs agree and, for the worst sample, which of b's nodes are at fault.
-/// Returns whether they agree on all samples.
+/// `marks`, if given, get the error of each. Returns whether they agree on all samples.
 bool compare_runs(Module a, Module b, const Trial& trial, std::string& text,
-                  nlohmann::ordered_json& fields);
+                  nlohmann::ordered_json& fields, Marks* marks);
 
 }  // namespace onnxkit

@@ -96,6 +96,13 @@ std::string summary_of(const std::vector<const Node*>& nodes) {
 
 }  // namespace
 
+std::optional<std::string> quantised_form(const Node& node, const Inferred& inferred) {
+  std::optional<Form> form = integer_form(node);
+  if (!form && inferred.macs.contains(&node)) form = float_form(node);
+  if (!form) return std::nullopt;
+  return str("{}{}{}", form->name, form->weights.empty() ? "" : ", ", form->weights);
+}
+
 Json describe_quantisation(const Graph& graph, const Inferred& inferred, Table& rows) {
   std::map<Form, int64_t> counts;
   std::vector<const Node*> others;

@@ -11,6 +11,9 @@ namespace onnxkit {
 /// JSON. For a model that is not quantised, it adds nothing and gives null.
 Json describe_quantisation(const Graph& graph, const Inferred& inferred, Table& rows);
 
+/// "QDQ, int8"; nothing for a node that is not quantised.
+std::optional<std::string> quantised_form(const Node& node, const Inferred& inferred);
+
 /// What a uint8 weight really holds, where an operator packs several numbers into each byte.
 struct PackedCodes {
   std::string type;

@@ -29,8 +29,15 @@ Report operator_report();
 /// The content of docs/operators.md.
 std::string operator_page();
 
-/// Without a trial, only structure and weights are compared.
-Report diff_modules(Module a, Module b, const std::optional<Trial>& trial);
+/// The second model with the nodes that it lacks put in, and what is the matter with each node.
+struct MarkedModule {
+  Module module;
+  Marks marks;
+};
+
+/// Without a trial, only structure and weights are compared. `marked` is filled in if it is given.
+Report diff_modules(Module a, Module b, const std::optional<Trial>& trial,
+                    MarkedModule* marked = nullptr);
 
 Report trace_non_finite(const Module& module, std::span<const NamedValue> inputs,
                         const Execution& execution);

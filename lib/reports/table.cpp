@@ -7,6 +7,7 @@
 #include "core/text.hpp"
 #include "core/unicode.hpp"
 #include "onnxkit/report.hpp"
+#include "reports/wording.hpp"
 
 namespace onnxkit {
 namespace {
@@ -20,25 +21,6 @@ std::string coloured(const std::string& text, char kind) {
   static const std::map<char, std::string_view> codes = {{'k', "1"}, {'n', "36"}, {'t', "32"}};
   if (!has_colour || text.empty() || !codes.contains(kind)) return text;
   return str("\033[{}m{}\033[0m", codes.at(kind), text);
-}
-
-/// Names differ at both ends, so it is the middle that goes.
-std::string shortened(const std::string& text, size_t width) {
-  if (display_width(text) <= width) return text;
-  const std::u32string codes = from_utf8(text);
-  std::string head;
-  std::string tail;
-  for (size_t first = 0, last = codes.size(), used = 1;;) {
-    const bool takes_last = codes.size() - last <= first;
-    const std::string next = to_utf8(takes_last ? codes[--last] : codes[first++]);
-    used += display_width(next);
-    if (used > width) return head + "…" + tail;
-    if (takes_last) {
-      tail.insert(0, next);
-    } else {
-      head += next;
-    }
-  }
 }
 
 }  // namespace

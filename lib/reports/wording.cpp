@@ -2,6 +2,7 @@
 
 #include "core/cast.hpp"
 #include "core/text.hpp"
+#include "core/unicode.hpp"
 
 namespace onnxkit {
 namespace {
@@ -47,6 +48,24 @@ Strings leading_parts(std::string_view name, char separator) {
 }
 
 }  // namespace
+
+std::string shortened(const std::string& text, size_t width) {
+  if (display_width(text) <= width) return text;
+  const std::u32string codes = from_utf8(text);
+  std::string head;
+  std::string tail;
+  for (size_t first = 0, last = codes.size(), used = 1;;) {
+    const bool takes_last = codes.size() - last <= first;
+    const std::string next = to_utf8(takes_last ? codes[--last] : codes[first++]);
+    used += display_width(next);
+    if (used > width) return head + "…" + tail;
+    if (takes_last) {
+      tail.insert(0, next);
+    } else {
+      head += next;
+    }
+  }
+}
 
 std::string label_of(const Node& node) {
   return node.name.empty() && !node.outputs().empty() ? node.output().name : node.name;

@@ -5,6 +5,9 @@
 
 namespace onnxkit {
 
+/// To at most this many columns. Names differ at both ends, so it is the middle that goes.
+std::string shortened(const std::string& text, size_t width);
+
 /// The node's name or, if it has none, its first output's.
 std::string label_of(const Node& node);
 
