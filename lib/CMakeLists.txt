@@ -26,6 +26,14 @@ set_source_files_properties(${operator_sources} PROPERTIES COMPILE_OPTIONS -fwra
 file(GLOB protobuf_sources CONFIGURE_DEPENDS formats/onnx/*.cpp)
 set_source_files_properties(${protobuf_sources} PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
 
+set(viewer ${PROJECT_SOURCE_DIR}/share/viewer)
+set(viewer_page ${CMAKE_CURRENT_BINARY_DIR}/viewer_page.hpp)
+file(GLOB viewer_files CONFIGURE_DEPENDS ${viewer}/*)
+add_custom_command(OUTPUT ${viewer_page} DEPENDS ${viewer_files}
+  COMMAND ${CMAKE_COMMAND} -DHEADER=${viewer_page} -P ${viewer}/embed.cmake)
+set_source_files_properties(drawing/page.cpp PROPERTIES
+  OBJECT_DEPENDS ${viewer_page} INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+
 # The tests link these objects, to reach what the shared library hides.
 add_library(onnxkit_objects OBJECT ${sources})
 target_include_directories(onnxkit_objects PUBLIC . include)

@@ -57,10 +57,11 @@ std::vector<double> parse_numbers(const std::string& text) {
 }  // namespace
 
 std::vector<Command> all_commands() {
-  return {inspect_command(),  check_command(),   dot_command(),      diff_command(),
-          simplify_command(), convert_command(), quantize_command(), extract_command(),
-          edit_command(),     merge_command(),   codegen_command(),  run_command(),
-          generate_command(), bench_command(),   test_command(),     ops_command()};
+  return {inspect_command(), check_command(),    view_command(),    dot_command(),
+          diff_command(),    simplify_command(), convert_command(), quantize_command(),
+          extract_command(), edit_command(),     merge_command(),   codegen_command(),
+          run_command(),     generate_command(), bench_command(),   test_command(),
+          ops_command()};
 }
 
 Flags CommonFlags::flags(const Command& command) {

@@ -134,5 +134,6 @@ Command quantize_command();
 Command run_command();
 Command simplify_command();
 Command test_command();
+Command view_command();
 
 }  // namespace onnxkit::cli

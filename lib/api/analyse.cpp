@@ -2,7 +2,9 @@
 #include "api/state.hpp"
 #include "core/text.hpp"
 #include "drawing/drawing.hpp"
+#include "drawing/page.hpp"
 #include "formats/model_file.hpp"
+#include "reports/json.hpp"
 #include "reports/reports.hpp"
 
 namespace onnxkit {
@@ -61,9 +63,11 @@ void draw(const Model& model, const Path& path, const DrawOptions& options) {
   write_file(path, render(draw(model, options), extension.substr(1)));
 }
 
-Report diff(const Model& a, const Model& b, const DiffOptions& options) {
+namespace {
+
+Report compare(const Model& a, const Model& b, const DiffOptions& options, MarkedModule* marked) {
   if (!options.run && options.each.empty())
-    return diff_modules(a.state().module.clone(), b.state().module.clone(), std::nullopt);
+    return diff_modules(a.state().module.clone(), b.state().module.clone(), std::nullopt, marked);
   Trial trial{.tolerances = options.tolerances};
   if (options.each.empty()) {
     trial.samples.push_back({.label = options.inputs.empty() ? "seeded inputs" : "the given inputs",
@@ -77,7 +81,30 @@ Report diff(const Model& a, const Model& b, const DiffOptions& options) {
     return options.session ? in_model(model, [&] { return checked_module(model); })
                            : model.state().module.clone();
   };
-  return diff_modules(module_of(a), module_of(b), trial);
+  return diff_modules(module_of(a), module_of(b), trial, marked);
+}
+
+}  // namespace
+
+Report diff(const Model& a, const Model& b, const DiffOptions& options) {
+  if (options.page.empty()) return compare(a, b, options, nullptr);
+  require_page_path(options.page);
+  MarkedModule marked;
+  Report report = compare(a, b, options, &marked);
+  PageSettings settings{.title = str("{} → {}", a.state().path.filename().string(),
+                                     b.state().path.filename().string()),
+                        .marks = std::move(marked.marks)};
+  const Json fields = Json::parse(report.json);
+  for (const Json& row : fields["differences"]) {
+    if (row["kind"] != "node" && row["kind"] != "weight")
+      settings.facts.emplace_back(
+          str("{} {}", row["change"].get<std::string>(), row["kind"].get<std::string>()),
+          str("{}: {}", row["name"].get<std::string>(), row["detail"].get<std::string>()));
+  }
+  if (fields.contains("samples"))
+    settings.facts.emplace_back("Outputs", report.ok ? "agree" : "differ");
+  write_file(options.page, page_of(std::move(marked.module), settings));
+  return report;
 }
 
 Report find_nan(const Model& model, const std::vector<NamedValue>& inputs,

@@ -33,6 +33,9 @@ Module checked_module(const Model& model);
 /// Tells of the guards of a graph that is written to a kind of file which has no place for them.
 void note_assumptions(const Graph& top);
 
+/// Refuses any name but an HTML file's.
+void require_page_path(const Path& path);
+
 Execution execution_for(const SessionOptions& options);
 
 /// Runs `work`, and puts the model's file in front of any error.

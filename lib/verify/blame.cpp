@@ -91,14 +91,14 @@ class Inquiry {
     return {};
   }
 
-  std::vector<Culprit> culprits() const {
-    std::vector<Culprit> found;
+  void find_culprits(Blame& blame) const {
+    std::vector<Culprit>& found = blame.culprits;
     Progress progress("blaming", kMostCulprits);
     for (const auto& [edge, value, error] : results_of_pieces()) {
-      if (found.size() == kMostCulprits || error == 0) break;
       const Piece piece = piece_before(*edge);
-      if (piece.inherits_overflow) continue;
       const Match& match = matches_.at(edge);
+      blame.pieces.push_back({piece.worker(), piece.inherits_overflow ? 0 : error, *match.error});
+      if (found.size() == kMostCulprits || error == 0 || piece.inherits_overflow) continue;
       found.push_back(
           {.node = piece.worker(),
            .nodes = std::ssize(piece.nodes),
@@ -110,11 +110,10 @@ class Inquiry {
            .expected = Statistics(match.expected.tensor())});
       progress.advance(1);
     }
-    if (found.empty()) return found;
+    if (found.empty()) return;
     // A mask that went from -1e38 to -1e4 is far off, and changes nothing.
     const double worst = std::ranges::max(found, {}, &Culprit::output_error).output_error;
     std::erase_if(found, [&](const Culprit& c) { return c.output_error < kNegligible * worst; });
-    return found;
   }
 
  private:
@@ -238,7 +237,7 @@ Blame blame(const Probe& original, const Probe& converted, const Counterparts& m
             const Tolerances& tolerances) {
   const Inquiry inquiry(original, converted, matches);
   Blame found = inquiry.first_divergence(tolerances);
-  found.culprits = inquiry.culprits();
+  inquiry.find_culprits(found);
   return found;
 }
 

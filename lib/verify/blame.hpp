@@ -30,6 +30,14 @@ struct Blame {
   std::optional<double> max_abs_there{};
   /// The few whose own errors are largest, in that order, but for those that do no harm.
   std::vector<Culprit> culprits{};
+
+  struct Measured {
+    const Node* node;
+    /// That of its piece, and that with all it inherits.
+    double own_error, error;
+  };
+  /// Each piece that has any error.
+  std::vector<Measured> pieces{};
 };
 
 /// The result points into the converted model. Neither model may have unused nodes.

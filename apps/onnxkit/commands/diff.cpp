@@ -6,7 +6,7 @@ namespace {
 
 struct State {
   ModelFlags a;
-  std::string b, each;
+  std::string b, each, page;
   InputFlags inputs;
   /// Empty until they are given, since without them the models run as written.
   SessionFlags kernels{.chosen = {}, .backend = "", .precision = ""};
@@ -27,6 +27,7 @@ Report compare(State& s) {
     s.options.shared_files = s.inputs.files;
     s.options.reading = s.inputs.options();
   }
+  s.options.page = s.page;
   return diff(a, Model::load(s.b).with_sizes(s.a.sizes()), s.options);
 }
 
@@ -45,6 +46,8 @@ Command diff_command() {
       Flags{{"A", "", "The first model", &s->a.path, {}, true},
             {"B", "", "The second model", &s->b, {}, true},
             {"--run", "", "Run both, and name the nodes that make them differ", &s->options.run},
+            {"-o,--output", "FILE", "Also show the differences on an HTML page, as view does",
+             &s->page},
             {"--each", "FOLDER", "Run both on every file in the folder", &s->each}} +
           s->kernels.kernel_flags() + s->a.size_flags() + tolerance_flags(s->options.tolerances) +
           s->inputs.flags("An input to run with, in place of seeded values"),

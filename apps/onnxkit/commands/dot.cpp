@@ -12,7 +12,8 @@ Command dot_command() {
   return {"dot",
           "Draw a model with Graphviz",
           "Prints Graphviz text. Weights and shape arithmetic go inside the node that uses them, "
-          "and a repeated block is drawn once, with its count.",
+          "and a repeated block is drawn once, with its count. A graph that would still have over "
+          "300 boxes is drawn in groups.",
           "onnxkit dot model.onnx | dot -Tsvg > model.svg",
           s->model.flags() +
               Flags{{"-o,--output", "FILE", "Render to a .svg, .png or .pdf file", &s->output},

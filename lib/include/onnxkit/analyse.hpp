@@ -58,6 +58,8 @@ struct DiffOptions {
   /// What goes with every file of that folder, and how all are read, as for `read_inputs`.
   std::vector<std::string> shared_files{};
   InputOptions reading{};
+  /// An HTML page to write, as `view` does, with the differences on it.
+  std::filesystem::path page{};
 };
 
 ONNXKIT_API Report diff(const Model& a, const Model& b, const DiffOptions& options = {});

@@ -1,0 +1,10 @@
+# Joins the viewer's files into one page, as a C++ header: cmake -DHEADER=FILE -P embed.cmake
+set(folder ${CMAKE_CURRENT_LIST_DIR})
+file(READ ${folder}/style.css style)
+foreach(name model elements geometry camera scene details search main)
+  file(READ ${folder}/${name}.js part)
+  string(APPEND script "${part}\n")
+endforeach()
+file(READ ${folder}/page.html page)
+string(CONFIGURE "${page}" page @ONLY)
+file(WRITE ${HEADER} "#include <string_view>\ninline constexpr std::string_view kViewerPage = R\"page(${page})page\";\n")
