@@ -27,6 +27,32 @@ Edge* merge_reshapes(const Match& m, Edge& x) {
                         : nullptr;
 }
 
+/// Whether a Transpose moves only axes of size 1, and so is a reshape.
+bool moves_no_element(const Node& transpose) {
+  const auto& shape = transpose.input(0)->type.shape;
+  if (!shape) return false;
+  Ints order = permutation_of(transpose, std::ssize(*shape));
+  std::erase_if(order, [&](int64_t axis) { return (*shape)[axis] == 1; });
+  return std::ranges::is_sorted(order);
+}
+
+/// `x` got leading axes of size 1 to meet `other`, and their `sum` loses them again.
+Edge* add_without_reshapes(const Match& m, Edge& x, Edge& other, const Edge& sum) {
+  if (!same_shape(x, m.result()) || !sum.type.shape || !other.type.shape) return nullptr;
+  const Dims& wide = *sum.type.shape;
+  const int64_t extra = rank_of(sum) - rank_of(x);
+  const Node& add = *sum.producer;
+  if (extra < 0 || std::count(wide.begin(), wide.begin() + extra, 1) < extra ||
+      !same_shape(*add.input(add.input(0) == &other ? 1 : 0), sum) ||
+      !std::ranges::equal(std::span(wide).subspan(extra), *x.type.shape))
+    return nullptr;
+  if (rank_of(other) <= rank_of(x)) return m.build("Add", {&x, &other});
+  const auto target = reshape_target(
+      other.type.shape, {other.type.shape->end() - rank_of(x), other.type.shape->end()});
+  if (!target) return nullptr;
+  return m.build("Add", {&x, m.build("Reshape", {&other, m.integers(*target, "shape")})});
+}
+
 Edge* merge_transposes(const Match& m, const Node& first) {
   const int64_t rank = rank_of(m.result());
   if (rank < 0) return nullptr;
@@ -123,11 +149,24 @@ Rules make_rules() {
   const Pattern y;
   const Pattern z;
   const Pattern transpose = Pattern("Transpose", {x}).shared();
-  const Pattern slice("Slice", {x});
+  const Pattern slice = Pattern("Slice", {x}).shared();
+  const Pattern lone_transpose("Transpose", {x});
+  const Pattern reshape = any_reshape(x, true);
+  const Pattern sum = reshape + y;
   const Pattern cast = Pattern("Cast", {x}).shared();
   return {
       {any_reshape(any_reshape(x, true), false),
        [=](const Match& m) { return merge_reshapes(m, *m[x]); }},
+      {any_reshape(lone_transpose, false),
+       [=](const Match& m) {
+         return moves_no_element(m.node(lone_transpose)) ? merge_reshapes(m, *m[x]) : nullptr;
+       }},
+      {{"Transpose", {reshape}},
+       [=](const Match& m) {
+         return moves_no_element(m.root()) ? merge_reshapes(m, *m[x]) : nullptr;
+       }},
+      {any_reshape(sum, false),
+       [=](const Match& m) { return add_without_reshapes(m, *m[x], *m[y], *m[sum]); }},
       {{"Transpose", {transpose}},
        [=](const Match& m) { return merge_transposes(m, m.node(transpose)); }},
       {{"Slice", {slice}}, [=](const Match& m) { return merge_slices(m, m.node(slice)); }},

@@ -1,6 +1,7 @@
 #include "passes/fold.hpp"
 
 #include <unordered_map>
+#include <unordered_set>
 
 #include "graph/edit.hpp"
 #include "kernels/pack.hpp"
@@ -46,18 +47,42 @@ class Deferred {
   Graph graph_;
 };
 
-bool grows(const Node& node) {
-  int64_t balance = 0;
-  for (const Edge* edge : node.outputs()) {
-    balance += stored_size(edge->type.dtype, edge->type.static_shape().value());
-  }
-  // An input that only this node reads goes with it.
+int64_t bytes_in_file(const Edge& edge) {
+  return stored_size(edge.type.dtype, edge.type.static_shape().value());
+}
+
+/// The bytes that a file gains if these nodes give way to their results.
+int64_t growth_of(std::span<Node* const> nodes) {
   std::unordered_map<const Edge*, size_t> uses;
-  for (const Edge* edge : node.inputs()) {
-    if (edge != nullptr && ++uses[edge] == edge->readers.size())
-      balance -= edge->constant->byte_size();
+  int64_t balance = 0;
+  for (const Node* node : nodes) {
+    // A weight that only these nodes read goes with them.
+    for (const Edge* edge : node->inputs()) {
+      if (edge != nullptr && ++uses[edge] == edge->readers.size() && edge->is_initializer())
+        balance -= edge->constant->byte_size();
+    }
   }
-  return balance > 0 || node.output().type.dtype == DType::String;
+  for (const Node* node : nodes) {
+    for (const Edge* edge : node->outputs()) {
+      if (uses[edge] < edge->readers.size()) balance += bytes_in_file(*edge);
+    }
+  }
+  return balance;
+}
+
+/// The nodes that `first` is joined to through values that nodes of `pool` make. They leave it.
+std::vector<Node*> take_region(Node& first, std::unordered_set<const Node*>& pool) {
+  std::vector<Node*> region;
+  const auto take = [&](Node* node) {
+    if (pool.erase(node) > 0) region.push_back(node);
+  };
+  take(&first);
+  for (size_t done = 0; done < region.size();) {
+    const Node& node = *region[done++];
+    for (const Edge* edge : node.inputs()) take(edge != nullptr ? edge->producer : nullptr);
+    for (const Edge* edge : node.outputs()) std::ranges::for_each(edge->readers, take);
+  }
+  return region;
 }
 
 /// A packed matrix and its transpose are the same panels, read along the other axis.
@@ -87,18 +112,28 @@ bool fails(const Operator& op, const Node& node) {
 
 class Folder {
  public:
-  Folder(const Graph& top, Growth growth) : top_(&top), growth_(growth) {}
+  Folder(const Graph& top, Growth growth, int64_t spare_bytes)
+      : top_(&top), growth_(growth), spare_bytes_(spare_bytes) {}
 
   int64_t folded = 0;
 
   void fold(Graph& graph) {
+    sweep(graph,
+          [&](Node* node) { return growth_ != Growth::Never || growth_of({&node, 1}) <= 0; });
+    if (growth_ != Growth::Never) return;
+    const std::unordered_set<const Node*> chosen = affordable_regions(graph);
+    if (!chosen.empty()) sweep(graph, [&](Node* node) { return chosen.contains(node); });
+  }
+
+ private:
+  void sweep(Graph& graph, FunctionRef<bool(Node*)> pays) {
     for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
       Node& node = *next++;
       const Operator* op = find_operator(node);
       if (op == nullptr || is_kept(node)) continue;
       const auto is_known = [](const Edge* edge) { return edge->constant.has_value(); };
       if (!std::ranges::all_of(node.outputs(), is_known)) {
-        if (!can_defer(*op, node) || (&graph != top_ && fails(*op, node))) continue;
+        if (!can_defer(node, {}) || !pays(&node) || (&graph != top_ && fails(*op, node))) continue;
         defer(*op, node);
       }
       graph.erase(node);
@@ -106,22 +141,50 @@ class Folder {
     }
   }
 
- private:
+  /// Exporters build a small mask through far larger lists of indices. So a region of constant
+  /// nodes is judged as a whole, and those that add least come first.
+  std::unordered_set<const Node*> affordable_regions(Graph& graph) {
+    constexpr int64_t kLargestStep = 64 << 20;
+    std::unordered_set<const Node*> pool;
+    for (const Node& node : graph.nodes()) {
+      const auto is_small = [](const Edge* edge) { return bytes_in_file(*edge) <= kLargestStep; };
+      if (can_defer(node, pool) && std::ranges::all_of(node.outputs(), is_small))
+        pool.insert(&node);
+    }
+    std::multimap<int64_t, std::vector<Node*>> regions;
+    for (Node& node : graph.nodes()) {
+      if (!pool.contains(&node)) continue;
+      const std::vector<Node*> region = take_region(node, pool);
+      regions.emplace(growth_of(region), region);
+    }
+    std::unordered_set<const Node*> chosen;
+    for (const auto& [bytes, region] : regions) {
+      if (bytes > spare_bytes_) break;
+      spare_bytes_ -= std::max<int64_t>(bytes, 0);
+      chosen.insert(region.begin(), region.end());
+    }
+    return chosen;
+  }
+
   /// Lowering and other runtimes read a model's quantisation from these nodes.
   bool is_kept(const Node& node) const {
     return (node.op == "QuantizeLinear" && growth_ == Growth::Never) ||
            (node.op == "DequantizeLinear" && growth_ != Growth::Allowed);
   }
 
-  bool can_defer(const Operator& op, const Node& node) const {
-    const auto is_given = [](const Edge* edge) {
-      return edge == nullptr || edge->is_initializer();
+  /// Once the nodes of `earlier` are folded.
+  bool can_defer(const Node& node, const std::unordered_set<const Node*>& earlier) const {
+    const auto is_given = [&](const Edge* edge) {
+      return edge == nullptr || edge->is_initializer() || earlier.contains(edge->producer);
     };
-    const auto is_sized = [](const Edge* edge) { return edge->type.static_shape().has_value(); };
-    return !op.is(Random) && node.subgraphs.empty() &&
-           std::ranges::all_of(node.inputs(), is_given) &&
-           std::ranges::all_of(node.outputs(), is_sized) &&
-           (growth_ != Growth::Never || !grows(node));
+    const auto is_sized = [&](const Edge* edge) {
+      return edge->type.static_shape() &&
+             (growth_ != Growth::Never || edge->type.dtype != DType::String);
+    };
+    if (!node.subgraphs.empty() || !std::ranges::all_of(node.inputs(), is_given)) return false;
+    const Operator* op = find_operator(node);
+    return op != nullptr && !op->is(Random) && !is_kept(node) &&
+           std::ranges::all_of(node.outputs(), is_sized);
   }
 
   void defer(const Operator& op, const Node& node) {
@@ -146,14 +209,15 @@ class Folder {
 
   const Graph* top_;
   Growth growth_;
+  int64_t spare_bytes_;
   std::unordered_map<const Edge*, int64_t> deferred_nodes_;
 };
 
 }  // namespace
 
-int64_t fold_constants(Module& module, Growth growth) {
+int64_t fold_constants(Module& module, Growth growth, int64_t spare_bytes) {
   remove_dead_code(*module.graph);
-  Folder folder(*module.graph, growth);
+  Folder folder(*module.graph, growth, spare_bytes);
   for_each_graph(*module.graph, [&](Graph& graph) { folder.fold(graph); });
   remove_dead_code(*module.graph);
   return folder.folded;

@@ -5,7 +5,8 @@
 namespace onnxkit {
 
 enum class Growth : std::uint8_t {
-  /// For a file: a result may not be larger than the weights that it makes unnecessary.
+  /// For a file: results may not be larger than the weights that they make unnecessary, but for
+  /// `spare_bytes` in all.
   Never,
   /// For running: a result may be of any size.
   Allowed,
@@ -15,6 +16,6 @@ enum class Growth : std::uint8_t {
 
 /// Turns nodes whose results follow from constants into initializers, using the facts that `infer`
 /// left. Large results are computed only when read. Returns the number of nodes folded.
-int64_t fold_constants(Module& module, Growth growth);
+int64_t fold_constants(Module& module, Growth growth, int64_t spare_bytes = 0);
 
 }  // namespace onnxkit

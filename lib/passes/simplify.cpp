@@ -4,6 +4,7 @@
 #include "core/text.hpp"
 #include "graph/edit.hpp"
 #include "graph/input_axes.hpp"
+#include "graph/weights.hpp"
 #include "passes/definitions/define.hpp"
 #include "passes/fold.hpp"
 #include "passes/functions.hpp"
@@ -17,16 +18,22 @@ struct Pass {
   std::function<int64_t(Module&)> run;
 };
 
-std::vector<Pass> passes_for(const Simplification& options) {
+std::vector<Pass> passes_for(const Module& start, const Simplification& options) {
   const bool running = options.purpose == Simplification::Running;
   Growth growth = running ? Growth::Allowed : Growth::Never;
   if (running && options.keeps_weights_quantised) growth = Growth::UnlessQuantised;
+  // A few small masks are worth their bytes, but a file grows by under 1%.
+  const int64_t bytes = growth == Growth::Never ? weight_bytes(start) : 0;
+  const auto fold = [=](Module& module) {
+    const int64_t grown = bytes > 0 ? std::max<int64_t>(weight_bytes(module) - bytes, 0) : 0;
+    return fold_constants(module, growth, std::max<int64_t>(bytes / 128 - grown, 0));
+  };
   const auto sweep = [](const Rules& rules, std::optional<int64_t> opset = {}) {
     return [&rules, opset](Module& module) { return apply_rules(*module.graph, rules, opset); };
   };
   return {
       {"dead-code", [](Module& module) { return remove_dead_code(*module.graph); }},
-      {"constants", [=](Module& module) { return fold_constants(module, growth); }},
+      {"constants", fold},
       {"branches", [](Module& module) { return take_constant_branches(*module.graph); }},
       {"no-ops",
        [](Module& module) {
@@ -71,7 +78,7 @@ void spell_out_general_products(Module& module, Assume assume) {
 Changes run_to_fixed_point(Module& module, const Simplification& options) {
   // Each round shortens some chain, and real models need a handful.
   constexpr int kMaxRounds = 32;
-  std::vector<Pass> passes = passes_for(options);
+  std::vector<Pass> passes = passes_for(module, options);
   remove_skipped(passes, options.skip);
   const Assume assume =
       options.purpose == Simplification::File ? Assume::IfHarmless : Assume::Always;

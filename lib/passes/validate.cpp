@@ -58,7 +58,7 @@ void require_supported(const Module& module) {
     if (newest && imported != module.opsets.end() && imported->second > last_tried_opset(domain)) {
       throw Error(str("the model uses opset {} of {}, but onnxkit knows it only up to {}",
                       imported->second, domain.empty() ? "ai.onnx" : domain, *newest),
-                  "export it with an older opset, or update onnxkit");
+                  "export it with an older opset, or update onnxkit", ErrorKind::Unsupported);
     }
     const std::string obstacle = obstacle_of(module, op);
     missing.push_back(str("{} ({}{}{})", printable(op), plural(count, "node"),
@@ -67,7 +67,8 @@ void require_supported(const Module& module) {
   if (missing.empty()) return;
   throw Error(str("the model has {}: {}", plural(std::ssize(missing), "unsupported operator"),
                   join(missing, ", ")),
-              "inspect and dot still work; to run it, export it without these operators");
+              "inspect and dot still work; to run it, export it without these operators",
+              ErrorKind::Unsupported);
 }
 
 }  // namespace onnxkit

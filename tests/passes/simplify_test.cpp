@@ -55,6 +55,30 @@ INSTANTIATE_TEST_SUITE_P(
         Case{"no_growth",
              "g (float x) => (y) <int64[2] s = {100,100}> { a = ConstantOfShape(s) y = Add(x, a) }",
              "ConstantOfShape Add"},
+        Case{"small_result_of_large_steps",
+             "g (float x) => (y) <int64[2] s = {100,100}> { a = ConstantOfShape(s) b = Exp(a) c = "
+             "ReduceSum <keepdims=0> (b) y = Add(x, c) }",
+             "Add"},
+        Case{"small_mask_beside_large_weights",
+             "g (float[8,200] x, float[200,200] w) => (y) <int64[2] s = {8,8}> { a = "
+             "ConstantOfShape(s) b = Exp(a) c = MatMul(x, w) y = MatMul(b, c) }",
+             "MatMul MatMul"},
+        Case{"slices_of_a_shared_slice",
+             "g (float[4,4] x) => (y) <int64[1] o = {0}, int64[1] i = {1}, int64[1] t = {2}> { a = "
+             "Slice(x, o, t, o) b = Slice(a, o, i, i) c = Slice(a, i, t, i) y = Mul(b, c) }",
+             "Slice Slice Mul"},
+        Case{"transpose_of_unit_axes",
+             "g (float[1,6] x) => (y) <int64[3] s = {2,1,3}, int64[2] t = {3,2}> { a = Reshape(x, "
+             "s) b = Transpose <perm=[1,0,2]> (a) y = Reshape(b, t) }",
+             "Reshape"},
+        Case{"reshapes_around_a_mask",
+             "g (float[2,3] x, float[1,2,1] w) => (y) <int64[3] s = {1,2,3}, int64[2] t = {2,3}> { "
+             "a = Reshape(x, s) b = Add(a, w) y = Reshape(b, t) }",
+             "Add"},
+        Case{"reshapes_that_regroup",
+             "g (float[2,3] x, float[1,3,1] w) => (y) <int64[3] s = {1,3,2}, int64[2] t = {2,3}> { "
+             "a = Reshape(x, s) b = Add(a, w) y = Reshape(b, t) }",
+             "Reshape Add Reshape"},
         Case{"quantisation",
              "g (float[2] x) => (y) <int8[2] q = {1,2}, float s = {0.5}> { w = DequantizeLinear(q, "
              "s) y = Mul(x, w) }",
