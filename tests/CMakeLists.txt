@@ -34,8 +34,15 @@ foreach(script ${scripts})
   add_test(NAME ${name} COMMAND ${Python3_EXECUTABLE} -m pytest -q -p no:cacheprovider ${script})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT ONNXKIT=$<TARGET_FILE:onnxkit_cli>)
 endforeach()
+file(GLOB scripts CONFIGURE_DEPENDS specification/test_*.py viewer/test_*.py python/test_*.py)
+foreach(script ${scripts})
+  cmake_path(GET script STEM name)
+  add_test(NAME ${name} COMMAND sh -c "$ONNXKIT_JUDGES/bin/python -m pytest -q -p no:cacheprovider '${script}'")
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "ONNXKIT=$<TARGET_FILE:onnxkit_cli>;PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/cli")
+endforeach()
 # These cap the address space, or link the library into programs that have no sanitizer.
-set_tests_properties(test_limits test_embedding test_project PROPERTIES LABELS unsanitized)
+set_tests_properties(test_limits test_embedding test_project test_wheel PROPERTIES LABELS unsanitized)
 
 if(ONNXKIT_FUZZERS)
   add_executable(onnxkit_fuzz fuzz/entry.cpp fuzz/targets.cpp)
@@ -53,9 +60,9 @@ elseif(CMAKE_BUILD_TYPE STREQUAL Release)
   # between threads, and the parsers that step through bytes by hand.
   set(lib ${PROJECT_SOURCE_DIR}/lib)
   file(GLOB core ${lib}/core/*.cpp)
-  list(FILTER core EXCLUDE REGEX "version|progress")
+  list(FILTER core EXCLUDE REGEX "version")
   add_executable(quick_tsan kernels/thread_pool_test.cpp core/relay_test.cpp core/in_order_test.cpp
-    ${lib}/kernels/thread_pool.cpp ${lib}/core/error.cpp ${lib}/core/progress.cpp)
+    ${lib}/kernels/thread_pool.cpp ${lib}/core/cpu_quota.cpp ${lib}/core/error.cpp ${lib}/core/progress.cpp)
   add_executable(quick_asan formats/mutation_test.cpp ${lib}/formats/npy.cpp ${lib}/formats/onnx/wire.cpp ${core})
   foreach(pair "quick_tsan;thread" "quick_asan;address,undefined")
     list(POP_FRONT pair target sanitizers)

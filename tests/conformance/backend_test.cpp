@@ -25,8 +25,8 @@ std::vector<Path> all_cases() {
   const Path onnx = onnx_test_data();
   std::vector<Path> cases;
   for (const Path& suite :
-       {onnx / "node", onnx / "simple", onnx / "pytorch-converted", onnx / "pytorch-operator",
-        source_folder() / "tests/cases/regressions"}) {
+       {node_tests(), onnx / "simple", onnx / "pytorch-converted", onnx / "pytorch-operator",
+        source_folder() / "tests/cases/regressions", source_folder() / "tests/cases/reported"}) {
     std::ranges::copy_if(fs::directory_iterator(suite), std::back_inserter(cases),
                          [](const auto& entry) { return entry.is_directory(); });
   }

@@ -8,6 +8,8 @@ Path source_folder();
 
 /// ONNX's backend tests, from its Python package.
 Path onnx_test_data();
+/// Those of the newest ONNX, which replace the ones there.
+Path node_tests();
 
 /// An empty folder that is removed again.
 class ScratchFolder {
