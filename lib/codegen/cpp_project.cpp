@@ -1,5 +1,7 @@
 #include "codegen/cpp_project.hpp"
 
+#include <locale>
+
 #include "codegen/cpp_graph.hpp"
 #include "codegen/cpp_text.hpp"
 #include "core/text.hpp"
@@ -129,7 +131,7 @@ std::string camel_case(const std::string& name) {
   for (size_t i = 0; i < name.size(); ++i) {
     if (name[i] == '_') continue;
     const bool starts_word = i == 0 || name[i - 1] == '_';
-    result += starts_word ? static_cast<char>(std::toupper(name[i])) : name[i];
+    result += starts_word ? std::toupper(name[i], std::locale::classic()) : name[i];
   }
   return result;
 }

@@ -38,7 +38,7 @@ decltype(auto) with_context(const Place& place, const Work& work) {
   try {
     return work();
   } catch (const Error& error) {
-    throw Error(str("{}: {}", place(), error.what()), error.hint());
+    throw Error(str("{}: {}", place(), error.what()), error.hint(), error.kind());
   }
 }
 
@@ -48,7 +48,19 @@ decltype(auto) with_hint(std::string_view hint, const Work& work) {
   try {
     return work();
   } catch (const Error& error) {
-    throw Error(error.what(), error.hint().empty() ? std::string(hint) : error.hint());
+    throw Error(error.what(), error.hint().empty() ? std::string(hint) : error.hint(),
+                error.kind());
+  }
+}
+
+/// Runs `work`, and gives `kind` to any error that it throws without one.
+template <class Work>
+decltype(auto) with_kind(ErrorKind kind, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::Other) throw;
+    throw Error(error.what(), error.hint(), kind);
   }
 }
 

@@ -51,8 +51,8 @@ Bytes read_file(const Path& path) {
   const Descriptor file{path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC)};
   struct stat status{};
   if (file.number < 0 || fstat(file.number, &status) != 0)
-    throw Error("cannot open it: " + last_error(), "check the path");
-  require(!S_ISDIR(status.st_mode), "it is a folder, not a file");
+    throw Error("cannot open it: " + last_error(), "check the path", ErrorKind::File);
+  if (S_ISDIR(status.st_mode)) throw Error("it is a folder, not a file", "", ErrorKind::File);
 
   const size_t size = status.st_size;
   void* address = S_ISREG(status.st_mode) && size > 0
@@ -142,7 +142,8 @@ void AtomicFile::commit(Manner manner) {
 }
 
 void AtomicFile::check(bool succeeded) const {
-  if (!succeeded) fail("cannot write {}: {}", path_.string(), last_error());
+  if (!succeeded)
+    throw Error(str("cannot write {}: {}", path_.string(), last_error()), "", ErrorKind::File);
 }
 
 void write_file(const Path& path, std::string_view bytes) {

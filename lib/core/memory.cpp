@@ -27,7 +27,8 @@ std::shared_ptr<void> allocate(int64_t bytes) {
   const bool huge = bytes >= kHugePage;
   if (bytes > largest_allocation() ||
       posix_memalign(&memory, huge ? kHugePage : kAlignment, std::max<int64_t>(bytes, 1)) != 0) {
-    fail("there is not enough memory for {}", in_bytes(bytes));
+    throw Error(str("there is not enough memory for {}", in_bytes(bytes)), "",
+                ErrorKind::OutOfMemory);
   }
   // Huge pages spare most page faults on first touch, and TLB misses ever after.
   if (huge) madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);

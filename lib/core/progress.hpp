@@ -6,6 +6,9 @@
 
 namespace onnxkit {
 
+/// Lets the caller stop the work here: see Interruptible.
+void poll_for_interruption();
+
 /// Tells the progress handler how far a long job is, and on destruction that it is over.
 class Progress {
  public:

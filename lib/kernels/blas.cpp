@@ -3,8 +3,10 @@
 
 #include <cblas.h>
 #include <sched.h>
+#include <sys/resource.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "core/at_exit.hpp"
@@ -54,6 +56,13 @@ std::pair<CBLAS_TRANSPOSE, int> layout_of(MatrixView<T> matrix, int64_t rows, in
 }
 
 }  // namespace
+
+bool blas_is_safe() {
+  return std::ranges::all_of(std::array{RLIMIT_AS, RLIMIT_DATA}, [](auto resource) {
+    rlimit limit{};
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY;
+  });
+}
 
 template <class T>
 void multiply_with_blas(const Product<T>& p, ThreadPool& pool) {

@@ -79,11 +79,12 @@ ThreadPool& Engine::pool() const { return threads != nullptr ? *threads : Thread
 template <class T>
 void Engine::multiply(const Product<T>& product) const {
   if (product.m == 0 || product.n == 0) return;
+  if (kind == Plain || product.k == 0) return multiply_plainly(product, pool());
   if constexpr (std::is_same_v<T, float>) {
-    if (kind == Fastest && product.k > 0) return pack_and_multiply(product, pool());
+    if (kind == Fastest || !blas_is_safe()) return pack_and_multiply(product, pool());
   }
   if constexpr (std::is_floating_point_v<T>) {
-    if (kind != Plain && product.k > 0) return multiply_with_blas(product, pool());
+    if (blas_is_safe()) return multiply_with_blas(product, pool());
   }
   multiply_plainly(product, pool());
 }

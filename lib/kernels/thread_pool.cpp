@@ -1,11 +1,13 @@
 #include "kernels/thread_pool.hpp"
 
 #include <hwy/cache_control.h>
+#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
 #include <chrono>
-#include <fstream>
+
+#include "core/cpu_quota.hpp"
 
 namespace onnxkit {
 namespace {
@@ -26,6 +28,12 @@ bool spin_until(FunctionRef<bool()> done) {
   return true;
 }
 
+unsigned forks_so_far() {
+  static std::atomic<unsigned> forks = 0;
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++forks; });
+  return forks.load(std::memory_order_relaxed);
+}
+
 void dismiss(std::vector<std::thread>& workers, std::atomic<bool>& stopping,
              std::atomic<std::uint32_t>& generation) {
   stopping = true;
@@ -42,23 +50,15 @@ int available_cores() {
   int64_t cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
                       ? CPU_COUNT(&allowed)
                       : static_cast<int>(std::thread::hardware_concurrency());
-  int64_t quota = 0;
-  int64_t period = 0;
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0) {
-    cores = std::min(cores, ceil_div(quota, period));
-  }
+  cores = std::min(cores, cores_by_quota().value_or(cores));
   return static_cast<int>(std::max<int64_t>(cores, 1));
 }
 
-ThreadPool::ThreadPool(int threads) : shares_(threads) {
+ThreadPool::ThreadPool(int threads) : shares_(threads), size_(threads) {
   try {
-    try {
-      for (int thread = 1; thread < threads; ++thread) {
-        workers_.emplace_back([this, thread] { serve(thread); });
-      }
-    } catch (const std::system_error&) {
-      warn("the system allows only {} of the {} threads", size(), threads);
-    }
+    start_workers();
+    size_ = static_cast<int>(workers_.size()) + 1;
+    if (size_ < threads) warn("the system allows only {} of the {} threads", size_, threads);
   } catch (...) {
     // The warning's handler may throw. No destructor runs then, and a thread left running aborts.
     dismiss(workers_, stopping_, generation_);
@@ -66,7 +66,29 @@ ThreadPool::ThreadPool(int threads) : shares_(threads) {
   }
 }
 
-ThreadPool::~ThreadPool() { dismiss(workers_, stopping_, generation_); }
+ThreadPool::~ThreadPool() {
+  if (forks_ != forks_so_far()) forget_workers();
+  dismiss(workers_, stopping_, generation_);
+}
+
+void ThreadPool::start_workers() {
+  forks_ = forks_so_far();
+  for (int thread = 1; thread < size_; ++thread) {
+    try {
+      workers_.emplace_back([this, thread] { serve(thread); });
+    } catch (const std::system_error&) {
+      // The others help with the share of a worker that is missing.
+      return;
+    }
+  }
+}
+
+/// Their handles are the parent's. Joining or detaching one could hit a new thread of the child's.
+void ThreadPool::forget_workers() {
+  for (std::thread& worker : workers_) std::construct_at(&worker);
+  workers_.clear();
+  helping_ = 0;
+}
 
 ThreadPool& ThreadPool::serial() {
   static ThreadPool pool(1);
@@ -74,9 +96,13 @@ ThreadPool& ThreadPool::serial() {
 }
 
 void ThreadPool::run(int64_t count, FunctionRef<void(int64_t)> task) {
-  if (count <= 1 || workers_.empty() || busy_.exchange(true)) {
+  if (count <= 1 || size_ == 1 || busy_.exchange(true)) {
     for (int64_t index = 0; index < count; ++index) task(index);
     return;
+  }
+  if (forks_ != forks_so_far()) {
+    forget_workers();
+    start_workers();
   }
   task_ = &task;
   for (int thread = 0; thread < size(); ++thread) {

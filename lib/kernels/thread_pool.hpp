@@ -11,7 +11,7 @@
 
 namespace onnxkit {
 
-/// The cores that the process may use, by its affinity and its control group's quota.
+/// The cores that the process may use, by its affinity and its control groups' quotas.
 int available_cores();
 
 /// Workers that spin briefly between jobs, which come microseconds apart in a run, and then sleep.
@@ -26,7 +26,7 @@ class ThreadPool {
   /// A pool that runs everything on the caller.
   static ThreadPool& serial();
 
-  int size() const { return static_cast<int>(workers_.size()) + 1; }
+  int size() const { return size_; }
 
   /// Calls `task` once for each index below `count`. While the pool is busy, as in a nested or a
   /// concurrent call, the caller does all the work alone.
@@ -44,6 +44,8 @@ class ThreadPool {
     int64_t end = 0;
   };
 
+  void start_workers();
+  void forget_workers();
   void serve(int thread);
   void work(int thread);
 
@@ -57,6 +59,9 @@ class ThreadPool {
   alignas(64) std::atomic<std::uint32_t> generation_ = 0;
   alignas(64) std::atomic<int> helping_ = 0;
   std::vector<std::thread> workers_;
+  int size_;
+  /// How many forks lay behind this process when the workers started. A child has none of them.
+  unsigned forks_ = 0;
 };
 
 }  // namespace onnxkit

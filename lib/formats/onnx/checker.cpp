@@ -2,6 +2,7 @@
 
 #include <onnx/checker.h>
 
+#include "core/classic_locale.hpp"
 #include "core/function_ref.hpp"
 #include "core/text.hpp"
 #include "formats/onnx/messages.hpp"
@@ -94,6 +95,7 @@ std::optional<std::string> checker_complaint(const Bytes& file) {
   if (has_recent_types(model)) return std::nullopt;
   for_each_inside<onnx::TensorProto>(model, [&](auto& tensor) { settle_data(tensor, file); });
   hide_recent_operators(model);
+  const ClassicLocale locale;
   try {
     onnx::checker::check_model(model, /*full_check=*/true);
   } catch (const std::exception& error) {

@@ -22,4 +22,12 @@ std::string model_doc_string(const Extras& extras) {
   return doc_string_in<onnx::ModelProto>(extras);
 }
 
+About about(const Module& module) {
+  onnx::ModelProto model;
+  onnx::GraphProto graph;
+  restore(module.extras, model);
+  restore(module.graph->extras, graph);
+  return {model.domain(), model.doc_string(), graph.doc_string(), model.model_version()};
+}
+
 }  // namespace onnxkit

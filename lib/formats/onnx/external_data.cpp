@@ -45,8 +45,10 @@ class DataFiles {
       std::error_code ignored;
       const Path target = std::filesystem::canonical(folder_ / relative, ignored);
       if (!std::filesystem::is_regular_file(target, ignored)) {
-        throw Error("the file is missing", str("the weights are not in the model; put them at {}",
-                                               printable((folder_ / relative).string())));
+        throw Error("the file is missing",
+                    str("the weights are not in the model; put them at {}",
+                        printable((folder_ / relative).string())),
+                    ErrorKind::File);
       }
       const auto holds_it = [&](const Path& home) {
         return !home.empty() && std::ranges::mismatch(home, target).in1 == home.end();

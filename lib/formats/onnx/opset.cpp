@@ -2,6 +2,7 @@
 
 #include <onnx/version_converter/convert.h>
 
+#include "core/classic_locale.hpp"
 #include "formats/onnx/messages.hpp"
 #include "formats/onnx/writer.hpp"
 
@@ -41,6 +42,7 @@ Module convert_opset(const Module& module, int64_t opset) {
                          }),
       proto);
   proto.set_ir_version(std::max(proto.ir_version(), first_ir_version_with({{"", opset}})));
+  const ClassicLocale locale;
   try {
     proto = onnx::version_conversion::ConvertVersion(proto, static_cast<int>(opset));
   } catch (const std::exception&) {

@@ -4,6 +4,7 @@
 
 #include <mutex>
 
+#include "core/classic_locale.hpp"
 #include "formats/onnx/messages.hpp"
 #include "formats/onnx/recent_schemas.hpp"
 #include "formats/onnx/type_names.hpp"
@@ -76,6 +77,7 @@ std::vector<Schema::Parameter> parameters_of(
 }
 
 std::vector<Schema> read_versions(std::string_view op) {
+  const ClassicLocale locale;
   const std::string domain(domain_of(op));
   std::vector<Schema> versions;
   for (int64_t opset = newest_opset(domain).value_or(0); opset > 0;
@@ -130,6 +132,7 @@ const Schema* schema_of(std::string_view op, int64_t opset) {
 }
 
 Strings standard_operators() {
+  const ClassicLocale locale;
   std::set<std::string> names;
   for (const onnx::OpSchema& schema : onnx::OpSchemaRegistry::get_all_schemas()) {
     if (newest_opset(schema.domain())) names.insert(qualified_name(schema.domain(), schema.Name()));

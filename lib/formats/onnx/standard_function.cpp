@@ -1,5 +1,6 @@
 #include <onnx/defs/schema.h>
 
+#include "core/classic_locale.hpp"
 #include "formats/onnx/messages.hpp"
 #include "formats/onnx/recent_schemas.hpp"
 
@@ -39,6 +40,7 @@ bool build_for_call(const onnx::OpSchema& schema, const Node& node, onnx::Functi
 std::shared_ptr<const Function> standard_function(const Node& node) {
   const Schema* known = schema_of(node.op, node.opset);
   if (known == nullptr || !known->is_function || known->is_recent) return nullptr;
+  const ClassicLocale locale;
   const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Instance()->GetSchema(
       std::string(unqualified_name(node.op)), library_opset(node), std::string(domain_of(node.op)));
   onnx::FunctionProto body;

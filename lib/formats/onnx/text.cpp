@@ -4,6 +4,7 @@
 #include <google/protobuf/util/json_util.h>
 #include <onnx/defs/parser.h>
 
+#include "core/classic_locale.hpp"
 #include "core/limits.hpp"
 #include "core/unicode.hpp"
 #include "formats/onnx/messages.hpp"
@@ -38,6 +39,7 @@ void require_shallow(std::string_view text) {
 
 std::string parse_onnx_syntax(const std::string& text, onnx::ModelProto& proto) {
   require_shallow(text);
+  const ClassicLocale locale;
   try {
     const auto status = onnx::OnnxParser::Parse(proto, text.c_str());
     return status.IsOK() ? "" : status.ErrorMessage();

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "core/cast.hpp"
+#include "core/classic_locale.hpp"
 #include "core/text.hpp"
 #include "formats/onnx/messages.hpp"
 #include "formats/onnx/writer.hpp"
@@ -41,6 +42,7 @@ std::string in_onnx_syntax(const Module& module) {
                            return ExternalReference{{"\x01", std::to_string(weights.size() - 1)}};
                          }),
       proto);
+  const ClassicLocale locale;
   std::ostringstream stream;
   stream.imbue(std::locale::classic());
   stream.precision(std::numeric_limits<float>::max_digits10);

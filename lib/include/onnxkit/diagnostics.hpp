@@ -13,17 +13,34 @@
 
 namespace onnxkit {
 
+/// Later releases may add kinds, and give one to an error that is `Other` today.
+enum class ErrorKind : std::uint8_t {
+  Other,
+  /// A file cannot be opened or written.
+  File,
+  InvalidModel,
+  /// The model is valid, but has an operator or opset that onnxkit cannot run.
+  Unsupported,
+  /// A value is missing, or has a name, type or size that the model does not take.
+  InvalidInput,
+  OutOfMemory,
+  TimedOut,
+};
+
 /// A refusal. `what()` says what is wrong and where.
 class ONNXKIT_API Error : public std::runtime_error {
  public:
-  explicit Error(const std::string& message, std::string hint = {})
-      : std::runtime_error(message), hint_(std::move(hint)) {}
+  explicit Error(const std::string& message, std::string hint = {},
+                 ErrorKind kind = ErrorKind::Other)
+      : std::runtime_error(message), hint_(std::move(hint)), kind_(kind) {}
 
+  ErrorKind kind() const { return kind_; }
   /// What to try instead; may be empty.
   const std::string& hint() const { return hint_; }
 
  private:
   std::string hint_;
+  ErrorKind kind_;
 };
 
 /// A hint that offers the few `names` most like `typed`; empty if none is like it.
@@ -40,6 +57,20 @@ ONNXKIT_API void set_message_handler(MessageHandler handler);
 using ProgressHandler = std::function<void(std::string_view task, double fraction)>;
 
 ONNXKIT_API void set_progress_handler(ProgressHandler handler);
+
+/// While this lives, the library's long work on this thread calls `poll` between its steps, which
+/// may be microseconds apart. To stop the work, throw anything but an Error.
+class ONNXKIT_API Interruptible {
+ public:
+  explicit Interruptible(std::function<void()> poll);
+  Interruptible(const Interruptible&) = delete;
+  Interruptible& operator=(const Interruptible&) = delete;
+  ~Interruptible();
+
+ private:
+  std::function<void()> poll_;
+  const std::function<void()>* outer_;
+};
 
 /// Removes what unfinished writes would leave behind. A signal handler may call it before it ends
 /// the process.
