@@ -11,6 +11,8 @@
 
 #ifdef __x86_64__
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 namespace onnxkit {
@@ -201,6 +203,49 @@ void multiply_with(const Tile& tile) {
     });
   });
 }
+#elif defined(__aarch64__)
+int8x16_t four_codes(const std::int8_t* codes) {
+  std::int32_t four = 0;
+  hwy::CopyBytes<sizeof four>(codes, &four);
+  return vreinterpretq_s8_s32(vdupq_n_s32(four));
+}
+
+/// A block's sums for four columns. sdot takes signed bytes, so whole ones go in by halves too.
+[[gnu::target("+dotprod")]] int32x4_t sums_of_columns(const ActivationBlock& a,
+                                                      const std::uint8_t* b, int bits) {
+  int32x4_t low = vdupq_n_s32(0);
+  int32x4_t high = low;
+  const std::int8_t* codes = a.codes.data();
+  for (int group = 0; group < bits; ++group, b += Tile::kGroupBytes, codes += kScaleBlock / bits) {
+    const uint8x16_t both = vld1q_u8(b);
+    low = vdotq_s32(low, vreinterpretq_s8_u8(vandq_u8(both, vdupq_n_u8(15))), four_codes(codes));
+    high = vdotq_s32(high, vreinterpretq_s8_u8(vshrq_n_u8(both, 4)),
+                     four_codes(bits == 8 ? codes : codes + 4));
+  }
+  return vmlaq_n_s32(low, high, bits == 8 ? 16 : 1);
+}
+
+[[gnu::target("+dotprod")]] void multiply_by_dots(const Tile& tile) {
+  std::fill_n(tile.sums, tile.rows * Tile::kColumns, 0.0F);
+  for (int64_t block = 0; block < tile.blocks; ++block) {
+    const std::uint8_t* b = tile.b + block * Tile::block_bytes(tile.bits);
+    for (int64_t column = 0; column < Tile::kColumns; column += 4) {
+      const float32x4_t scales =
+          vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8(b + Tile::code_bytes(tile.bits) + 2 * column)));
+      std::array<std::int32_t, 4> zeros = {1, 1, 1, 1};
+      if (tile.zeros != nullptr)
+        std::copy_n(tile.zeros + block * Tile::kColumns + column, 4, zeros.begin());
+      for (int64_t row = 0; row < tile.rows; ++row) {
+        const ActivationBlock& a = tile.a[row * tile.blocks + block];
+        const int32x4_t sums = vmlaq_n_s32(sums_of_columns(a, b + 4 * column, tile.bits),
+                                           vld1q_s32(zeros.data()), a.correction);
+        float* total = tile.sums + row * Tile::kColumns + column;
+        vst1q_f32(total,
+                  vfmaq_f32(vld1q_f32(total), vcvtq_f32_s32(sums), vmulq_n_f32(scales, a.scale)));
+      }
+    }
+  }
+}
 #endif
 
 }  // namespace
@@ -210,6 +255,8 @@ BlockKernel block_tile_kernel() {
   if (current_simd() >= Simd::Avx512 && __builtin_cpu_supports("avx512vnni"))
     return multiply_with<Simd::Avx512>;
   if (current_simd() >= Simd::Avx2) return multiply_with<Simd::Avx2>;
+#elif defined(__aarch64__)
+  if (current_simd() >= Simd::DotProduct) return multiply_by_dots;
 #endif
   return multiply_portably;
 }

@@ -10,6 +10,8 @@
 
 #ifdef __x86_64__
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 namespace onnxkit {
@@ -33,14 +35,14 @@ void multiply_portably(const Tile& tile) {
   }
 }
 
-#ifdef __x86_64__
-// NOLINTBEGIN(modernize-avoid-c-arrays): std::array drops a vector type's alignment.
-
 int four_codes(const Tile& tile, int64_t row, int64_t group) {
   int codes = 0;
   std::memcpy(&codes, tile.a + row * tile.a_step + group * kGroupDepth, sizeof codes);
   return codes;
 }
+
+#ifdef __x86_64__
+// NOLINTBEGIN(modernize-avoid-c-arrays): std::array drops a vector type's alignment.
 
 void prefetch(const Tile& tile, int64_t group) {
   __builtin_prefetch(tile.ahead + group * tile.ahead_step, 0, 2);
@@ -190,6 +192,35 @@ void with_avx_vnni(const Tile& tile) {
 void with_avx2(const Tile& tile) {
   with_constant<Tile::kRows>(tile.rows, [&]<int Rows>() { multiply_avx2<Rows>(tile); });
 }
+#elif defined(__aarch64__)
+/// sdot takes signed bytes on both sides. So each code is lowered by 128, and one more row, of
+/// zeros, measures what that takes from every sum.
+template <int Rows>
+[[gnu::target("+dotprod")]] void multiply_by_dots(const Tile& tile) {
+  const int8x16_t offset = vdupq_n_s8(-128);
+  // Seven rows of half a panel leave registers for the operands.
+  for (int64_t half = 0; half < 2 * tile.panels; ++half) {
+    const std::int8_t* b = tile.b + half / 2 * tile.groups * kGroupBytes + half % 2 * 32;
+    int32x4_t sums[Rows + 1][2] = {};
+    for (int64_t group = 0; group < tile.groups; ++group, b += kGroupBytes) {
+      for (int row = 0; row <= Rows; ++row) {
+        const int four = row < Rows ? four_codes(tile, row, group) : 0;
+        const int8x16_t codes = veorq_s8(vreinterpretq_s8_s32(vdupq_n_s32(four)), offset);
+        for (int i = 0; i < 2; ++i)
+          sums[row][i] = vdotq_s32(sums[row][i], vld1q_s8(b + 16 * i), codes);
+      }
+    }
+    for (int row = 0; row < Rows; ++row) {
+      for (int i = 0; i < 2; ++i)
+        vst1q_s32(tile.sums + row * Tile::kColumns + 8 * half + 4 * i,
+                  vsubq_s32(sums[row][i], sums[Rows][i]));
+    }
+  }
+}
+
+void with_dots(const Tile& tile) {
+  with_constant<Tile::kRows>(tile.rows, [&]<int Rows>() { multiply_by_dots<Rows>(tile); });
+}
 #endif
 
 }  // namespace
@@ -201,6 +232,8 @@ TileKernel integer_tile_kernel() {
   if (level >= Simd::Avx512 && __builtin_cpu_supports("avx512vnni")) return with_avx512;
   if (level >= Simd::AvxVnni && __builtin_cpu_supports("avxvnni")) return with_avx_vnni;
   if (level >= Simd::Avx2) return with_avx2;
+#elif defined(__aarch64__)
+  if (current_simd() >= Simd::DotProduct) return with_dots;
 #endif
   return multiply_portably;
 }

@@ -13,6 +13,8 @@
 
 #if HWY_ARCH_X86
 #include <xmmintrin.h>
+#elif HWY_ARCH_ARM_A64
+#include <sys/auxv.h>
 #endif
 
 namespace onnxkit {
@@ -30,6 +32,9 @@ Simd cap = Simd::Avx512;
 }  // namespace
 
 Simd best_simd() {
+#if HWY_ARCH_ARM_A64
+  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) return Simd::DotProduct;
+#endif
   if ((supported_targets() & HWY_AVX3) != 0) return Simd::Avx512;
   if ((supported_targets() & HWY_AVX2) != 0) return Simd::AvxVnni;
   return Simd::Portable;
@@ -50,11 +55,13 @@ void cap_simd_from_environment() {
     const char* given = std::getenv("ONNXKIT_SIMD");
     const std::string_view word = given != nullptr ? given : "";
     if (word.empty() || word == "avx512") return;
-    constexpr auto kWords = std::to_array<std::string_view>({"portable", "avx2", "avxvnni"});
-    const auto* const found = std::ranges::find(kWords, word);
+    constexpr auto kWords = std::to_array<std::pair<std::string_view, Simd>>(
+        {{"portable", Simd::Portable}, {"avx2", Simd::Avx2}, {"avxvnni", Simd::AvxVnni}});
+    const auto* const found =
+        std::ranges::find(kWords, word, [](const auto& pair) { return pair.first; });
     require(found != kWords.end(),
             "ONNXKIT_SIMD is {}, but must be avx512, avxvnni, avx2 or portable", quote(word));
-    cap_simd(static_cast<Simd>(found - kWords.begin()));
+    cap_simd(found->second);
   });
 }
 

@@ -5,8 +5,8 @@
 
 namespace onnxkit {
 
-/// AvxVnni differs from Avx2 in integer products only.
-enum class Simd : std::uint8_t { Portable, Avx2, AvxVnni, Avx512 };
+/// AvxVnni differs from Avx2 in integer products only, and so does Arm's DotProduct from Portable.
+enum class Simd : std::uint8_t { Portable, DotProduct, Avx2, AvxVnni, Avx512 };
 
 /// To run at its full speed, memory needs this much asked of it at once.
 inline constexpr std::int64_t kBytesInFlight = 2048;

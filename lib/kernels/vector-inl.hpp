@@ -51,18 +51,24 @@ HWY_INLINE void for_each_vector(int64_t length, const Step& step) {
   if (i < length) step(i, length - i);
 }
 
-/// A NaN in `x` passes: x86 gives the second operand when either is one, and Arm gives NaN.
+// A NaN in `x` passes, and one in the bound is ignored. That is what x86's instructions do, which
+// give their second operand when either is NaN. Elsewhere Highway's Max gives the other number.
+#if HWY_ARCH_X86 && HWY_TARGET != HWY_EMU128 && HWY_TARGET != HWY_SCALAR
 HWY_INLINE Vector at_least(Vector x, Vector low) { return hn::Max(low, x); }
 HWY_INLINE Vector at_most(Vector x, Vector high) { return hn::Min(high, x); }
+#else
+HWY_INLINE Vector at_least(Vector x, Vector low) { return hn::IfThenElse(low > x, low, x); }
+HWY_INLINE Vector at_most(Vector x, Vector high) { return hn::IfThenElse(high < x, high, x); }
+#endif
 HWY_INLINE Vector clamp(Vector x, float low, float high) {
   return at_most(at_least(x, splat(low)), splat(high));
 }
 /// NaN if either is.
 HWY_INLINE Vector larger(Vector a, Vector b) {
-  return hn::IfThenElse(hn::IsNaN(a), a, hn::Max(a, b));
+  return hn::IfThenElse(hn::IsNaN(a), a, at_least(b, a));
 }
 HWY_INLINE Vector smaller(Vector a, Vector b) {
-  return hn::IfThenElse(hn::IsNaN(a), a, hn::Min(a, b));
+  return hn::IfThenElse(hn::IsNaN(a), a, at_most(b, a));
 }
 
 /// The coefficients come lowest first. Those below are minimax fits, with their largest errors.

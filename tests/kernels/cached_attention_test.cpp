@@ -5,8 +5,8 @@
 
 #include "core/cast.hpp"
 #include "kernels/rotary.hpp"
-#include "support/models.hpp"
 #include "support/simd.hpp"
+#include "support/tensors.hpp"
 
 namespace onnxkit::test {
 namespace {

@@ -154,6 +154,16 @@ TEST_P(Convolutions, PoolsOfUpToThreeAxesEqualThePlainLoop) {
   }
 }
 
+TEST_P(Convolutions, MaxPoolingPassesANaNFromAnyPlace) {
+  for (int place = 0; place < 3; ++place) {
+    PlainLayer plain({.axes = {{.input = 1}, {.input = 3, .kernel = 3}}});
+    plain.x.as<float>()[place] = NAN;
+    plain.y.as<float>()[0] = 0;
+    max_pool(plain.layer(), ThreadPool::serial());
+    EXPECT_TRUE(std::isnan(plain.y.as<float>()[0])) << place;
+  }
+}
+
 int64_t heap_in_use() {
   const auto heap = mallinfo2();
   return static_cast<int64_t>(heap.uordblks + heap.hblkhd);

@@ -71,7 +71,8 @@ class IntegerKernels : public testing::TestWithParam<Simd> {
   std::mt19937 random_{3};  // NOLINT(bugprone-random-generator-seed): tests repeat.
 };
 INSTANTIATE_TEST_SUITE_P(Simd, IntegerKernels,
-                         testing::Values(Simd::Portable, Simd::Avx2, Simd::AvxVnni, Simd::Avx512));
+                         testing::Values(Simd::Portable, Simd::DotProduct, Simd::Avx2,
+                                         Simd::AvxVnni, Simd::Avx512));
 
 TEST_P(IntegerKernels, ProductsAreExact) {
   for (int trial = 0; trial < 40; ++trial) {

@@ -1,30 +1,34 @@
 // Each kernel against plain arithmetic, on odd sizes, for each instruction set.
-#include <rapidcheck.h>
-
 #include <cmath>
+#include <random>
 
 #include "core/cast.hpp"
 #include "core/strided.hpp"
 #include "kernels/encoding.hpp"
+#include "kernels/formula.hpp"
 #include "kernels/gemm.hpp"
 #include "kernels/pack.hpp"
 #include "kernels/transpose.hpp"
-#include "support/models.hpp"
 #include "support/simd.hpp"
+#include "support/tensors.hpp"
 
 namespace onnxkit::test {
 namespace {
 
-class Kernels : public EachSimd {};
-INSTANTIATE_TEST_SUITE_P(Simd, Kernels, simd_levels());
+class Kernels : public EachSimd {
+ protected:
+  static constexpr int kTrials = 100;
 
-int64_t size_up_to(int64_t most) {
-  return *rc::gen::resize(100, rc::gen::inRange<int64_t>(1, most + 1));
-}
+  int64_t size_up_to(int64_t most) { return 1 + static_cast<int64_t>(random_() % most); }
+
+ private:
+  std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed): tests repeat.
+};
+INSTANTIATE_TEST_SUITE_P(Simd, Kernels, simd_levels());
 
 TEST_P(Kernels, ProductEqualsThePlainLoopsInEveryEncoding) {
   ThreadPool pool(2);
-  EXPECT_TRUE(rc::check([&] {
+  for (int trial = 0; trial < kTrials; ++trial) {
     const int64_t m = size_up_to(size_up_to(2) == 1 ? 7 : 70);
     const int64_t n = size_up_to(150);
     const int64_t k = size_up_to(size_up_to(4) == 1 ? 1100 : 40);
@@ -56,8 +60,8 @@ TEST_P(Kernels, ProductEqualsThePlainLoopsInEveryEncoding) {
               .residual = raw<float>(residual),
               .activation = {.kind = Unary::Clamp, .alpha = 0}},
              pool);
-    RC_ASSERT(difference(actual, expected, {1e-5, 1e-4}).value_or("") == "");
-  }));
+    ASSERT_THAT(actual, agrees_with(expected, {1e-5, 1e-4})) << m << " by " << n << " by " << k;
+  }
 }
 
 TEST_P(Kernels, EncodingsKeepTheirPrecision) {
@@ -76,15 +80,33 @@ TEST_P(Kernels, EncodingsKeepTheirPrecision) {
 }
 
 TEST_P(Kernels, BoxCopyTransposesLikeTheWalker) {
-  EXPECT_TRUE(rc::check([] {
+  for (int trial = 0; trial < kTrials; ++trial) {
     const Tensor x = random_floats({size_up_to(3), size_up_to(40), size_up_to(5), size_up_to(70)});
     Ints order = {0, 1, 2, 3};
     for (int64_t steps = size_up_to(24); steps > 0; --steps) std::ranges::next_permutation(order);
     Tensor y = uninitialized(DType::Float32, permuted(x.shape(), order));
     BoxCopy(y.shape(), {permuted(dense_strides(x.shape()), order)}, {dense_strides(y.shape())})
         .run(raw<float>(x), raw<float>(y), ThreadPool::serial());
-    RC_ASSERT(identical(y, transposed(x, order)));
-  }));
+    ASSERT_TRUE(identical(y, transposed(x, order))) << to_string(y);
+  }
+}
+
+TEST_P(Kernels, NoFunctionHidesANaN) {
+  for (int kind = Unary::Clamp; kind <= Unary::Reciprocal; ++kind) {
+    std::vector<float> x(19, NAN);
+    Unary{static_cast<Unary::Kind>(kind), 0, 6}.apply(x.data(), x.data(), std::ssize(x));
+    EXPECT_THAT(x, testing::Each(testing::IsNan())) << kind;
+  }
+}
+
+TEST_P(Kernels, MaxAndMinPassANaNOfEitherSide) {
+  const Tensor a = vector_of(std::vector<float>{NAN, 1, 2});
+  const Tensor b = vector_of(std::vector<float>{1, NAN, 2});
+  for (const auto operation : {Instruction::Max, Instruction::Min}) {
+    Tensor y(DType::Float32, {3});
+    Formula{{{operation, 0, 1}}}.run(std::array{&a, &b}, y, ThreadPool::serial());
+    EXPECT_THAT(to_vector<float>(y), testing::ElementsAre(testing::IsNan(), testing::IsNan(), 2));
+  }
 }
 
 TEST_P(Kernels, FunctionsFollowTheStandardLibraryOverTheWholeRange) {

@@ -1,7 +1,5 @@
 #include "support/models.hpp"
 
-#include <random>
-
 #include "core/text.hpp"
 #include "formats/onnx/reader.hpp"
 #include "ops/interpreter.hpp"
@@ -10,15 +8,6 @@
 #include "passes/input_sizes.hpp"
 
 namespace onnxkit::test {
-namespace {
-
-MATCHER_P2(agrees, expected, tolerance, "agrees with " + testing::PrintToString(expected)) {
-  const auto why = difference(arg, expected, tolerance);
-  *result_listener << why.value_or("");
-  return !why;
-}
-
-}  // namespace
 
 Module parse(const std::string& text, int opset) {
   const std::string header =
@@ -59,23 +48,4 @@ std::string operators_in(const Module& module) {
   return join(names, " ");
 }
 
-Tensor random_floats(Shape shape, unsigned seed) {
-  std::mt19937 random(seed);
-  Tensor tensor(DType::Float32, std::move(shape));
-  for (float& element : tensor.as<float>())
-    element = static_cast<float>(random() >> 8) * 0x1p-23F - 1;
-  return tensor;
-}
-
-testing::Matcher<const Value&> agrees_with(const Value& expected, Tolerance tolerance) {
-  return agrees(expected, tolerance);
-}
-
 }  // namespace onnxkit::test
-
-namespace onnxkit {
-
-void PrintTo(const Value& value, std::ostream* out) { *out << to_string(type_of(value)); }
-void PrintTo(const Tensor& tensor, std::ostream* out) { *out << to_string(tensor); }
-
-}  // namespace onnxkit

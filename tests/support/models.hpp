@@ -1,10 +1,8 @@
-// Models in ONNX's text syntax, and matchers for what they give.
+// Models in ONNX's text syntax.
 #pragma once
 
-#include <gmock/gmock.h>
-
 #include "graph/module.hpp"
-#include "verify/compare.hpp"
+#include "support/tensors.hpp"
 
 namespace onnxkit::test {
 
@@ -28,21 +26,4 @@ std::string inferred(const std::string& text, int opset = 21);
 /// The main graph's operators in order, such as "Conv Relu".
 std::string operators_in(const Module& module);
 
-/// Seeded values in [-1, 1).
-Tensor random_floats(Shape shape, unsigned seed = 1);
-
-testing::Matcher<const Value&> agrees_with(const Value& expected, Tolerance tolerance = {});
-
-/// Matches a callable that throws an Error with `words` in its message.
-inline auto is_refused(const std::string& words) {
-  return testing::ThrowsMessage<Error>(testing::HasSubstr(words));
-}
-
 }  // namespace onnxkit::test
-
-namespace onnxkit {
-
-void PrintTo(const Value& value, std::ostream* out);
-void PrintTo(const Tensor& tensor, std::ostream* out);
-
-}  // namespace onnxkit

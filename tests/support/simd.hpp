@@ -16,6 +16,7 @@ class EachSimd : public testing::TestWithParam<Simd> {
 inline auto simd_levels() {
   std::vector levels = {Simd::Portable, Simd::Avx2, Simd::Avx512};
   std::erase_if(levels, [](Simd level) { return level > best_simd(); });
+  if (best_simd() == Simd::DotProduct) levels.push_back(Simd::DotProduct);
   return testing::ValuesIn(levels);
 }
 
