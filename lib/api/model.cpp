@@ -2,6 +2,7 @@
 #include "core/text.hpp"
 #include "formats/model_file.hpp"
 #include "formats/okm.hpp"
+#include "formats/onnx/type_names.hpp"
 #include "graph/input_axes.hpp"
 #include "passes/infer.hpp"
 #include "passes/input_sizes.hpp"
@@ -10,26 +11,44 @@
 namespace onnxkit {
 namespace {
 
-Port port_of(const std::string& name, const Type& type, bool has_default) {
-  Port port{name, type.dtype, {}, has_default};
+Port port_of(const std::string& name, const Type& type, const Type& declared, bool has_default) {
+  Port port{.name = name, .dtype = type.dtype, .has_default = has_default, .type = onnx_name(type)};
   if (!type.is_tensor() || !type.shape) return port;
+  const bool has_names = declared.shape && declared.shape->size() == type.shape->size();
   port.shape.emplace();
-  for (const Dim& size : *type.shape) port.shape->push_back(size.is_number() ? size.number() : -1);
+  for (const Dim& size : *type.shape) {
+    const Dim& named = has_names ? declared.shape->at(port.shape->size()) : size;
+    port.size_names.push_back(size.is_number() ? "" : named.name().value_or(""));
+    port.shape->push_back(size.is_number() ? size.number() : -1);
+  }
   return port;
+}
+
+/// What inference finds, with the gaps filled from what the file declares.
+Type known_type(Type inferred, const Type& declared) {
+  if (inferred.dtype == DType::Undefined) return declared;
+  if (!inferred.shape) inferred.shape = declared.shape;
+  return inferred;
 }
 
 }  // namespace
 
 Model Model::load(const Path& path) { return load_model(read_model_file(path), path, nullptr); }
 
+Model Model::from_bytes(std::string_view bytes) {
+  return load_model(Bytes::of(std::string(bytes)), {}, nullptr);
+}
+
 Bytes read_model_file(const Path& path) {
   return with_context([&] { return file_label(path); }, [&] { return read_file(path); });
 }
 
 Model load_model(const Bytes& file, const Path& path, std::vector<Error>* flaws) {
-  Model::State state{
-      with_context([&] { return file_label(path); }, [&] { return read_model(file, path, flaws); }),
-      path, file.size(), is_okm(file.view)};
+  const auto read = [&] {
+    return with_kind(ErrorKind::InvalidModel, [&] { return read_model(file, path, flaws); });
+  };
+  Model::State state{path.empty() ? read() : with_context([&] { return file_label(path); }, read),
+                     path, file.size(), is_okm(file.view)};
   name_input_sizes(*state.module.graph);
   return Model(std::make_shared<const Model::State>(std::move(state)));
 }
@@ -37,7 +56,9 @@ Model load_model(const Bytes& file, const Path& path, std::vector<Error>* flaws)
 std::vector<Port> Model::inputs() const {
   std::vector<Port> ports;
   for (const Edge* input : state_->module.graph->inputs)
-    ports.push_back(port_of(input->name, input->type, input->default_value.has_value()));
+    ports.push_back(port_of(input->name, input->type,
+                            input->declared ? input->declared->type : input->type,
+                            input->default_value.has_value()));
   return ports;
 }
 
@@ -47,8 +68,8 @@ std::vector<Port> Model::outputs() const {
   std::vector<Port> ports;
   for (const Output& output : module.graph->outputs) {
     const Type& inferred = module.graph->results()[ports.size()]->type;
-    ports.push_back(port_of(
-        output.name, inferred.dtype != DType::Undefined ? inferred : output.declared.type, false));
+    const Type& declared = output.declared.type;
+    ports.push_back(port_of(output.name, known_type(inferred, declared), declared, false));
   }
   return ports;
 }

@@ -118,9 +118,9 @@ std::string describe_failure(const Guard& guard, const Graph& top, const Sizes& 
 }
 
 Error refusal_for(const Guard& guard, const Graph& top, const Sizes& sizes) {
-  return Error(
-      describe_failure(guard, top, sizes),
-      "this file was simplified for such sizes only, and the node is the original model's");
+  return Error(describe_failure(guard, top, sizes),
+               "this file was simplified for such sizes only, and the node is the original model's",
+               ErrorKind::InvalidInput);
 }
 
 }  // namespace onnxkit

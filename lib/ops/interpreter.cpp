@@ -12,7 +12,7 @@ Scope::Scope(Engine chosen, RunState& run_state, Scope* outer) : Context(chosen)
 }
 
 std::vector<Value> Scope::run(const Graph& subgraph, std::vector<Value> inputs) {
-  state->check_deadline();
+  state->stop_if_due();
   return Scope(engine, *state, this).execute(subgraph, std::move(inputs));
 }
 
@@ -30,7 +30,7 @@ std::vector<Value> Scope::execute(const Graph& graph, std::vector<Value> inputs)
   for (const Node& node : graph.nodes()) read_by(&node, node.dependencies());
   read_by(nullptr, graph.results());
   for (const Node& node : graph.nodes()) {
-    state->check_deadline();
+    state->stop_if_due();
     const auto is_last_read = [&](const Edge& edge) {
       return last_reader.covers(edge) && last_reader[edge] == &node;
     };

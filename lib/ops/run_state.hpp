@@ -48,8 +48,10 @@ struct RunState {
     deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(
                                   std::chrono::duration<double>(std::min(seconds, 1e9)));
   }
-  void check_deadline() const {
-    require(!deadline || Clock::now() < *deadline, "the run timed out");
+  void stop_if_due() const {
+    poll_for_interruption();
+    if (deadline && Clock::now() >= *deadline)
+      throw Error("the run timed out", "", ErrorKind::TimedOut);
   }
 };
 

@@ -183,7 +183,7 @@ Round run_naming_file(Comparison& comparison, const Sample& sample) {
     return comparison.run(sample);
   } catch (const Error& error) {
     if (std::string_view(error.what()).find(sample.label) != std::string_view::npos) throw;
-    throw Error(str("{}: {}", sample.label, error.what()), error.hint());
+    throw Error(str("{}: {}", sample.label, error.what()), error.hint(), error.kind());
   }
 }
 

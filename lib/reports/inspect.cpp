@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "core/text.hpp"
+#include "formats/onnx/doc_strings.hpp"
 #include "graph/edge_table.hpp"
 #include "graph/edit.hpp"
 #include "graph/weights.hpp"
@@ -109,6 +110,11 @@ class Inspection {
              {"opsets", versions},
              {"producer", producer},
              {"metadata", metadata}};
+    const About facts = about(module_);
+    json_["about"] = {
+        {"producer_name", module_.producer_name}, {"domain", facts.domain},
+        {"model_version", facts.version},         {"doc_string", facts.doc_string},
+        {"graph_name", module_.graph->name},      {"graph_doc_string", facts.graph_doc_string}};
   }
 
   void ports() {

@@ -148,9 +148,11 @@ void Executor::note_names_apart(const Variant& variant, const std::vector<const 
 
 void Executor::run(State& state, std::span<const NamedValue> inputs,
                    std::vector<NamedValue>& outputs, Profile* profile) {
-  binder_.place(inputs, state.inputs);
-  state.add_carried_inputs();
-  binder_.check(state.inputs);
+  with_kind(ErrorKind::InvalidInput, [&] {
+    binder_.place(inputs, state.inputs);
+    state.add_carried_inputs();
+    binder_.check(state.inputs);
+  });
   if (execution_.time_limit > 0) state.run_state.set_time_limit(execution_.time_limit);
   outputs.resize(graph().outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i].name = graph().outputs[i].name;

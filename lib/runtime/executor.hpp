@@ -24,7 +24,8 @@ class Executor {
   /// Refuses a model that is invalid or has unsupported operators.
   Executor(Module module, const Execution& execution);
 
-  /// The graph as it was given, with its functions inlined.
+  /// As it was given, with its functions inlined.
+  const Module& module() const { return source_; }
   const Graph& graph() const { return *source_.graph; }
   int threads() const { return pool_.size(); }
   /// The program for inputs as they are declared, with all defaults taken. If there can be none,

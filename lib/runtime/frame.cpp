@@ -91,7 +91,7 @@ void Frame::execute(Profile* profile) {
   const auto run_steps = [&] {
     for (current_ = has_lasting_values_ ? plan_.lasting_steps : 0; current_ < tasks_.size();
          ++current_) {
-      state->check_deadline();
+      state->stop_if_due();
       if (profile != nullptr) {
         time_step(current_, (*profile)[current_]);
       } else {
@@ -271,7 +271,7 @@ Frame& Frame::frame_for(const Graph& subgraph) {
 }
 
 std::vector<Value> Frame::run(const Graph& subgraph, std::vector<Value> inputs) {
-  state->check_deadline();
+  state->stop_if_due();
   Frame& frame = frame_for(subgraph);
   const AtExit releases([&] { frame.release(); });
   return frame.run_as_body(std::move(inputs));

@@ -1,6 +1,7 @@
 """The installation, and programs that are built against it."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -59,6 +60,21 @@ def test_the_installation_needs_nothing_else(prefix):
     assert sys.prefix not in call("ldd", program, env={"PATH": os.defpath})
     assert "libprotobuf" in (prefix / "share/doc/onnxkit/third-party/INDEX").read_text()
     assert "\\-\\-find\\-nan" in (prefix / "share/man/man1/onnxkit-run.1").read_text()
+
+
+def test_the_c_example_is_c99(prefix):
+    flags = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", f"-I{prefix}/include"]
+    link = [f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lonnxkit"]
+    call("gcc", *flags, ROOT / "examples/c/main.c", *link, "-o", "zeros")
+    assert call("./zeros", DIGITS) == "probabilities: [1,10]\n"
+
+
+def test_the_installation_suits_glibc_2_28_and_is_small(prefix):
+    files = [path for path in prefix.rglob("*") if path.is_file() and not path.is_symlink()]
+    binaries = [path for path in files if path.read_bytes().startswith(b"\x7fELF")]
+    versions = re.findall(r"GLIBC_2\.(\d+)", call("objdump", "-p", *binaries))
+    assert max(map(int, versions)) <= 28
+    assert sum(path.stat().st_size for path in files) < 85 << 20
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,10 @@ struct Port {
   std::optional<Shape> shape{};
   /// Whether an input may be left out.
   bool has_default = false;
+  /// For each of those sizes, the name that the model gives it, or an empty one.
+  std::vector<std::string> size_names{};
+  /// As ONNX spells it: "tensor(float)", "seq(map(int64,tensor(float)))".
+  std::string type{};
 };
 
 struct InputSizes {
@@ -37,6 +41,8 @@ class ONNXKIT_API Model {
  public:
   /// Reads an ONNX or .okm file, recognised by its content. "-" is standard input.
   static Model load(const std::filesystem::path& path);
+  /// The same from memory, which is copied. External data is looked for in the working folder.
+  static Model from_bytes(std::string_view bytes);
 
   /// The model with open sizes fixed, or with fixed ones changed or opened. `simplify` and
   /// `convert` verify a changed batch size; nothing else does.

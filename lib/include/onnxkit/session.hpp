@@ -50,14 +50,38 @@ class ONNXKIT_API Session {
   /// Each input needs its declared type. Those with a default may be left out.
   std::vector<NamedValue> run(const std::vector<NamedValue>& inputs) const;
 
-  /// The same into `outputs`. A tensor that is already in its place there, with the right type and
-  /// shape, is overwritten; so it may be the caller's own buffer, or the last run's result.
-  /// After an Error its contents are unspecified.
+  /// The same into `outputs`. If each of its entries has an output's name, they keep their places,
+  /// and the other outputs are appended; otherwise it takes the model's order. A tensor that is in
+  /// its place, with the right type and shape, is overwritten; so it may be the caller's own
+  /// buffer, or the last run's result. After an Error its contents are unspecified.
   void run(const std::vector<NamedValue>& inputs, std::vector<NamedValue>& outputs) const;
 
  private:
+  friend class Stream;
   struct State;
   std::shared_ptr<State> state_;
+};
+
+struct Carry {
+  std::string output, input;
+};
+
+/// A series of runs in which outputs come back as inputs, such as a key-value cache or a recurrent
+/// state. They stay inside, and a cache grows in place. One thread at a time may use a stream.
+class ONNXKIT_API Stream {
+ public:
+  Stream(const Session& session, const std::vector<Carry>& carried);
+  Stream(Stream&& other) noexcept;
+  Stream& operator=(Stream&& other) noexcept;
+  ~Stream();
+
+  /// As Session::run, but a carried output is None. Its input may be given, to start from that
+  /// value. Otherwise it starts from zeros or, if it grows, empty.
+  void run(const std::vector<NamedValue>& inputs, std::vector<NamedValue>& outputs);
+
+ private:
+  struct Kept;
+  std::unique_ptr<Kept> kept_;
 };
 
 }  // namespace onnxkit
