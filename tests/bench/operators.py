@@ -1,0 +1,112 @@
+"""Time single operators beside ONNX Runtime, compare their results, and print a Markdown table.
+
+operators.py [PATTERN]
+"""
+
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+from onnx import helper, numpy_helper
+from operator_cases import CASES, Fixed
+
+SLOWEST_SHOWN = 12
+RANDOM = re.compile("Random|Bernoulli|Multinomial")
+
+
+def model_of(op, inputs, outputs, attributes):
+    names = ["" if value is None else f"x{i}" for i, value in enumerate(inputs)]
+    pairs = [(name, value) for name, value in zip(names, inputs, strict=True) if name]
+    feed = {name: np.asarray(x, order="C") for name, x in pairs if not isinstance(x, Fixed)}
+    results = [f"y{i}" for i in range(outputs)]
+    domain = "" if onnx.defs.has(op) else "ai.onnx.ml"
+    graph = helper.make_graph(
+        [helper.make_node(op, names, results, domain=domain, **attributes)],
+        op,
+        [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+            for name, x in feed.items()
+        ],
+        [helper.make_empty_tensor_value_info(name) for name in results],
+        [numpy_helper.from_array(np.asarray(x.value), n) for n, x in pairs if isinstance(x, Fixed)],
+    )
+    # ONNX Runtime lacks kernels for some of the newest versions.
+    first = min(s.since_version for s in onnx.defs.get_all_schemas_with_history() if s.name == op)
+    opsets = [helper.make_opsetid("", max(first, 21)), helper.make_opsetid("ai.onnx.ml", 3)]
+    return helper.make_model(graph, ir_version=10, opset_imports=opsets), feed
+
+
+def onnxkit(*arguments):
+    command = [os.environ["ONNXKIT"], *map(str, arguments), "--json"]
+    return json.loads(subprocess.run(command, capture_output=True, text=True, check=False).stdout)
+
+
+def peer(model, feed, threads):
+    """Its results, and its median time in milliseconds."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, 4
+    session, times = onnxruntime.InferenceSession(model.SerializeToString(), options), []
+    while len(times) < 3 or (sum(times) < 40 and len(times) < 200):
+        start = time.perf_counter()
+        results = session.run(None, feed)
+        times.append(1e3 * (time.perf_counter() - start))
+    return results, statistics.median(times[1:])
+
+
+def save(folder, stem, values):
+    paths = [folder / f"{stem}_{i}.pb" for i in range(len(values))]
+    for path, (name, value) in zip(paths, values.items(), strict=True):
+        onnx.save_tensor(numpy_helper.from_array(value, name), path)
+    return paths
+
+
+def measure(name, threads, folder):
+    """Our milliseconds, and their ratio to the peer's."""
+    model, feed = model_of(*CASES[name])
+    results, theirs = peer(model, feed, threads)
+    onnx.save(model, folder / "model.onnx")
+    (data := folder / "test_data_set_0").mkdir()
+    flags = [word for path in save(data, "input", feed) for word in ("--input", path)]
+    if not RANDOM.match(name) and all(isinstance(y, np.ndarray) for y in results):
+        save(data, "output", {f"y{i}": y for i, y in enumerate(results)})
+        floats = [np.abs(y[np.isfinite(y)]).max() for y in results if y.dtype.kind == "f"]
+        verdict = onnxkit("test", folder, "--atol", 1e-4 * float(max(floats, default=0)))
+        if verdict["failed"]:
+            print(f"{name} differs: {verdict['cases'][0]['message']}", file=sys.stderr)
+    runs = int(np.clip(30 / theirs, 3, 50))
+    timing = onnxkit("bench", folder / "model.onnx", *flags, "--threads", threads, "--runs", runs)
+    return timing["median_ms"], timing["median_ms"] / theirs
+
+
+def main(pattern=""):
+    rows = []
+    for name in filter(re.compile(pattern).search, CASES):
+        for threads in (1, 2):
+            try:
+                with tempfile.TemporaryDirectory() as folder:
+                    rows.append((name, threads, *measure(name, threads, Path(folder))))
+            except onnxruntime.capi.onnxruntime_pybind11_state.NotImplemented:
+                print(f"ONNX Runtime cannot run {name}", file=sys.stderr)
+                break
+    rows.sort(key=lambda row: -row[3])
+    print("| Operator | Threads | onnxkit, ms | ÷ ONNX Runtime |\n| --- | --- | --- | --- |")
+    for name, threads, ms, ratio in rows if pattern else rows[:SLOWEST_SHOWN]:
+        print(f"| {name} | {threads} | {ms:.3f} | {ratio:.2f} |")
+    mean = statistics.geometric_mean(row[3] for row in rows)
+    print(f"| Geometric mean of {len({row[0] for row in rows})} cases | | | {mean:.2f} |")
+    if not pattern:
+        known = {entry["name"].rpartition(":")[2] for entry in onnxkit("ops")["operators"]}
+        print("\nNot timed:", ", ".join(sorted(known - {row[0].split()[0] for row in rows})))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
