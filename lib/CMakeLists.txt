@@ -18,9 +18,10 @@ file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cpp core/halves.cpp media/p
 set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 set_source_files_properties(quantise/rounding.cpp quantise/quantise_by_rows.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-trapping-math")
-# Integer tensors wrap around on overflow, as NumPy's do.
-file(GLOB_RECURSE operator_sources CONFIGURE_DEPENDS ops/*.cpp)
-set_source_files_properties(${operator_sources} PROPERTIES COMPILE_OPTIONS -fwrapv)
+# Integer tensors wrap around on overflow, as NumPy's do. The other flags let loops be vectorised.
+file(GLOB_RECURSE operator_sources CONFIGURE_DEPENDS ops/*.cpp core/cast.cpp)
+set_source_files_properties(${operator_sources} PROPERTIES
+  COMPILE_OPTIONS "-fwrapv;-fno-trapping-math;-fno-math-errno;$<$<CONFIG:Release>:-O3>")
 
 # Under ThreadSanitizer, protobuf's headers lay messages out otherwise than its library does.
 file(GLOB protobuf_sources CONFIGURE_DEPENDS formats/onnx/*.cpp)
@@ -57,7 +58,8 @@ add_library(onnxkit SHARED)
 add_library(onnxkit::onnxkit ALIAS onnxkit)
 target_include_directories(onnxkit PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_features(onnxkit PUBLIC cxx_std_20)
-target_link_libraries(onnxkit PRIVATE onnxkit_objects)
+# The static libgcc has the float16 conversions, which an older system's shared one lacks.
+target_link_libraries(onnxkit PRIVATE onnxkit_objects gcc)
 target_link_options(onnxkit PRIVATE
   LINKER:--as-needed
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

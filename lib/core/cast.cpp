@@ -6,6 +6,7 @@
 
 #include "core/halves.hpp"
 #include "core/text.hpp"
+#include "core/vectorised.hpp"
 
 namespace onnxkit {
 namespace {
@@ -35,6 +36,31 @@ To convert(From value) {
   } else {
     return static_cast<To>(value);
   }
+}
+
+template <class From, class To>
+void convert_all(const From* from, To* to, int64_t count) {
+  // The compiler has vectors of bytes, but none of bools.
+  using Source = std::conditional_t<std::is_same_v<From, bool>, std::uint8_t, From>;
+  vectorised([=, x = reinterpret_cast<const Source*>(from)] {
+    if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> &&
+                  !std::is_same_v<To, bool>) {
+      // Vectors convert only what fits 32 bits, which nearly every block does.
+      constexpr int64_t kBlock = 1024;
+      for (int64_t first = 0; first < count; first += kBlock) {
+        const int64_t last = std::min(first + kBlock, count);
+        int small = 0;
+        for (int64_t i = first; i < last; ++i) small += std::abs(x[i]) < From{0x1p31} ? 1 : 0;
+        if (small == last - first) {
+          for (int64_t i = first; i < last; ++i) to[i] = static_cast<To>(static_cast<int>(x[i]));
+        } else {
+          std::transform(x + first, x + last, to + first, convert<To, From>);
+        }
+      }
+    } else {
+      for (int64_t i = 0; i < count; ++i) to[i] = convert<To>(x[i]);
+    }
+  });
 }
 
 void wrap_tiny_integers(Tensor& tensor) {
@@ -119,10 +145,8 @@ void cast_into(const Tensor& from, Tensor& to, Narrowing narrowing) {
     dispatch_floats(wide.dtype(), [&]<class T>() { encode(wide.as<T>(), to, narrowing); });
   } else {
     dispatch_native(from.dtype(), [&]<class From>() {
-      dispatch_native(to.dtype(), [&]<class To>() {
-        std::transform(raw<From>(from), raw<From>(from) + from.size(), raw<To>(to),
-                       [](From value) { return convert<To>(value); });
-      });
+      dispatch_native(to.dtype(),
+                      [&]<class To>() { convert_all(raw<From>(from), raw<To>(to), from.size()); });
     });
     if (kTinyIntegers.contains(to.dtype())) wrap_tiny_integers(to);
   }

@@ -9,6 +9,12 @@
 #include <cmath>
 #include <vector>
 
+#include "core/vectorised.hpp"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 namespace onnxkit {
 namespace {
 
@@ -48,6 +54,34 @@ std::uint16_t float16_of(float x) {
   return static_cast<std::uint16_t>(result | ((bits >> 16) & 0x8000));
 }
 
+#ifdef __x86_64__
+// Every processor with AVX2 has F16C. These two do whole vectors, and return how far they came.
+
+[[gnu::target("avx2")]] __m256 without_payloads(__m256 x) {
+  const __m256 bare = _mm256_or_ps(_mm256_and_ps(x, _mm256_set1_ps(-0.0F)), _mm256_set1_ps(NAN));
+  return _mm256_blendv_ps(x, bare, _mm256_cmp_ps(x, x, _CMP_UNORD_Q));
+}
+
+[[gnu::target("avx2,f16c")]] size_t widen_vectors(std::span<const std::uint16_t> from, float* to) {
+  size_t i = 0;
+  for (; i + 8 <= from.size(); i += 8) {
+    const __m128i halves = _mm_loadu_si128(reinterpret_cast<const __m128i*>(&from[i]));
+    _mm256_storeu_ps(to + i, without_payloads(_mm256_cvtph_ps(halves)));
+  }
+  return i;
+}
+
+[[gnu::target("avx2,f16c")]] size_t narrow_vectors(std::span<const float> from, std::uint16_t* to) {
+  size_t i = 0;
+  for (; i + 8 <= from.size(); i += 8) {
+    const __m256 floats = without_payloads(_mm256_loadu_ps(&from[i]));
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(to + i),
+                     _mm256_cvtps_ph(floats, _MM_FROUND_TO_NEAREST_INT));
+  }
+  return i;
+}
+#endif
+
 template <class Half, class Wide>
 void encode(std::span<const Wide> from, std::uint16_t* to) {
   std::ranges::transform(from, to, [](Wide x) {
@@ -59,8 +93,11 @@ void encode(std::span<const Wide> from, std::uint16_t* to) {
 
 void decode_halves(DType dtype, std::span<const std::uint16_t> from, float* to) {
   if (dtype == DType::Float16) {
-    const float* values = float16_values().data();
-    std::ranges::transform(from, to, [=](std::uint16_t pattern) { return values[pattern]; });
+    size_t i = 0;
+#ifdef __x86_64__
+    if (may_use_avx2) i = widen_vectors(from, to);
+#endif
+    for (; i < from.size(); ++i) to[i] = float16_values()[from[i]];
     return;
   }
   std::ranges::transform(from, to, [](std::uint16_t pattern) {
@@ -70,7 +107,11 @@ void decode_halves(DType dtype, std::span<const std::uint16_t> from, float* to) 
 
 void encode_halves(DType dtype, std::span<const float> from, std::uint16_t* to) {
   if (dtype != DType::Float16) return encode<hwy::bfloat16_t>(from, to);
-  for (size_t i = 0; i < from.size(); ++i) to[i] = float16_of(from[i]);
+  size_t i = 0;
+#ifdef __x86_64__
+  if (may_use_avx2) i = narrow_vectors(from, to);
+#endif
+  for (; i < from.size(); ++i) to[i] = float16_of(from[i]);
 }
 
 void encode_halves(DType dtype, std::span<const double> from, std::uint16_t* to) {

@@ -1,6 +1,23 @@
 #include "core/strided.hpp"
 
 namespace onnxkit {
+namespace {
+
+constexpr int64_t kShortRun = 32;
+
+/// By copies that double, up to a size that stays in the cache: memcpy has the widest vectors.
+template <class T>
+void repeat(const T& element, int64_t length, T* out) {
+  constexpr int64_t kLongestCopy = 2048;
+  std::fill_n(out, kShortRun, element);
+  for (int64_t done = kShortRun; done < length;) {
+    const int64_t count = std::min({done, length - done, kLongestCopy});
+    std::copy_n(out, count, out + done);
+    done += count;
+  }
+}
+
+}  // namespace
 
 Strides dense_strides(const Shape& shape) {
   Strides strides(shape.size());
@@ -127,6 +144,8 @@ void copy_box(const Shape& box, const Tensor& from, const Placement& source, Ten
       const int64_t out_step = run.step[1];
       if (in_step == 1 && out_step == 1) {
         std::copy_n(in, length, out);
+      } else if (in_step == 0 && out_step == 1 && length > kShortRun) {
+        repeat(*in, length, out);
       } else {
         for (int64_t i = 0; i < length; ++i) out[i * out_step] = in[i * in_step];
       }

@@ -126,7 +126,9 @@ HWY_INLINE Codes look_up_bits(Tag bytes, const Code* table, Codes codes) {
 }
 
 /// The table is a copy, because the compiler must assume that a stored code can change anything.
-void look_up_run(const CodeTable table, const Code* x, Code* y, int64_t length) {
+void look_up_run(const CodeTable& given, const Code* x, Code* y, int64_t length) {
+  // A copy, which no store can change, and so stays in registers.
+  alignas(64) const CodeTable table = given;
   const hn::Repartition<Code, Lanes> bytes;
   int64_t i = 0;
   for (; i + 4 * kLanes <= length; i += 4 * kLanes)

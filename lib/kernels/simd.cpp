@@ -10,6 +10,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "core/vectorised.hpp"
 
 #if HWY_ARCH_X86
 #include <xmmintrin.h>
@@ -45,6 +46,9 @@ void cap_simd(Simd level) {
   const int64_t best_allowed = level >= Simd::Avx2 ? HWY_AVX2 : HWY_SSE4;
   hwy::DisableTargets(level >= best_simd() ? 0 : best_allowed - 1);
   cap = level;
+#if HWY_ARCH_X86_64
+  may_use_avx2 = current_simd() >= Simd::Avx2;
+#endif
 }
 
 Simd current_simd() { return std::min(cap, best_simd()); }

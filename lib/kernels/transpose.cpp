@@ -58,9 +58,15 @@ void copy_block(const Walker::Block& block, const float* x, float* y) {
     if (x_step == 1 && y_step == 1) {
       for_each_vector(length,
                       [&](int64_t i, int64_t count) { store(load(x + i, count), y + i, count); });
+    } else if (x_step == 0 && y_step == 1) {
+      const Vector same = hn::BroadcastLane<0>(load(x, 1));
+      for_each_vector(length, [&](int64_t i, int64_t count) { store(same, y + i, count); });
     } else {
-      for (int64_t i = 0; i < length; ++i)
-        std::memcpy(y + i * y_step, x + i * x_step, sizeof(float));
+      int64_t i = 0;
+      // The last pair would reach past the row.
+      for (; x_step == 2 && y_step == 1 && i + kLanes < length; i += kLanes)
+        store(hn::ConcatEven(kFloat, load(x + 2 * i + kLanes), load(x + 2 * i)), y + i);
+      for (; i < length; ++i) std::memcpy(y + i * y_step, x + i * x_step, sizeof(float));
     }
   }
 }

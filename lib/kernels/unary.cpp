@@ -40,15 +40,64 @@ HWY_INLINE Vector mish(Vector x) {
   return x * (n / (n + splat(2)));
 }
 
-/// Highway's sine and cosine lose precision as the angle grows, and so take only small ones.
-template <Unary::Kind Kind>
-HWY_INLINE Vector wave(Vector x) {
-  if (hn::AllTrue(kFloat, hn::Abs(x) < splat(1000)))
-    return Kind == Unary::Sin ? hn::Sin(kFloat, x) : hn::Cos(kFloat, x);
+struct Range {
+  float low, high;
+};
+
+/// Highway's functions are precise only within a range. A vector with a lane beyond it, or with a
+/// NaN, goes to the standard library.
+template <class Quick>
+HWY_INLINE Vector within(Range range, Vector x, const Quick& quick, float (*exact)(float)) {
+  if (hn::AllTrue(kFloat, hn::And(x >= splat(range.low), x <= splat(range.high)))) return quick(x);
   std::array<float, kLanes> lanes;
   store(x, lanes.data());
-  for (float& lane : lanes) lane = Kind == Unary::Sin ? std::sin(lane) : std::cos(lane);
+  for (float& lane : lanes) lane = exact(lane);
   return load(lanes.data());
+}
+
+void apply_elementary(Unary::Kind kind, const float* from, float* to, int64_t length, int64_t rows,
+                      int64_t step) {
+  constexpr Range kAngles{-1000, 1000};
+  constexpr Range kPowers{-80, 80};
+  constexpr float kLarge = 1e18F;
+  constexpr float kBelowOne = 1 - 0x1p-24F;
+  const auto map = [&](Range range, float (*exact)(float), const auto& quick) {
+    map_rows(from, to, length, rows, step,
+             [&](Vector x) { return within(range, x, quick, exact); });
+  };
+  switch (kind) {
+    case Unary::Sin:
+      return map(kAngles, sinf, [](Vector x) { return hn::Sin(kFloat, x); });
+    case Unary::Cos:
+      return map(kAngles, cosf, [](Vector x) { return hn::Cos(kFloat, x); });
+    case Unary::Tan:
+      return map(kAngles, tanf, [](Vector x) { return hn::Sin(kFloat, x) / hn::Cos(kFloat, x); });
+    case Unary::Log:
+      return map({1e-37F, 1e38F}, logf, [](Vector x) { return hn::Log(kFloat, x); });
+    case Unary::Log1p:
+      return map({-kBelowOne, kLarge}, log1pf, [](Vector x) { return hn::Log1p(kFloat, x); });
+    case Unary::Expm1:
+      return map(kPowers, expm1f, [](Vector x) { return hn::Expm1(kFloat, x); });
+    case Unary::Asin:
+      return map({-1, 1}, asinf, [](Vector x) { return hn::Asin(kFloat, x); });
+    case Unary::Acos:
+      return map({-1, 1}, acosf, [](Vector x) { return hn::Acos(kFloat, x); });
+    case Unary::Atan:
+      return map({-kLarge, kLarge}, atanf, [](Vector x) { return hn::Atan(kFloat, x); });
+    case Unary::Sinh:
+      return map(kPowers, sinhf, [](Vector x) { return hn::Sinh(kFloat, x); });
+    case Unary::Cosh:
+      return map(kPowers, coshf, [](Vector x) {
+        const Vector power = exp(hn::Abs(x));
+        return splat(0.5F) * (power + splat(1) / power);
+      });
+    case Unary::Asinh:
+      return map({-kLarge, kLarge}, asinhf, [](Vector x) { return hn::Asinh(kFloat, x); });
+    case Unary::Acosh:
+      return map({1, kLarge}, acoshf, [](Vector x) { return hn::Acosh(kFloat, x); });
+    default:
+      return map({-kBelowOne, kBelowOne}, atanhf, [](Vector x) { return hn::Atanh(kFloat, x); });
+  }
 }
 
 void apply_unary(Unary unary, const float* from, float* to, int64_t length, int64_t rows,
@@ -83,10 +132,6 @@ void apply_unary(Unary unary, const float* from, float* to, int64_t length, int6
       return map([](Vector x) { return softplus(x); });
     case Unary::Mish:
       return map([](Vector x) { return mish(x); });
-    case Unary::Sin:
-      return map([](Vector x) { return wave<Unary::Sin>(x); });
-    case Unary::Cos:
-      return map([](Vector x) { return wave<Unary::Cos>(x); });
     case Unary::Exp:
       return map([](Vector x) { return exp(x); });
     case Unary::Erf:
@@ -103,6 +148,11 @@ void apply_unary(Unary unary, const float* from, float* to, int64_t length, int6
       return map([](Vector x) { return x * x * x; });
     case Unary::Reciprocal:
       return map([](Vector x) { return splat(1) / x; });
+    case Unary::Celu:
+      return map(
+          [=](Vector x) { return hn::IfThenElse(x < splat(0), elu(x / splat(alpha), alpha), x); });
+    default:
+      return apply_elementary(unary.kind, from, to, length, rows, step);
   }
 }
 

@@ -34,6 +34,19 @@ struct Unary {
     Square,
     Cube,
     Reciprocal,
+    Log,
+    Log1p,
+    Expm1,
+    Tan,
+    Asin,
+    Acos,
+    Atan,
+    Sinh,
+    Cosh,
+    Asinh,
+    Acosh,
+    Atanh,
+    Celu,
   };
 
   Kind kind = Clamp;

@@ -29,7 +29,13 @@ std::optional<Unary> unary_of(const Node& node) {
       {"Sqrt", {Unary::Sqrt}},         {"Neg", {Unary::Neg}},
       {"Abs", {Unary::Abs}},           {"Reciprocal", {Unary::Reciprocal}},
       {"Softplus", {Unary::Softplus}}, {"Mish", {Unary::Mish}},
-      {"Sin", {Unary::Sin}},           {"Cos", {Unary::Cos}}};
+      {"Sin", {Unary::Sin}},           {"Cos", {Unary::Cos}},
+      {"Log", {Unary::Log}},           {"Log1p", {Unary::Log1p}},
+      {"Expm1", {Unary::Expm1}},       {"Tan", {Unary::Tan}},
+      {"Asin", {Unary::Asin}},         {"Acos", {Unary::Acos}},
+      {"Atan", {Unary::Atan}},         {"Sinh", {Unary::Sinh}},
+      {"Cosh", {Unary::Cosh}},         {"Asinh", {Unary::Asinh}},
+      {"Acosh", {Unary::Acosh}},       {"Atanh", {Unary::Atanh}}};
   if (node.kernel || node.input(0) == nullptr || !is_float32(*node.input(0))) return std::nullopt;
   if (const auto found = simple.find(node.op); found != simple.end()) return found->second;
   if (node.op == "Clip") return clip_of(node);
@@ -38,6 +44,8 @@ std::optional<Unary> unary_of(const Node& node) {
   if (node.op == "Swish" && node.real("alpha", 1) == 1) return Unary{Unary::Silu};
   if (node.op == "LeakyRelu") return Unary{Unary::LeakyRelu, node.real("alpha", 0.01F)};
   if (node.op == "Elu") return Unary{Unary::Elu, node.real("alpha", 1), 1};
+  if (node.op == "Celu" && node.real("alpha", 1) > 0)
+    return Unary{Unary::Celu, node.real("alpha", 1)};
   if (node.op == "Selu" && node.opset >= 6)
     return Unary{Unary::Elu, node.real("alpha", 1.67326319F), node.real("gamma", 1.05070102F)};
   if (node.op == "HardSigmoid")

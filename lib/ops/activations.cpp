@@ -10,7 +10,8 @@ namespace {
 /// NaN passes through, and `high` wins if the bounds cross.
 template <class T>
 T limit(T x, T low, T high) {
-  return std::min(std::max(x, low), high);
+  const T raised = x < low ? low : x;
+  return high < raised ? high : raised;
 }
 
 auto hard_sigmoid(const Node& node) {
@@ -57,7 +58,8 @@ auto shrink(const Node& node) {
         const auto wide = static_cast<double>(x);
         const double above = wide > edge ? wide - bias : 0;
         const double result = wide < -edge ? wide + bias : above;
-        return std::is_integral_v<T> ? to_scalar<T>(scalar_of(result)) : static_cast<T>(result);
+        if constexpr (std::is_integral_v<T>) return to_scalar<T>(scalar_of(result));
+        return static_cast<T>(result);
       };
 }
 
@@ -96,7 +98,7 @@ void infer_clip(Inference& in) {
 }
 
 void evaluate_clip(const Call& call) {
-  dispatch_numbers(call.in(0).dtype(), [&]<class T>() {
+  dispatch_common(call.in(0).dtype(), [&]<class T>() {
     using Limits = std::numeric_limits<T>;
     const auto bound = [&](size_t input, std::string_view attribute, T fallback) {
       if (call.has(input)) return to_scalar<T>(call.in(input));
@@ -105,8 +107,7 @@ void evaluate_clip(const Call& call) {
     };
     const T low = bound(1, "min", Limits::has_infinity ? -Limits::infinity() : Limits::lowest());
     const T high = bound(2, "max", Limits::has_infinity ? Limits::infinity() : Limits::max());
-    std::ranges::transform(call.in(0).as<T>(), call.out().as<T>().begin(),
-                           [=](T x) { return limit(x, low, high); });
+    map_elements<T, T>(call, [=](T x) { return limit(x, low, high); });
   });
 }
 
@@ -141,6 +142,7 @@ Operators activation_operators() {
        .inputs = {1, 3},
        .types = kNumbers,
        .traits = Widens | Elementwise,
+       .unwidened = kCommonNarrow,
        .infer = infer_clip,
        .evaluate = evaluate_clip},
   };

@@ -21,13 +21,16 @@ void check_arity(const Operator& op, const Node& node) {
   }
 }
 
-bool is_narrow(const Value& value) {
-  return value.is_tensor() && widened(value.tensor().dtype()) != value.tensor().dtype();
+bool is_narrow(const Operator& op, const Value& value) {
+  if (!value.is_tensor()) return false;
+  const DType dtype = value.tensor().dtype();
+  return widened(dtype) != dtype && !op.unwidened.contains(dtype);
 }
 
 bool must_widen(const Operator& op, const Call& call) {
-  return op.is(Widens) && (std::ranges::any_of(call.inputs, is_narrow) ||
-                           std::ranges::any_of(call.outputs, is_narrow));
+  const auto narrow = [&](const Value& value) { return is_narrow(op, value); };
+  return op.is(Widens) &&
+         (std::ranges::any_of(call.inputs, narrow) || std::ranges::any_of(call.outputs, narrow));
 }
 
 bool has_no_elements(const Call& call) {
@@ -38,6 +41,7 @@ bool has_no_elements(const Call& call) {
 
 void evaluate_as_given(const Operator& op, const Call& call) {
   if (op.prepare) return op.prepare(call)();
+  if (op.load) return op.load(call.node)(call);
   op.evaluate(call);
 }
 
@@ -45,15 +49,15 @@ void evaluate_widened(const Operator& op, const Call& call) {
   std::vector<Value> inputs(call.inputs.begin(), call.inputs.end());
   std::vector<Value> outputs(call.outputs.begin(), call.outputs.end());
   for (Value& value : inputs) {
-    if (is_narrow(value)) value = cast(value.tensor(), widened(value.tensor().dtype()));
+    if (is_narrow(op, value)) value = cast(value.tensor(), widened(value.tensor().dtype()));
   }
   for (Value& value : outputs) {
-    if (is_narrow(value))
+    if (is_narrow(op, value))
       value = uninitialized(widened(value.tensor().dtype()), value.tensor().shape());
   }
   evaluate_as_given(op, {call.node, arguments_of(inputs), outputs, call.context});
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (is_narrow(call.outputs[i])) {
+    if (is_narrow(op, call.outputs[i])) {
       cast_into(outputs[i].tensor(), call.out(i));
     } else {
       call.outputs[i] = std::move(outputs[i]);
@@ -97,6 +101,8 @@ void evaluate_into(const Operator& op, const Call& call) {
 
 Launch prepare(const Operator& op, const Call& call) {
   if (op.prepare && !has_no_elements(call) && !must_widen(op, call)) return op.prepare(call);
+  if (op.load && !has_no_elements(call))
+    return [loaded = op.load(call.node), call] { loaded(call); };
   return [&op, call] { evaluate_into(op, call); };
 }
 
@@ -109,7 +115,7 @@ std::vector<Value> evaluate(const Operator& op, const Node& node, Inputs inputs,
   std::vector<Value> outputs(node.outputs().size());
   if (op.is(Dynamic)) {
     check_arity(op, node);
-    op.evaluate({node, inputs, outputs, context});
+    evaluate_as_given(op, {node, inputs, outputs, context});
     return outputs;
   }
 

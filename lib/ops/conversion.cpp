@@ -27,7 +27,23 @@ void infer_cast(Inference& in) {
   infer_same_shape(in);
 }
 
-void evaluate_cast(const Call& call) { cast_into(call.in(0), call.out(), narrowing_of(call.node)); }
+Tensor part_of(const Tensor& whole, int64_t first, int64_t last) {
+  const char* start = raw<char>(whole) + first * element_size(whole.dtype());
+  return {whole.dtype(), {last - first}, const_cast<char*>(start)};
+}
+
+void evaluate_cast(const Call& call) {
+  const Narrowing narrowing = narrowing_of(call.node);
+  const Tensor& x = call.in(0);
+  Tensor& y = call.out();
+  const bool has_text = x.dtype() == DType::String || y.dtype() == DType::String;
+  if (has_text) return cast_into(x, y, narrowing);
+  split_elements(call, x.size(), [&](int64_t first, int64_t last) {
+    if (last - first == x.size()) return cast_into(x, y, narrowing);
+    Tensor part = part_of(y, first, last);
+    cast_into(part_of(x, first, last), part, narrowing);
+  });
+}
 
 /// Sizes are taken to fit in 32 bits.
 std::optional<Dim> cast_size(const Node& node, const Dims& x) {
@@ -55,6 +71,10 @@ void infer_bit_cast(Inference& in) {
 }
 
 void evaluate_bit_cast(const Call& call) {
+  if (bit_width(call.out().dtype()) >= 8 && call.out().dtype() != DType::Bool) {
+    std::copy_n(raw<char>(call.in(0)), call.in(0).byte_size(), raw<char>(call.out()));
+    return;
+  }
   cast_into(from_stored(call.out().dtype(), call.out().shape(), to_stored(call.in(0))), call.out());
 }
 

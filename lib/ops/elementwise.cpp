@@ -1,5 +1,6 @@
 #include "ops/elementwise.hpp"
 
+#include "kernels/thread_pool.hpp"
 #include "ops/axes.hpp"
 
 namespace onnxkit {
@@ -27,8 +28,14 @@ void infer_broadcast(Inference& in) {
   in.set_shape(0, std::move(shape));
 }
 
-const Walker& broadcast_walker(const Call& call) {
-  thread_local Walker walker;
+void split_elements(const Call& call, int64_t count, FunctionRef<void(int64_t, int64_t)> visit) {
+  call.context.engine.pool().split(count, 1, visit);
+}
+
+void walk_broadcast(const Call& call, FunctionRef<void(const Walker::Run&)> visit) {
+  // It is kept, so that a new shape allocates nothing. The other threads must see this one's.
+  thread_local Walker reused;
+  Walker& walker = reused;
   std::array<const Shape*, Walker::kMaxOperands> shapes = {&call.out().shape()};
   for (size_t i = 0; i < call.inputs.size(); ++i) shapes.at(i + 1) = &call.in(i).shape();
   Shape second;
@@ -37,7 +44,8 @@ const Walker& broadcast_walker(const Call& call) {
     shapes[2] = &second;
   }
   walker.broadcast(std::span(shapes).first(call.inputs.size() + 1));
-  return walker;
+  split_elements(call, walker.size(),
+                 [&](int64_t first, int64_t last) { walker.walk(first, last, visit); });
 }
 
 }  // namespace onnxkit

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/strided.hpp"
+#include "core/vectorised.hpp"
 #include "ops/operator.hpp"
 
 namespace onnxkit {
@@ -14,19 +15,57 @@ void infer_same_shape(Inference& in);
 /// The shape that all inputs broadcast to.
 void infer_broadcast(Inference& in);
 
-/// Walks the output and, as operands 1 and up, the broadcast inputs. It is the thread's own, so
-/// that a new shape allocates nothing, and holds until the next call.
-const Walker& broadcast_walker(const Call& call);
+/// Walks the output and, as operands 1 and up, the broadcast inputs, whose steps are 0 or 1. The
+/// threads share the runs.
+void walk_broadcast(const Call& call, FunctionRef<void(const Walker::Run&)> visit);
+
+/// Shares the positions below `count` among the threads.
+void split_elements(const Call& call, int64_t count, FunctionRef<void(int64_t, int64_t)> visit);
+
+template <class Result, class T, class Formula>
+void map_elements(const Call& call, const Formula& formula) {
+  // The compiler has vectors of bytes, but none of bools.
+  using Source = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
+  const auto* x = raw<Source>(call.in(0));
+  Result* y = call.out().as<Result>().data();
+  split_elements(call, call.out().size(), [&](int64_t first, int64_t last) {
+    vectorised([=] {
+      for (int64_t i = first; i < last; ++i) y[i] = formula(x[i]);
+    });
+  });
+}
 
 template <class Result, class A, class B, class Formula>
 void map_pairs(const Call& call, const Formula& formula) {
-  const A* a = call.in(0).as<A>().data();
-  const B* b = call.in(1).as<B>().data();
-  Result* y = call.out().as<Result>().data();
-  broadcast_walker(call).walk([=, &formula](Walker::Run run) {
-    for (int64_t i = 0; i < run.length; ++i)
-      y[run.offset[0] + i] = formula(a[run.at(1, i)], b[run.at(2, i)]);
+  const A* left = call.in(0).as<A>().data();
+  const B* right = call.in(1).as<B>().data();
+  Result* results = call.out().as<Result>().data();
+  walk_broadcast(call, [&](const Walker::Run& run) {
+    vectorised(
+        [=, a = left + run.offset[1], b = right + run.offset[2], y = results + run.offset[0]] {
+          if (run.step[1] == run.step[2]) {
+            for (int64_t i = 0; i < run.length; ++i) y[i] = formula(a[i], b[i]);
+          } else if (run.step[1] == 1) {
+            const B fixed = *b;
+            for (int64_t i = 0; i < run.length; ++i) y[i] = formula(a[i], fixed);
+          } else {
+            const A fixed = *a;
+            for (int64_t i = 0; i < run.length; ++i) y[i] = formula(fixed, b[i]);
+          }
+        });
   });
+}
+
+/// As `dispatch_widened`, and for the common narrow ones of `Types` too.
+template <TypeSet Types, class Work>
+void dispatch_elements(DType dtype, const Work& work) {
+  if constexpr (Types.contains(DType::Int32)) {
+    if (dtype == DType::Int32) return work.template operator()<std::int32_t>();
+  }
+  if constexpr (Types.contains(DType::UInt8)) {
+    if (dtype == DType::UInt8) return work.template operator()<std::uint8_t>();
+  }
+  dispatch_widened<Types>(dtype, work);
 }
 
 /// `make_formula` reads the node's attributes, once, and returns the formula.
@@ -35,6 +74,7 @@ Operator unary_with(std::string_view name, MakeFormula make_formula, SizeFormula
   return {.name = name,
           .types = Types,
           .traits = Widens | Elementwise | InPlace,
+          .unwidened = kCommonNarrow,
           .infer =
               [=](Inference& in) {
                 make_formula(in.node);
@@ -42,9 +82,8 @@ Operator unary_with(std::string_view name, MakeFormula make_formula, SizeFormula
               },
           .evaluate =
               [=](const Call& call) {
-                dispatch_widened<Types>(call.in(0).dtype(), [&]<class T>() {
-                  std::ranges::transform(call.in(0).as<T>(), call.out().as<T>().begin(),
-                                         make_formula(call.node));
+                dispatch_elements<Types>(call.in(0).dtype(), [&]<class T>() {
+                  map_elements<T, T>(call, make_formula(call.node));
                 });
               },
           .on_sizes = std::move(on_sizes)};
@@ -63,6 +102,7 @@ Operator binary(std::string_view name, Formula formula, SizeFormula on_sizes = {
           .inputs = {2},
           .types = Types,
           .traits = Widens | Elementwise | InPlace,
+          .unwidened = kCommonNarrow,
           .infer =
               [](Inference& in) {
                 in.expect_same_type();
@@ -71,7 +111,7 @@ Operator binary(std::string_view name, Formula formula, SizeFormula on_sizes = {
               },
           .evaluate =
               [=](const Call& call) {
-                dispatch_widened<Types>(call.in(0).dtype(), [&]<class T>() {
+                dispatch_elements<Types>(call.in(0).dtype(), [&]<class T>() {
                   map_pairs<std::conditional_t<kIsPredicate, bool, T>, T, T>(call, formula);
                 });
               },

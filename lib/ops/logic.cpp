@@ -23,18 +23,50 @@ void infer_where(Inference& in) {
   infer_broadcast(in);
 }
 
-void evaluate_where(const Call& call) {
-  const bool* condition = call.in(0).as<bool>().data();
-  dispatch_width(call.out().dtype(), [&]<class T>() {
-    const T* a = raw<T>(call.in(1));
-    const T* b = raw<T>(call.in(2));
-    T* y = raw<T>(call.out());
-    broadcast_walker(call).walk([=](Walker::Run run) {
-      for (int64_t i = 0; i < run.length; ++i) {
-        // A lookup, since a branch on a mask is hard to predict.
-        const std::array choices = {b + run.at(3, i), a + run.at(2, i)};
-        y[run.offset[0] + i] = *choices[condition[run.at(1, i)] ? 1 : 0];
+/// A lookup, since a branch on a mask is hard to predict.
+template <class T>
+void choose_by_address(const Walker::Run& run, const bool* condition, const T* a, const T* b,
+                       T* y) {
+  for (int64_t i = 0; i < run.length; ++i) {
+    const std::array choices = {b + run.at(3, i), a + run.at(2, i)};
+    y[run.offset[0] + i] = *choices[condition[run.at(1, i)] ? 1 : 0];
+  }
+}
+
+template <class Bits>
+void choose_by_mask(const Walker::Run& run, const std::uint8_t* condition, const Bits* a,
+                    const Bits* b, Bits* y) {
+  const auto choose = [&]<int64_t StepA, int64_t StepB>() {
+    vectorised([=, length = run.length] {
+      for (int64_t i = 0; i < length; ++i) {
+        const Bits mask = condition[i] != 0 ? ~Bits{0} : 0;
+        y[i] = (a[i * StepA] & mask) | (b[i * StepB] & ~mask);
       }
+    });
+  };
+  if (run.step[2] == 0 && run.step[3] == 0) return choose.template operator()<0, 0>();
+  if (run.step[2] == 0) return choose.template operator()<0, 1>();
+  if (run.step[3] == 0) return choose.template operator()<1, 0>();
+  choose.template operator()<1, 1>();
+}
+
+void evaluate_where(const Call& call) {
+  const Tensor& condition = call.in(0);
+  const Tensor& a = call.in(1);
+  const Tensor& b = call.in(2);
+  Tensor& y = call.out();
+  dispatch_width(y.dtype(), [&]<class T>() {
+    walk_broadcast(call, [&](const Walker::Run& run) {
+      if constexpr (sizeof(T) == 1 || sizeof(T) == 4 || sizeof(T) == 8) {
+        using Wider = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+        using Bits = std::conditional_t<sizeof(T) == 1, std::uint8_t, Wider>;
+        if (run.step[1] == 1) {
+          return choose_by_mask(run, raw<std::uint8_t>(condition) + run.offset[1],
+                                raw<Bits>(a) + run.offset[2], raw<Bits>(b) + run.offset[3],
+                                raw<Bits>(y) + run.offset[0]);
+        }
+      }
+      choose_by_address(run, raw<bool>(condition), raw<T>(a), raw<T>(b), raw<T>(y));
     });
   });
 }
@@ -53,9 +85,11 @@ Operators logic_operators() {
       binary<kNumbers>("LessOrEqual", std::less_equal{}, on_pair(size_at_most)),
       binary<kNumbers>("Greater", std::greater{}, on_pair(size_greater)),
       binary<kNumbers>("GreaterOrEqual", std::greater_equal{}, on_pair(size_at_least)),
-      binary<kBool>("And", std::logical_and{}, on_pair(std::multiplies{})),
-      binary<kBool>("Or", std::logical_or{},
-                    on_pair([](const Dim& a, const Dim& b) { return a + b - a * b; })),
+      binary<kBool>(
+          "And", [](bool a, bool b) { return a && b; }, on_pair(std::multiplies{})),
+      binary<kBool>(
+          "Or", [](bool a, bool b) { return a || b; },
+          on_pair([](const Dim& a, const Dim& b) { return a + b - a * b; })),
       binary<kBool>("Xor", std::not_equal_to{}),
       unary<kBool>("Not", std::logical_not{}, [](const Node&, const Dims& x) { return 1 - x[0]; }),
       {.name = "Where",

@@ -6,6 +6,7 @@
 #include "ops/choice.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/families.hpp"
+#include "ops/folding.hpp"
 
 namespace onnxkit {
 namespace {
@@ -30,7 +31,7 @@ void infer_same_type_broadcast(Inference& in) {
 }
 
 void evaluate_mod(const Call& call) {
-  dispatch_numbers(call.in(0).dtype(), [&]<class T>() {
+  dispatch_common(call.in(0).dtype(), [&]<class T>() {
     map_pairs<T, T, T>(
         call, [fmod = call.node.flag("fmod")](T a, T b) { return remainder_of(a, b, fmod); });
   });
@@ -46,10 +47,12 @@ enum class Side : std::uint8_t { Left, Right };
 
 void evaluate_bit_shift(const Call& call) {
   const auto side = choice<Side>(call.node, "direction", {"LEFT", "RIGHT"});
-  dispatch<int64_t, std::uint64_t>(call.in(0).dtype(), [&]<class T>() {
+  dispatch<int64_t, std::uint64_t, std::int32_t, std::uint8_t>(call.in(0).dtype(), [&]<class T>() {
+    constexpr unsigned kBits = 8 * sizeof(T);
     map_pairs<T, T, T>(call, [=](T x, T count) -> T {
       // A negative count is as one that is too large, after which only the sign is left.
-      if (static_cast<std::uint64_t>(count) >= 64) return side == Side::Right ? x >> 63 >> 1 : 0;
+      if (static_cast<std::make_unsigned_t<T>>(count) >= kBits)
+        return side == Side::Right ? x >> (kBits - 1) >> 1 : 0;
       return side == Side::Left ? x << count : x >> count;
     });
   });
@@ -61,10 +64,12 @@ Operator variadic(std::string_view name, TypeSet types, Combine combine,
                   const SizeFormula& on_sizes = {}) {
   const auto evaluate = [=](const Call& call) {
     Tensor& result = call.out();
-    broadcast_into(call.in(0), result);
-    dispatch_numbers(result.dtype(), [&]<class T>() {
+    const bool fills = call.inputs.size() > 1 &&
+                       (call.in(0).size() == result.size() || call.in(1).size() == result.size());
+    if (!fills) broadcast_into(call.in(0), result);
+    dispatch_common(result.dtype(), [&]<class T>() {
       for (size_t i = 1; i < call.inputs.size(); ++i) {
-        std::array<Value, 2> pair = {result, call.in(i)};
+        std::array<Value, 2> pair = {fills && i == 1 ? call.in(0) : result, call.in(i)};
         map_pairs<T, T, T>({call.node, arguments_of(pair), call.outputs, call.context}, combine);
       }
       if (name != "Mean") return;
@@ -75,6 +80,7 @@ Operator variadic(std::string_view name, TypeSet types, Combine combine,
           .inputs = {1, kMany},
           .types = types,
           .traits = Widens | Elementwise,
+          .unwidened = kCommonNarrow,
           .infer = infer_same_type_broadcast,
           .evaluate = evaluate,
           .on_sizes = on_sizes};
@@ -98,17 +104,16 @@ Operator float_test(std::string_view name, Test test) {
               },
           .evaluate =
               [=](const Call& call) {
-                dispatch_floats(call.in(0).dtype(), [&]<class T>() {
-                  std::ranges::transform(call.in(0).as<T>(), call.out().as<bool>().begin(),
-                                         test(call.node));
-                });
+                dispatch_floats(call.in(0).dtype(),
+                                [&]<class T>() { map_elements<bool, T>(call, test(call.node)); });
               }};
 }
 
 auto is_infinite(const Node& node) {
   return [negative = node.flag("detect_negative", true),
-          positive = node.flag("detect_positive", true)](double x) {
-    return std::isinf(x) && (x < 0 ? negative : positive);
+          positive = node.flag("detect_positive", true)]<class T>(T x) {
+    const T infinity = std::numeric_limits<T>::infinity();
+    return x == (negative ? -infinity : NAN) || x == (positive ? infinity : NAN);
   };
 }
 
@@ -142,7 +147,7 @@ Operators math_operators() {
       unary<kFloats>("Asinh", [](auto x) { return std::asinh(x); }),
       unary<kFloats>("Acosh", [](auto x) { return std::acosh(x); }),
       unary<kFloats>("Atanh", [](auto x) { return std::atanh(x); }),
-      float_test("IsNaN", [](const Node&) { return [](double x) { return std::isnan(x); }; }),
+      float_test("IsNaN", [](const Node&) { return [](auto x) { return std::isnan(x); }; }),
       float_test("IsInf", is_infinite),
       unary<kIntegers>("BitwiseNot", std::bit_not{}),
       binary<kIntegers>("BitwiseAnd", std::bit_and{}),
@@ -152,23 +157,23 @@ Operators math_operators() {
        .inputs = {2},
        .types = kIntegers,
        .traits = Widens | Elementwise,
+       .unwidened = kCommonNarrow,
        .infer = infer_same_type_broadcast,
        .evaluate = evaluate_bit_shift},
       {.name = "Mod",
        .inputs = {2},
        .types = kNumbers,
        .traits = Widens | Elementwise,
+       .unwidened = kCommonNarrow,
        .infer = infer_same_type_broadcast,
        .evaluate = evaluate_mod,
        .on_sizes = mod_sizes},
       variadic("Sum", kFloats, std::plus{}),
       variadic("Mean", kFloats, std::plus{}),
-      variadic(
-          "Max", kNumbers, [](auto a, auto b) { return a < b || std::isnan(b) ? b : a; },
-          fold_sizes([](const Dim& a, const Dim& b) { return max(a, b); })),
-      variadic(
-          "Min", kNumbers, [](auto a, auto b) { return b < a || std::isnan(b) ? b : a; },
-          fold_sizes([](const Dim& a, const Dim& b) { return min(a, b); })),
+      variadic("Max", kNumbers, Larger{},
+               fold_sizes([](const Dim& a, const Dim& b) { return max(a, b); })),
+      variadic("Min", kNumbers, Smaller{},
+               fold_sizes([](const Dim& a, const Dim& b) { return min(a, b); })),
   };
 }
 

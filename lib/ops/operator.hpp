@@ -144,7 +144,7 @@ struct Call {
 };
 
 enum Trait : std::uint8_t {
-  /// Evaluation sees inputs and outputs in their `widened` types.
+  /// Evaluation sees inputs and outputs in their `widened` types, but for those of `unwidened`.
   Widens = 1,
   /// The output is the first input's elements in the same order; there is no evaluation.
   View = 2,
@@ -172,6 +172,7 @@ struct Arity {
 
 /// A kernel that is bound to the tensors of one call. Their elements may move between launches.
 using Launch = std::function<void()>;
+using Evaluate = std::function<void(const Call&)>;
 
 struct Operator {
   /// "Conv", or "domain::Name" outside ai.onnx.
@@ -183,12 +184,13 @@ struct Operator {
   /// What the first input may hold.
   TypeSet types = kAnyType;
   int traits = 0;
+  TypeSet unwidened = {};
   /// For an operator that only rearranges elements: how many leading inputs it takes them from.
   /// That is all it needs for symbolic sizes to pass through it.
   size_t data_inputs = 0;
   std::function<void(Inference&)> infer;
   /// Not called when every output is empty.
-  std::function<void(const Call&)> evaluate;
+  Evaluate evaluate;
   /// For an element-wise operator: its result on symbolic integers, with booleans as 0 and 1.
   std::function<std::optional<Dim>(const Node&, const Dims&)> on_sizes;
   /// Multiply-adds, called after `infer`.
@@ -196,6 +198,9 @@ struct Operator {
   /// In place of `evaluate`: does the work that depends on shapes and on the values that the
   /// shape rule read, and returns the rest.
   std::function<Launch(const Call&)> prepare;
+  /// In place of `evaluate`: does the work that depends on attributes alone, and returns the rest,
+  /// which several threads may call at once.
+  std::function<Evaluate(const Node&)> load;
   /// Filled in by the table.
   std::string_view family;
   /// For a lowered node: what plans and profiles call its kernel, and the kernel's own settings.
@@ -206,5 +211,20 @@ struct Operator {
 };
 
 using Operators = std::vector<Operator>;
+
+/// For `load`: a class that is made from a node, and called to evaluate it.
+template <class Loaded>
+Evaluate load_as(const Node& node) {
+  return [loaded = std::make_shared<const Loaded>(node)](const Call& call) { (*loaded)(call); };
+}
+
+/// The narrow types that are common enough for loops of their own.
+inline constexpr TypeSet kCommonNarrow = {DType::Int32, DType::UInt8};
+
+/// Covers those and every widened number type.
+template <class Work>
+void dispatch_common(DType dtype, const Work& work) {
+  dispatch<float, double, int64_t, std::uint64_t, std::int32_t, std::uint8_t>(dtype, work);
+}
 
 }  // namespace onnxkit

@@ -1,12 +1,12 @@
 // Operators that combine the elements along axes.
 #include <cmath>
-#include <numeric>
 
 #include "core/cast.hpp"
 #include "core/strided.hpp"
 #include "ops/axes.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/families.hpp"
+#include "ops/folding.hpp"
 
 namespace onnxkit {
 namespace {
@@ -37,69 +37,53 @@ void infer_reduction(Inference& in) {
   }
 }
 
-/// Floats are summed as doubles, and integers as they are.
-template <class T>
-using Wide = std::conditional_t<std::is_floating_point_v<T>, double, T>;
-
-/// Gives `reduce` each group of elements, side by side.
+/// `reduce` gets the groups, the elements and the size of a group, and gives a tensor of any type.
 template <class Reduce>
 Operator reduction(std::string_view name, Reduce reduce, TypeSet types = kNumbers) {
   const auto evaluate = [=](const Call& call) {
     const Tensor& input = call.in(0);
-    Ints axes = reduced_axes(call.node, call.integers(1, "axes"), input.rank());
-    std::ranges::sort(axes);
-    Ints order = reduced_shape(all_axes(input.rank()), axes, false);
-    order.insert(order.end(), axes.begin(), axes.end());
-    const bool is_bool = input.dtype() == DType::Bool;
-    const Tensor x = cast(std::ranges::is_sorted(order) ? input : transposed(input, order),
-                          is_bool ? DType::UInt64 : input.dtype());
-    const int64_t count = call.out().size();
-    const int64_t length = x.size() / count;
-    dispatch_numbers(x.dtype(), [&]<class T>() {
-      std::vector<decltype(reduce(x.as<T>()))> results(count);
-      for (int64_t i = 0; i < count; ++i)
-        results[i] = reduce(x.as<T>().subspan(i * length, length));
-      cast_into(vector_of(results), call.out());
+    const Tensor x = input.dtype() == DType::Bool ? cast(input, DType::UInt8) : input;
+    const Groups groups(x.shape(), reduced_axes(call.node, call.integers(1, "axes"), x.rank()),
+                        call.context.engine.pool());
+    dispatch_common(x.dtype(), [&]<class T>() {
+      cast_into(reduce(groups, raw<T>(x), x.size() / groups.count()), call.out());
     });
   };
   return {.name = name,
           .inputs = {1, 2},
           .types = types,
           .traits = Widens,
+          .unwidened = kCommonNarrow,
           .infer = infer_reduction,
           .evaluate = evaluate};
 }
 
-template <class T, class Term>
-Wide<T> sum_of(std::span<const T> x, Term term) {
-  Wide<T> total = 0;
-  for (const Wide<T> element : x) total += term(element);
-  return total;
-}
+constexpr auto kSquare = [](auto x) { return x * x; };
 
-constexpr auto kSum = [](auto x) { return sum_of(x, std::identity{}); };
-constexpr auto kSumOfSquares = [](auto x) { return sum_of(x, [](auto v) { return v * v; }); };
-
-template <class T, class Better>
-T extreme_of(std::span<const T> x, Better better) {
-  using Limits = std::numeric_limits<T>;
-  T best = better(1, 0) ? Limits::lowest() : Limits::max();
-  if constexpr (Limits::has_infinity) best = std::copysign(Limits::infinity(), best);
-  for (const T element : x) best = better(element, best) || std::isnan(element) ? element : best;
-  return best;
+template <class Term>
+Operator sum_of(std::string_view name, Term term, double (*finish)(double) = nullptr) {
+  return reduction(name, [=](const Groups& groups, const auto* x, int64_t) {
+    if (finish == nullptr) return groups.sums(x, term);
+    Tensor sums = cast(groups.sums(x, term), DType::Float64);
+    for (double& sum : sums.as<double>()) sum = finish(sum);
+    return sums;
+  });
 }
 
 /// The extreme of nothing is the far end of the declared type, which widening hides.
-template <class Better>
-Operator extreme(std::string_view name, Better better) {
-  Operator op = reduction(name, [=](auto x) { return extreme_of(x, better); }, kNumbers | kBool);
+template <class Pick>
+Operator extreme(std::string_view name, Pick pick) {
+  Operator op = reduction(
+      name, [=](const Groups& groups, const auto* x, int64_t) { return groups.extremes(x, pick); },
+      kNumbers | kBool);
   op.traits = 0;
-  op.evaluate = [wide = op.evaluate, largest = better(1, 0)](const Call& call) {
+  op.evaluate = [wide = op.evaluate, largest = pick(1, 0) == 1](const Call& call) {
     const DType dtype = call.in(0).dtype();
     if (call.in(0).size() == 0 && kSigned.contains(dtype)) {
       const int64_t top = std::numeric_limits<int64_t>::max() >> (64 - bit_width(dtype));
       return broadcast_into(cast(scalar_of(largest ? -top - 1 : top), dtype), call.out());
     }
+    if (kCommonNarrow.contains(dtype)) return wide(call);
     std::vector<Value> inputs(call.inputs.begin(), call.inputs.end());
     inputs[0] = cast(call.in(0), kUnsigned.contains(dtype) ? DType::UInt64 : widened(dtype));
     wide({call.node, arguments_of(inputs), call.outputs, call.context});
@@ -107,19 +91,27 @@ Operator extreme(std::string_view name, Better better) {
   return op;
 }
 
-template <class T>
-double log_sum_exp(std::span<const T> x) {
-  const auto largest = static_cast<double>(extreme_of(x, std::greater{}));
-  if (x.empty() || !std::isfinite(largest)) return x.empty() ? -INFINITY : largest;
-  double total = 0;
-  for (const T element : x) total += std::exp(static_cast<double>(element) - largest);
-  return largest + std::log(total);
-}
+constexpr auto kLogSumExp = []<class T>(const Groups& groups, const T* x, int64_t length) {
+  using Real = std::conditional_t<std::is_same_v<T, float>, float, double>;
+  const Tensor largest = cast(groups.extremes(x, Larger{}), kDTypeOf<Real>);
+  const Real* tops = raw<Real>(largest);
+  const auto power = [=](T v, int64_t group) {
+    return std::exp(static_cast<Real>(v) - tops[group]);
+  };
+  Tensor sums = groups.fold(x, 0.0, power, std::plus{});
+  for (double& sum : sums.as<double>()) {
+    const double top = length > 0 ? *tops++ : -HUGE_VAL;
+    sum = std::isfinite(top) ? top + std::log(sum) : top;
+  }
+  return sums;
+};
 
-template <class T>
-Wide<T> mean_of(std::span<const T> x) {
-  return std::is_integral_v<T> && x.empty() ? 0 : kSum(x) / static_cast<Wide<T>>(x.size());
-}
+constexpr auto kMean = []<class T>(const Groups& groups, const T* x, int64_t length) {
+  Tensor sums = groups.sums(x, std::identity{});
+  if (std::is_integral_v<T> && length == 0) return sums;
+  for (Wide<T>& sum : sums.as<Wide<T>>()) sum /= static_cast<Wide<T>>(length);
+  return sums;
+};
 
 void infer_arg(Inference& in) {
   in.set_dtype(0, DType::Int64);
@@ -127,31 +119,70 @@ void infer_arg(Inference& in) {
                                 in.node.flag("keepdims", true)));
 }
 
-template <class Better>
-Operator arg_extreme(std::string_view name, Better better) {
+/// For one block, where along the axis each line has its value of `wanted`.
+template <class T>
+void find_in_lines(AxisSplit split, bool takes_last, const T* x, const T* wanted, int64_t* places) {
+  const auto is_same = [](T a, T b) { return a == b || std::isnan(a); };
+  if (split.inner == 1) {
+    int64_t place = takes_last ? split.size - 1 : 0;
+    while (!is_same(x[place], *wanted)) place += takes_last ? -1 : 1;
+    *places = place;
+    return;
+  }
+  vectorised([=] {
+    for (int64_t step = 0; step < split.size; ++step) {
+      const int64_t place = takes_last ? step : split.size - 1 - step;
+      const T* row = x + place * split.inner;
+      for (int64_t i = 0; i < split.inner; ++i)
+        places[i] = is_same(row[i], wanted[i]) ? place : places[i];
+    }
+  });
+}
+
+template <class Pick>
+Operator arg_extreme(std::string_view name, Pick pick) {
   const auto evaluate = [=](const Call& call) {
-    const AxisSplit split =
-        split_at(call.in(0).shape(), normal_axis(call.node.integer("axis", 0), call.in(0).rank()));
+    const Tensor& x = call.in(0);
+    const int64_t axis = normal_axis(call.node.integer("axis", 0), x.rank());
+    const AxisSplit split = split_at(x.shape(), axis);
     require(split.size > 0, "an empty axis has no extreme");
     const bool takes_last = call.node.flag("select_last_index");
-    dispatch_numbers(call.in(0).dtype(), [&]<class T>() {
-      const auto beats = [&](T a, T b) {
-        return better(a, b) || (std::isnan(a) && !std::isnan(b));
-      };
-      for (int64_t group = 0; group < call.out().size(); ++group) {
-        const T* x = raw<T>(call.in(0)) + split.start_of(group);
-        int64_t best = 0;
-        for (int64_t i = 1; i < split.size; ++i) {
-          if (takes_last ? !beats(x[best * split.inner], x[i * split.inner])
-                         : beats(x[i * split.inner], x[best * split.inner]))
-            best = i;
-        }
-        raw<int64_t>(call.out())[group] = best;
-      }
+    ThreadPool& pool = call.context.engine.pool();
+    dispatch_common(x.dtype(), [&]<class T>() {
+      const Tensor extremes = Groups(x.shape(), {axis}, pool).extremes(raw<T>(x), pick);
+      pool.split(split.outer, split.size * split.inner, [&](int64_t first, int64_t last) {
+        for (int64_t at = first * split.inner; at < last * split.inner; at += split.inner)
+          find_in_lines(split, takes_last, raw<T>(x) + at * split.size, raw<T>(extremes) + at,
+                        raw<int64_t>(call.out()) + at);
+      });
     });
   };
-  return {
-      .name = name, .types = kNumbers, .traits = Widens, .infer = infer_arg, .evaluate = evaluate};
+  return {.name = name,
+          .types = kNumbers,
+          .traits = Widens,
+          .unwidened = kCommonNarrow,
+          .infer = infer_arg,
+          .evaluate = evaluate};
+}
+
+/// `count` rows of `width`, which lie `step` apart. If it is `exclusive`, a row's own values count
+/// only from the next on.
+template <class T, class Combine>
+void accumulate_rows(const T* x, T* y, int64_t count, int64_t width, int64_t step, bool exclusive,
+                     T neutral, Combine combine) {
+  for (int64_t i = 0; i < width; ++i) y[i] = exclusive ? neutral : combine(neutral, x[i]);
+  const int64_t lag = exclusive ? step : 0;
+  if (width == 1) {
+    T total = *y;
+    for (int64_t at = step; at != count * step; at += step)
+      y[at] = total = combine(total, x[at - lag]);
+    return;
+  }
+  vectorised([=] {
+    for (int64_t at = step; at != count * step; at += step) {
+      for (int64_t i = at; i < at + width; ++i) y[i] = combine(y[i - step], x[i - lag]);
+    }
+  });
 }
 
 template <class Combine>
@@ -161,16 +192,16 @@ Operator cumulative(std::string_view name, int neutral, Combine combine) {
         call.in(0).shape(), normal_axis(to_scalar<int64_t>(call.in(1)), call.in(0).rank()));
     const bool exclusive = call.node.flag("exclusive");
     const bool reverse = call.node.flag("reverse");
+    const int64_t block = split.size * split.inner;
     dispatch_numbers(call.in(0).dtype(), [&]<class T>() {
-      for (int64_t group = 0; group < split.outer * split.inner; ++group) {
-        T total = neutral;
-        for (int64_t i = 0; i < split.size; ++i) {
-          const int64_t at =
-              split.start_of(group) + (reverse ? split.size - 1 - i : i) * split.inner;
-          const T before = std::exchange(total, combine(total, raw<T>(call.in(0))[at]));
-          raw<T>(call.out())[at] = exclusive ? before : total;
+      call.context.engine.pool().split(split.outer, block, [&](int64_t first, int64_t last) {
+        for (int64_t i = first; i < last; ++i) {
+          const int64_t start = i * block + (reverse ? block - split.inner : 0);
+          accumulate_rows<T>(raw<T>(call.in(0)) + start, raw<T>(call.out()) + start, split.size,
+                             split.inner, reverse ? -split.inner : split.inner, exclusive, neutral,
+                             combine);
         }
-      }
+      });
     });
   };
   const auto infer = [](Inference& in) {
@@ -204,8 +235,8 @@ void evaluate_log_cum_sum_exp(const Call& call) {
 
 /// Exporters count a tensor's elements as the product of its shape.
 Operator product_reduction() {
-  Operator op = reduction("ReduceProd", []<class T>(std::span<const T> x) {
-    return std::accumulate(x.begin(), x.end(), Wide<T>{1}, std::multiplies{});
+  Operator op = reduction("ReduceProd", []<class T>(const Groups& groups, const T* x, int64_t) {
+    return groups.fold(x, Wide<T>{1}, [](T v, int64_t) { return v; }, std::multiplies{});
   });
   op.infer = [](Inference& in) {
     infer_reduction(in);
@@ -220,20 +251,18 @@ Operator product_reduction() {
 
 Operators reduction_operators() {
   return {
-      reduction("ReduceSum", kSum),
-      reduction("ReduceSumSquare", kSumOfSquares),
-      reduction("ReduceMean", [](auto x) { return mean_of(x); }),
-      reduction("ReduceL1",
-                [](auto x) { return sum_of(x, [](auto v) { return v > 0 ? v : 0 - v; }); }),
-      reduction("ReduceL2",
-                [](auto x) { return std::sqrt(static_cast<double>(kSumOfSquares(x))); }),
-      reduction("ReduceLogSum", [](auto x) { return std::log(static_cast<double>(kSum(x))); }),
-      reduction("ReduceLogSumExp", [](auto x) { return log_sum_exp(x); }),
+      sum_of("ReduceSum", std::identity{}),
+      sum_of("ReduceSumSquare", kSquare),
+      sum_of("ReduceL1", [](auto x) { return x > 0 ? x : 0 - x; }),
+      sum_of("ReduceL2", kSquare, std::sqrt),
+      sum_of("ReduceLogSum", std::identity{}, std::log),
+      reduction("ReduceMean", kMean),
+      reduction("ReduceLogSumExp", kLogSumExp),
       product_reduction(),
-      extreme("ReduceMax", std::greater{}),
-      extreme("ReduceMin", std::less{}),
-      arg_extreme("ArgMax", std::greater{}),
-      arg_extreme("ArgMin", std::less{}),
+      extreme("ReduceMax", Larger{}),
+      extreme("ReduceMin", Smaller{}),
+      arg_extreme("ArgMax", Larger{}),
+      arg_extreme("ArgMin", Smaller{}),
       cumulative("CumSum", 0, std::plus{}),
       cumulative("CumProd", 1, std::multiplies{}),
       {.name = "LogCumSumExp",

@@ -5,6 +5,7 @@
 #include "ops/axes.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/families.hpp"
+#include "ops/folding.hpp"
 
 namespace onnxkit {
 namespace {
@@ -117,61 +118,54 @@ void evaluate_group_norm(const Call& call) {
       [&](int64_t row) { return row % split.size / per_parameter; });
 }
 
-/// The shape that has one position for each mean.
-template <class Sizes>
-Sizes shape_of_means(const Node& node, Sizes shape) {
+Ints mean_axes(const Node& node, int64_t rank) {
   const Ints axes = node.integers("axes", {0, 2, 3});
-  const int64_t rank = std::ssize(shape);
-  for (const int64_t axis : axes.empty() ? all_axes(rank) : normal_axes(axes, rank))
-    shape[axis] = 1;
-  return shape;
+  return axes.empty() ? all_axes(rank) : normal_axes(axes, rank);
 }
 
 void infer_mean_variance_norm(Inference& in) {
   infer_same_shape(in);
-  shape_of_means(in.node, in.shape(0));
+  mean_axes(in.node, in.rank(0));
 }
 
 /// ONNX's own definition squares the elements in their type, which 16 bits cannot hold.
 void evaluate_mean_variance_norm(const Call& call) {
   const double epsilon = call.node.real("epsilon", 1e-9F);
-  const Shape& shape = call.in(0).shape();
-  const Shape means = shape_of_means(call.node, shape);
-  const Walker walker(shape, {dense_strides(shape), broadcast_strides(means, shape)});
-  Moments m{Numbers(element_count(means)), Numbers(element_count(means))};
-  const double count = static_cast<double>(walker.size()) / static_cast<double>(m.mean.size());
-  dispatch_floats(call.in(0).dtype(), [&]<class T>() {
-    const T* x = raw<T>(call.in(0));
-    const auto for_each = [&](const auto& visit) {
-      walker.walk([&](const Walker::Run& run) {
-        for (int64_t i = 0; i < run.length; ++i) visit(run.at(0, i), run.at(1, i));
-      });
+  const Tensor& x = call.in(0);
+  const Groups groups(x.shape(), mean_axes(call.node, x.rank()), call.context.engine.pool());
+  const int64_t count = x.size() / groups.count();
+  dispatch_floats(x.dtype(), [&]<class T>() {
+    Tensor means = groups.sums(raw<T>(x), std::identity{});
+    for (double& mean : means.as<double>()) mean /= static_cast<double>(count);
+    const auto centred = [mean = raw<double>(means)](T v, int64_t group) {
+      return v - mean[group];
     };
-    for_each([&](int64_t i, int64_t k) { m.mean[k] += x[i]; });
-    for (double& mean : m.mean) mean /= count;
-    for_each([&](int64_t i, int64_t k) { m.variance[k] += std::pow(x[i] - m.mean[k], 2) / count; });
-    for_each([&](int64_t i, int64_t k) {
-      raw<T>(call.out())[i] = (x[i] - m.mean[k]) / (std::sqrt(m.variance[k]) + epsilon);
+    const auto square = [=](T v, int64_t group) { return centred(v, group) * centred(v, group); };
+    Tensor scales = groups.fold(raw<T>(x), 0.0, square, std::plus{});
+    for (double& scale : scales.as<double>())
+      scale = 1 / (std::sqrt(scale / static_cast<double>(count)) + epsilon);
+    groups.map(raw<T>(x), raw<T>(call.out()), [=, scale = raw<double>(scales)](T v, int64_t group) {
+      return centred(v, group) * scale[group];
     });
   });
 }
 
 void evaluate_lp_norm(const Call& call) {
-  const AxisSplit split =
-      split_at(call.in(0).shape(), normal_axis(call.node.integer("axis", -1), call.in(0).rank()));
+  const Tensor& x = call.in(0);
+  const Groups groups(x.shape(), {normal_axis(call.node.integer("axis", -1), x.rank())},
+                      call.context.engine.pool());
   const int64_t p = call.node.integer("p", 2);
   require(p == 1 || p == 2, "p must be 1 or 2, not {}", p);
-  dispatch_floats(call.in(0).dtype(), [&]<class T>() {
-    for (int64_t line = 0; line < split.outer * split.inner; ++line) {
-      const T* x = raw<T>(call.in(0)) + split.start_of(line);
-      double norm = 0;
-      for (int64_t i = 0; i < split.size; ++i)
-        norm += std::pow(std::abs(double{x[i * split.inner]}), p);
+  dispatch_floats(x.dtype(), [&]<class T>() {
+    Tensor norms = p == 1 ? groups.sums(raw<T>(x), [](double v) { return std::abs(v); })
+                          : groups.sums(raw<T>(x), [](double v) { return v * v; });
+    for (double& norm : norms.as<double>()) {
       if (p == 2) norm = std::sqrt(norm);
-      for (int64_t i = 0; i < split.size; ++i)
-        raw<T>(call.out())[split.start_of(line) + i * split.inner] =
-            norm == 0 ? 0 : x[i * split.inner] / norm;
+      // Zeros stay.
+      if (norm == 0) norm = 1;
     }
+    groups.map(raw<T>(x), raw<T>(call.out()),
+               [norm = raw<double>(norms)](T v, int64_t group) { return v * (1 / norm[group]); });
   });
 }
 
@@ -179,21 +173,37 @@ void evaluate_lrn(const Call& call) {
   const int64_t size = call.node.integer("size");
   require(size > 0 && call.in(0).rank() >= 2, "it needs a positive size, and a channel axis");
   const AxisSplit split = split_at(call.in(0).shape(), 1);
-  const double alpha = call.node.real("alpha", 1e-4F) / static_cast<double>(size);
-  const double beta = call.node.real("beta", 0.75F);
-  const double bias = call.node.real("bias", 1);
   dispatch_floats(call.in(0).dtype(), [&]<class T>() {
-    for (int64_t line = 0; line < split.outer * split.inner; ++line) {
-      const T* x = raw<T>(call.in(0)) + split.start_of(line);
-      for (int64_t c = 0; c < split.size; ++c) {
-        double squares = 0;
-        for (int64_t i = std::max<int64_t>(c - (size - 1) / 2, 0);
-             i <= std::min(c + size / 2, split.size - 1); ++i)
-          squares += x[i * split.inner] * x[i * split.inner];
-        raw<T>(call.out())[split.start_of(line) + c * split.inner] =
-            x[c * split.inner] / std::pow(bias + alpha * squares, beta);
-      }
-    }
+    const T alpha = call.node.real("alpha", 1e-4F) / static_cast<T>(size);
+    const T beta = call.node.real("beta", 0.75F);
+    const T bias = call.node.real("bias", 1);
+    const auto normalise = [&](int64_t plane) {
+      const int64_t channel = plane % split.size;
+      const int64_t length = split.inner;
+      const int64_t first = -std::min(channel, (size - 1) / 2);
+      const int64_t last = std::min(size / 2, split.size - 1 - channel);
+      const T* x = raw<T>(call.in(0)) + plane * length;
+      T* y = raw<T>(call.out()) + plane * length;
+      vectorised([=] {
+        std::fill_n(y, length, 0);
+        for (const T* near = x + first * length; near <= x + last * length; near += length) {
+          for (int64_t i = 0; i < length; ++i) y[i] += near[i] * near[i];
+        }
+        if (beta != T{0.75}) {
+          for (int64_t i = 0; i < length; ++i) y[i] = x[i] / std::pow(bias + alpha * y[i], beta);
+          return;
+        }
+        // Nearly every model has this power, which two roots make.
+        for (int64_t i = 0; i < length; ++i) {
+          const T root = std::sqrt(bias + alpha * y[i]);
+          y[i] = x[i] / (root * std::sqrt(root));
+        }
+      });
+    };
+    call.context.engine.pool().split(split.outer * split.size, 8 * split.inner,
+                                     [&](int64_t first, int64_t last) {
+                                       for (int64_t i = first; i < last; ++i) normalise(i);
+                                     });
   });
 }
 

@@ -92,7 +92,7 @@ TEST_P(Kernels, BoxCopyTransposesLikeTheWalker) {
 }
 
 TEST_P(Kernels, NoFunctionHidesANaN) {
-  for (int kind = Unary::Clamp; kind <= Unary::Reciprocal; ++kind) {
+  for (int kind = Unary::Clamp; kind <= Unary::Celu; ++kind) {
     std::vector<float> x(19, NAN);
     Unary{static_cast<Unary::Kind>(kind), 0, 6}.apply(x.data(), x.data(), std::ssize(x));
     EXPECT_THAT(x, testing::Each(testing::IsNan())) << kind;
@@ -132,6 +132,19 @@ TEST_P(Kernels, FunctionsFollowTheStandardLibraryOverTheWholeRange) {
              [](double v) { return v > 50 ? v : std::log1p(std::exp(v)); },
              1e-44},
         Case{{Unary::Mish}, [](double v) { return v * std::tanh(std::log1p(std::exp(v))); }, 1e-40},
+        Case{{Unary::Log}, [](double v) { return std::log(v); }, 0},
+        Case{{Unary::Log1p}, [](double v) { return std::log1p(v); }, 0},
+        Case{{Unary::Expm1}, [](double v) { return std::expm1(v); }, 0},
+        Case{{Unary::Tan}, [](double v) { return std::tan(v); }, 0},
+        Case{{Unary::Asin}, [](double v) { return std::asin(v); }, 0},
+        Case{{Unary::Acos}, [](double v) { return std::acos(v); }, 0},
+        Case{{Unary::Atan}, [](double v) { return std::atan(v); }, 0},
+        Case{{Unary::Sinh}, [](double v) { return std::sinh(v); }, 0},
+        Case{{Unary::Cosh}, [](double v) { return std::cosh(v); }, 0},
+        Case{{Unary::Asinh}, [](double v) { return std::asinh(v); }, 0},
+        Case{{Unary::Acosh}, [](double v) { return std::acosh(v); }, 0},
+        Case{{Unary::Atanh}, [](double v) { return std::atanh(v); }, 0},
+        Case{{Unary::Celu, 2}, [](double v) { return v < 0 ? 2 * std::expm1(v / 2) : v; }, 0},
         Case{{Unary::Sin}, [](double v) { return std::sin(v); }, 1e-9},
         Case{{Unary::Cos}, [](double v) { return std::cos(v); }, 1e-9}}) {
     std::vector<float> actual(x.size());
