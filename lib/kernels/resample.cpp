@@ -47,6 +47,34 @@ void resample(const Resampling& resampling, AxisSplit split, const T* x, T* y, T
   });
 }
 
+template <class T>
+void resample_planes(const Resampling& down, const Resampling& across, AxisSplit split, const T* x,
+                     T* y, ThreadPool& pool) {
+  const int64_t width = across.size();
+  pool.split(split.outer * down.size(), 8 * width, [&](int64_t first, int64_t last) {
+    for (int64_t row = first; row < last; ++row) {
+      const T* plane = x + row / down.size() * split.size * split.inner;
+      T* out = y + row * width;
+      std::fill_n(out, width, 0);
+      for (int64_t k = down.starts[row % down.size()]; k < down.starts[row % down.size() + 1];
+           ++k) {
+        const T* line = plane + down.taps[k].source * split.inner;
+        const Resampling::Tap* tap = across.taps.data();
+        for (int64_t i = 0; i < width; ++i) {
+          double sum = 0;
+          for (; tap != across.taps.data() + across.starts[i + 1]; ++tap)
+            sum += tap->weight * line[tap->source];
+          out[i] += static_cast<T>(down.taps[k].weight * sum);
+        }
+      }
+    }
+  });
+}
+
+template void resample_planes(const Resampling&, const Resampling&, AxisSplit, const float*, float*,
+                              ThreadPool&);
+template void resample_planes(const Resampling&, const Resampling&, AxisSplit, const double*,
+                              double*, ThreadPool&);
 template void resample(const Resampling&, AxisSplit, const float*, float*, ThreadPool&);
 template void resample(const Resampling&, AxisSplit, const double*, double*, ThreadPool&);
 

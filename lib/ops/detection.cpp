@@ -2,9 +2,11 @@
 #include <cmath>
 
 #include "core/cast.hpp"
+#include "kernels/thread_pool.hpp"
 #include "ops/axes.hpp"
 #include "ops/choice.hpp"
 #include "ops/families.hpp"
+#include "ops/point_samples.hpp"
 
 namespace onnxkit {
 namespace {
@@ -28,6 +30,54 @@ struct Box {
   }
 };
 
+/// The places of the scores above a bound, best first. Few are ever asked for, so they are found a
+/// growing handful at a time.
+class Candidates {
+ public:
+  Candidates(std::span<const float> scores, double least) : scores_(scores), least_(least) {}
+
+  std::optional<int64_t> next() {
+    if (taken_ == best_.size() && !is_whole_) find_more();
+    return taken_ < best_.size() ? std::optional(best_[taken_++].index) : std::nullopt;
+  }
+
+ private:
+  struct Entry {
+    float score;
+    int64_t index;
+
+    bool operator<(const Entry& other) const {
+      return score > other.score || (score == other.score && index < other.index);
+    }
+  };
+
+  void find_more() {
+    const size_t wanted = std::max<size_t>(128, 8 * taken_);
+    best_.clear();
+    is_whole_ = true;
+    double bound = least_;
+    const auto drop_the_worst = [&] {
+      std::nth_element(best_.begin(), best_.begin() + wanted - 1, best_.end());
+      best_.resize(wanted);
+      bound = best_.back().score;
+      is_whole_ = false;
+    };
+    for (int64_t i = 0; i < std::ssize(scores_); ++i) {
+      if (!(scores_[i] > bound)) continue;
+      best_.push_back({scores_[i], i});
+      if (best_.size() == 2 * wanted) drop_the_worst();
+    }
+    if (best_.size() > wanted) drop_the_worst();
+    std::sort(best_.begin(), best_.end());  // NOLINT(modernize-use-ranges): it has only <.
+  }
+
+  std::span<const float> scores_;
+  double least_;
+  std::vector<Entry> best_;
+  size_t taken_ = 0;
+  bool is_whole_ = false;
+};
+
 void infer_suppression(Inference& in) {
   in.set_dtype(0, DType::Int64);
   in.set_shape(0, {Dim::unknown(), 3});
@@ -46,21 +96,31 @@ void evaluate_suppression(const Call& call) {
   const double least_score = setting(4, -HUGE_VAL);
   const bool centred = call.node.flag("center_point_box");
   const AxisSplit split = split_at(call.in(1).shape(), 1);
-  Ints selected;
-  for (int64_t row = 0; row < split.outer * split.size; ++row) {
+  std::vector<Ints> chosen(split.outer * split.size);
+  const auto choose = [&](int64_t row) {
     const float* scores = raw<float>(call.in(1)) + row * split.inner;
-    Ints order = all_axes(split.inner);
-    std::erase_if(order, [&](int64_t i) { return !(scores[i] > least_score); });
-    std::ranges::stable_sort(order, std::greater{}, [&](int64_t i) { return scores[i]; });
+    const float* boxes = raw<float>(call.in(0)) + 4 * (row / split.size * split.inner);
+    Candidates candidates({scores, scores + split.inner}, least_score);
     std::vector<Box> kept;
-    for (auto i = order.begin(); i != order.end() && static_cast<double>(kept.size()) < most; ++i) {
-      const Box box(raw<float>(call.in(0)) + 4 * (row / split.size * split.inner + *i), centred);
+    while (static_cast<double>(kept.size()) < most) {
+      const auto index = candidates.next();
+      if (!index) break;
+      const Box box(boxes + 4 * *index, centred);
       if (std::ranges::any_of(
               kept, [&](const Box& better) { return box.overlap(better) > most_overlap; }))
         continue;
       kept.push_back(box);
-      selected.insert(selected.end(), {row / split.size, row % split.size, *i});
+      chosen[row].push_back(*index);
     }
+  };
+  call.context.engine.pool().split(std::ssize(chosen), split.inner,
+                                   [&](int64_t first, int64_t last) {
+                                     for (int64_t row = first; row < last; ++row) choose(row);
+                                   });
+  Ints selected;
+  for (int64_t row = 0; row < std::ssize(chosen); ++row) {
+    for (const int64_t index : chosen[row])
+      selected.insert(selected.end(), {row / split.size, row % split.size, index});
   }
   call.outputs[0] = tensor_of<int64_t>({std::ssize(selected) / 3, 3}, selected);
 }
@@ -73,22 +133,20 @@ void infer_regions(Inference& in, int64_t numbers, const Ints& pooled) {
   in.set_shape(0, {in.shape(1)[0], in.shape(0)[1], pooled[0], pooled[1]});
 }
 
-/// Fills the output with `cell(plane, region, row, column)`, for the plane of each region's image.
-void pool_regions(const Call& call, FunctionRef<int64_t(int64_t)> image_of,
-                  FunctionRef<double(const double*, int64_t, int64_t, int64_t)> cell) {
+/// Lets the threads call `pool(region, x, y)`, with the region's image and its part of the output.
+template <class Pool>
+void for_each_region(const Call& call, FunctionRef<int64_t(int64_t)> image_of, const Pool& pool) {
   const AxisSplit from = split_at(call.in(0).shape(), 1);
+  const AxisSplit to = split_at(call.out().shape(), 1);
   require(from.inner > 0, "an empty image has no regions");
-  const std::vector<double> x = to_vector<double>(call.in(0));
-  const Shape& shape = call.out().shape();
-  std::vector<double> y;
-  for (int64_t region = 0; region < shape[0]; ++region) {
-    const int64_t image = image_of(region);
-    require(image >= 0 && image < from.outer, "the batch has no image {}", image);
-    for (int64_t i = 0; i < shape[1] * shape[2] * shape[3]; ++i)
-      y.push_back(cell(&x[(image * from.size + i / shape[3] / shape[2]) * from.inner], region,
-                       i / shape[3] % shape[2], i % shape[3]));
-  }
-  cast_into(vector_of(y), call.out());
+  dispatch_floats(call.in(0).dtype(), [&]<class T>() {
+    call.context.engine.pool().run(to.outer, [&](int64_t region) {
+      const int64_t image = image_of(region);
+      require(image >= 0 && image < from.outer, "the batch has no image {}", image);
+      pool(region, raw<T>(call.in(0)) + image * from.size * from.inner,
+           raw<T>(call.out()) + region * to.size * to.inner);
+    });
+  });
 }
 
 std::vector<double> regions_of(const Call& call) {
@@ -123,6 +181,29 @@ std::vector<Sample> samples_of(double start, double length, int64_t cell, int64_
   return samples;
 }
 
+/// Each pixel once, with all its weights.
+std::map<int64_t, double> merged(const std::vector<Sample>& samples) {
+  std::map<int64_t, double> weights;
+  for (const Sample& sample : samples) {
+    for (const size_t i : {0, 1})
+      weights[sample.pixel[i]] += sample.weight[i] / static_cast<double>(samples.size());
+  }
+  return weights;
+}
+
+/// A cell's taps along one axis. For a mean, those on one pixel can be joined.
+std::vector<std::pair<int64_t, double>> taps_of(const std::vector<Sample>& samples, bool averages) {
+  std::vector<std::pair<int64_t, double>> taps;
+  if (averages) {
+    std::ranges::copy(merged(samples), std::back_inserter(taps));
+    return taps;
+  }
+  for (const Sample& sample : samples) {
+    for (const size_t i : {0, 1}) taps.emplace_back(sample.pixel[i], sample.weight[i]);
+  }
+  return taps;
+}
+
 void evaluate_roi_align(const Call& call) {
   const Node& node = call.node;
   const bool averages = choice<int>(node, "mode", {"avg", "max"}) == 0;
@@ -141,27 +222,36 @@ void evaluate_roi_align(const Call& call) {
                           static_cast<double>(call.out().shape()[axis]),
                       cell, ratio, call.in(0).shape()[axis]);
   };
-  pool_regions(
-      call, [&](int64_t region) { return images[region]; },
-      [&](const double* plane, int64_t region, int64_t row, int64_t column) {
-        const std::vector<Sample> down = along(region, 2, row);
-        const std::vector<Sample> across = along(region, 3, column);
-        double sum = 0;
-        double largest = -HUGE_VAL;
-        for (const Sample& y : down) {
-          for (const Sample& x : across) {
-            for (size_t corner = 0; corner < 4; ++corner) {
-              const double part =
-                  y.weight[corner / 2] * x.weight[corner % 2] *
-                  plane[y.pixel[corner / 2] * call.in(0).shape()[3] + x.pixel[corner % 2]];
-              sum += part;
-              largest = std::max(largest, part);
-            }
-          }
+  const Shape& image = call.in(0).shape();
+  const Shape& shape = call.out().shape();
+  const int64_t cells = shape[2] * shape[3];
+  const auto pool = [&]<class T>(int64_t region, const T* x, T* y) {
+    thread_local PointSamples<T> samples;
+    samples.clear();
+    std::vector<std::vector<std::pair<int64_t, double>>> columns;
+    for (int64_t i = 0; i < shape[3]; ++i)
+      columns.push_back(taps_of(along(region, 3, i), averages));
+    for (int64_t row = 0; row < shape[2]; ++row) {
+      const auto down = taps_of(along(region, 2, row), averages);
+      for (const auto& across : columns) {
+        const int64_t count = std::ssize(down) * std::ssize(across);
+        auto* tap = samples.begin_point(count);
+        for (const auto& [line, share] : down) {
+          for (const auto& [column, weight] : across)
+            *tap++ = {line * image[3] + column, static_cast<T>(share * weight)};
         }
-        if (down.empty() || across.empty()) return 0.0;
-        return averages ? sum / static_cast<double>(down.size() * across.size()) : largest;
-      });
+        samples.end_point(count);
+      }
+    }
+    if (averages) return samples.apply(x, image[2] * image[3], y, cells, image[1]);
+    for (int64_t channel = 0; channel < image[1]; ++channel, x += image[2] * image[3]) {
+      for (int64_t cell = 0; cell < cells; ++cell, ++y) {
+        *y = samples.taps_of(cell).empty() ? 0 : -HUGE_VAL;
+        for (const auto& tap : samples.taps_of(cell)) *y = std::max(*y, tap.weight * x[tap.source]);
+      }
+    }
+  };
+  for_each_region(call, [&](int64_t region) { return images[region]; }, pool);
 }
 
 void evaluate_max_roi_pool(const Call& call) {
@@ -176,18 +266,29 @@ void evaluate_max_roi_pool(const Call& call) {
         std::max<int64_t>(start + cell * length / cells, 0),
         std::min(start + ceil_div((cell + 1) * length, cells), call.in(0).shape()[axis]));
   };
-  pool_regions(
-      call, [&](int64_t region) { return to_scalar<int64_t>(scalar_of(regions[5 * region])); },
-      [&](const double* plane, int64_t region, int64_t row, int64_t column) {
-        const auto [top, bottom] = range(region, 2, row);
-        const auto [left, right] = range(region, 3, column);
-        double largest = top < bottom && left < right ? -HUGE_VAL : 0;
-        for (int64_t y = top; y < bottom; ++y) {
-          for (int64_t x = left; x < right; ++x)
-            largest = std::max(largest, plane[y * call.in(0).shape()[3] + x]);
+  const Shape& image = call.in(0).shape();
+  const auto pool = [&]<class T>(int64_t region, const T* plane, T* y) {
+    std::array<std::vector<std::pair<int64_t, int64_t>>, 2> ranges;
+    for (const int64_t axis : {2, 3}) {
+      for (int64_t cell = 0; cell < call.out().shape()[axis]; ++cell)
+        ranges[axis - 2].push_back(range(region, axis, cell));
+    }
+    for (int64_t channel = 0; channel < image[1]; ++channel, plane += image[2] * image[3]) {
+      for (const auto& [top, bottom] : ranges[0]) {
+        for (const auto& [left, right] : ranges[1]) {
+          T largest = top < bottom && left < right ? -HUGE_VAL : 0;
+          for (int64_t row = top; row < bottom; ++row) {
+            for (int64_t x = left; x < right; ++x)
+              largest = std::max(largest, plane[row * image[3] + x]);
+          }
+          *y++ = largest;
         }
-        return largest;
-      });
+      }
+    }
+  };
+  for_each_region(
+      call, [&](int64_t region) { return to_scalar<int64_t>(scalar_of(regions[5 * region])); },
+      pool);
 }
 
 }  // namespace
@@ -202,6 +303,7 @@ Operators detection_operators() {
       {.name = "RoiAlign",
        .inputs = {3},
        .types = kFloats,
+       .traits = Widens,
        .infer =
            [](Inference& in) {
              infer_regions(
@@ -212,6 +314,7 @@ Operators detection_operators() {
       {.name = "MaxRoiPool",
        .inputs = {2},
        .types = kFloats,
+       .traits = Widens,
        .infer = [](Inference& in) { infer_regions(in, 5, in.node.integers("pooled_shape")); },
        .evaluate = evaluate_max_roi_pool},
   };

@@ -1,11 +1,13 @@
 #include <cmath>
-#include <numeric>
 #include <ranges>
 
 #include "core/strided.hpp"
+#include "kernels/scratch.hpp"
 #include "ops/axes.hpp"
 #include "ops/families.hpp"
+#include "ops/folding.hpp"
 #include "ops/window.hpp"
+#include "ops/window_runs.hpp"
 
 namespace onnxkit {
 namespace {
@@ -36,18 +38,70 @@ int64_t column_major(int64_t position, const Window& window) {
   return result;
 }
 
-void evaluate_max_pool(const Call& call) {
+void for_each_plane(const Call& call, const Window& window, FunctionRef<void(int64_t)> visit) {
+  const int64_t planes = call.out().size() / window.output_size();
+  call.context.engine.pool().split(planes, window.input_size(), [&](int64_t first, int64_t last) {
+    for (int64_t plane = first; plane < last; ++plane) visit(plane);
+  });
+}
+
+/// Pools one axis of a block, behind which lie `inner` elements for each position.
+template <class T, class Combine>
+void pool_axis(const WindowAxis& axis, int64_t inner, const T* x, T* y, T neutral,
+               Combine combine) {
+  std::fill_n(y, axis.output * inner, neutral);
+  for (int64_t tap = 0; tap < axis.kernel; ++tap) {
+    const WindowRun run = run_of(axis, tap);
+    if (run.count == 0) continue;
+    vectorised(
+        [=, from = x + run.source * inner, to = y + run.position * inner, stride = axis.stride] {
+          if (stride == 1) {
+            for (int64_t i = 0; i < run.count * inner; ++i) to[i] = combine(to[i], from[i]);
+          } else if (inner == 1) {
+            for (int64_t i = 0; i < run.count; ++i) to[i] = combine(to[i], from[i * stride]);
+          } else {
+            for (int64_t at = 0; at < run.count * inner; at += inner) {
+              for (int64_t i = 0; i < inner; ++i)
+                to[at + i] = combine(to[at + i], from[at * stride + i]);
+            }
+          }
+        });
+  }
+}
+
+/// Sums and maxima can be taken along one axis after another, which spares most of the work. The
+/// result is in the thread's working memory.
+template <class T, class Combine>
+const T* pool_plane(const Window& window, const T* x, T neutral, Combine combine) {
+  thread_local std::array<Scratch, 2> between;
+  int64_t outer = 1;
+  for (size_t i = 0; i < window.axes.size(); ++i) {
+    const WindowAxis& axis = window.axes[i];
+    int64_t inner = 1;
+    for (size_t later = i + 1; later < window.axes.size(); ++later)
+      inner *= window.axes[later].input;
+    T* y = between[i % 2].array_of<T>(checked_multiply(outer * axis.output, inner)).data();
+    for (int64_t block = 0; block < outer; ++block)
+      pool_axis(axis, inner, x + block * axis.input * inner, y + block * axis.output * inner,
+                neutral, combine);
+    outer *= axis.output;
+    x = y;
+  }
+  return x;
+}
+
+void max_pool_with_indices(const Call& call) {
   const Window window = pool_window(call);
   const int64_t input_size = window.input_size();
   const int64_t output_size = window.output_size();
   const int64_t taps = window.taps();
   const bool by_columns = call.node.flag("storage_order");
-  int64_t* indices = call.wants(1) ? call.out(1).as<int64_t>().data() : nullptr;
-  dispatch<float, double, int64_t>(call.in(0).dtype(), [&]<class T>() {
+  int64_t* indices = call.out(1).as<int64_t>().data();
+  dispatch<float, double, int64_t, std::uint8_t>(call.in(0).dtype(), [&]<class T>() {
     T* y = call.out().as<T>().data();
     window.for_each_block(kPositionsPerBlock, [&](int64_t first, int64_t count,
                                                   const int64_t* sources) {
-      for (int64_t plane = 0; plane < call.out().size() / output_size; ++plane) {
+      const auto pool_plane = [&](int64_t plane) {
         const T* x = call.in(0).as<T>().data() + plane * input_size;
         for (int64_t i = 0; i < count; ++i) {
           int64_t best = Window::kOutside;
@@ -59,12 +113,27 @@ void evaluate_max_pool(const Call& call) {
           require(best != Window::kOutside, "a window lies wholly in the padding");
           const int64_t target = plane * output_size + first + i;
           y[target] = x[best];
-          if (indices == nullptr) continue;
           indices[target] = plane * input_size + (by_columns ? column_major(best, window) : best);
         }
-      }
+      };
+      for_each_plane(call, window, pool_plane);
     });
   });
+}
+
+Launch prepare_max_pool(const Call& call) {
+  if (call.wants(1)) return [call] { max_pool_with_indices(call); };
+  const Window window = pool_window(call);
+  require(window.always_meets_input(), "a window lies wholly in the padding");
+  return [call, window] {
+    dispatch<float, double, int64_t, std::uint8_t>(call.in(0).dtype(), [&]<class T>() {
+      for_each_plane(call, window, [&](int64_t plane) {
+        const T* x = raw<T>(call.in(0)) + plane * window.input_size();
+        std::copy_n(pool_plane(window, x, Larger::kNeutral<T>, Larger{}), window.output_size(),
+                    raw<T>(call.out()) + plane * window.output_size());
+      });
+    });
+  };
 }
 
 void infer_global_pool(Inference& in) {
@@ -74,15 +143,14 @@ void infer_global_pool(Inference& in) {
   in.set_shape(0, shape);
 }
 
-/// `reduce` gets each channel's elements.
+/// `reduce` gets the node, the channels as groups, the elements and their number in a channel.
 template <class Reduce>
 Operator global_pool(std::string_view name, Reduce reduce) {
   const auto evaluate = [=](const Call& call) {
     const AxisSplit split = split_at(call.in(0).shape(), 2, call.in(0).rank());
+    const Groups channels({split.outer, split.size}, {1}, call.context.engine.pool());
     dispatch_floats(call.in(0).dtype(), [&]<class T>() {
-      for (int64_t plane = 0; plane < split.outer; ++plane)
-        call.out().as<T>()[plane] =
-            reduce(call.node, call.in(0).as<T>().subspan(plane * split.size, split.size));
+      cast_into(reduce(call.node, channels, raw<T>(call.in(0)), split.size), call.out());
     });
   };
   return {.name = name,
@@ -98,57 +166,63 @@ double power_of(const Node& node) {
   return p;
 }
 
-/// How many of a window's taps lie in the input or its padding; with ceil_mode, some lie beyond.
-int64_t padded_taps(const Window& window, int64_t position) {
-  int64_t count = 1;
-  for (auto axis = window.axes.rbegin(); axis != window.axes.rend(); position /= axis++->output) {
-    count *= std::min(axis->kernel, ceil_div(axis->input + axis->pad_end -
-                                                 axis->source(position % axis->output, 0),
-                                             axis->dilation));
+/// For each window, 1 over the number of its taps that count. With ceil_mode, some lie even beyond
+/// the padding.
+std::vector<double> shares_of(const Window& window, bool counts_padding) {
+  std::vector<double> shares = {1};
+  for (WindowAxis axis : window.axes) {
+    if (counts_padding) axis.input += std::exchange(axis.pad_begin, 0) + axis.pad_end;
+    std::vector<double> counts(axis.output);
+    for (int64_t tap = 0; tap < axis.kernel; ++tap) {
+      const WindowRun run = run_of(axis, tap);
+      for (int64_t i = 0; i < run.count; ++i) ++counts[run.position + i];
+    }
+    for (const double outer : std::exchange(shares, {})) {
+      for (const double count : counts) shares.push_back(outer / count);
+    }
   }
-  return count;
+  return shares;
 }
 
-/// Sums `term` over each window, and lets `finish` make the result of the sum, the number of taps
-/// inside and the position.
-void sum_windows(const Call& call, const Window& window, FunctionRef<double(double)> term,
-                 FunctionRef<double(double, int64_t, int64_t)> finish) {
-  const int64_t taps = window.taps();
-  const int64_t input_size = window.input_size();
-  const int64_t output_size = window.output_size();
+/// y = finish(the sum of `term` over a window, its position)
+template <class Term, class Finish>
+void sum_windows(const Call& call, const Window& window, Term term, Finish finish) {
+  const int64_t inputs = window.input_size();
+  const int64_t outputs = window.output_size();
   dispatch_floats(call.in(0).dtype(), [&]<class T>() {
-    window.for_each_block(
-        kPositionsPerBlock, [&](int64_t first, int64_t count, const int64_t* sources) {
-          for (int64_t plane = 0; plane < call.out().size() / output_size; ++plane) {
-            for (int64_t i = 0; i < count; ++i) {
-              double sum = 0;
-              int64_t inside = 0;
-              for (int64_t tap = 0; tap < taps; ++tap) {
-                if (sources[tap * count + i] == Window::kOutside) continue;
-                sum += term(raw<T>(call.in(0))[plane * input_size + sources[tap * count + i]]);
-                ++inside;
-              }
-              raw<T>(call.out())[plane * output_size + first + i] = finish(sum, inside, first + i);
-            }
-          }
-        });
+    for_each_plane(call, window, [&](int64_t plane) {
+      thread_local Scratch scratch;
+      double* terms = scratch.array_of<double>(inputs).data();
+      const T* x = raw<T>(call.in(0)) + plane * inputs;
+      T* y = raw<T>(call.out()) + plane * outputs;
+      vectorised([=] { std::transform(x, x + inputs, terms, term); });
+      vectorised([=, sums = pool_plane(window, terms, 0.0, std::plus{})] {
+        for (int64_t i = 0; i < outputs; ++i) y[i] = finish(sums[i], i);
+      });
+    });
   });
 }
 
-void evaluate_average_pool(const Call& call) {
+Launch prepare_average_pool(const Call& call) {
   const Window window = pool_window(call);
   const bool counts_padding = call.node.flag("count_include_pad");
   require(counts_padding || window.always_meets_input(), "a window lies wholly in the padding");
-  sum_windows(call, window, std::identity{}, [&](double sum, int64_t inside, int64_t position) {
-    return sum / static_cast<double>(counts_padding ? padded_taps(window, position) : inside);
-  });
+  return [call, window, shares = shares_of(window, counts_padding)] {
+    sum_windows(call, window, std::identity{},
+                [share = shares.data()](double sum, int64_t i) { return sum * share[i]; });
+  };
 }
 
-void evaluate_lp_pool(const Call& call) {
-  const double p = power_of(call.node);
-  sum_windows(
-      call, pool_window(call), [=](double x) { return std::pow(std::abs(x), p); },
-      [=](double sum, int64_t, int64_t) { return std::pow(sum, 1 / p); });
+/// The usual power needs no call of the library.
+auto power_term(double p) {
+  return [=](double x) { return p == 2 ? x * x : std::pow(std::abs(x), p); };
+}
+double root_of(double sum, double p) { return p == 2 ? std::sqrt(sum) : std::pow(sum, 1 / p); }
+
+Launch prepare_lp_pool(const Call& call) {
+  return [call, window = pool_window(call), p = power_of(call.node)] {
+    sum_windows(call, window, power_term(p), [=](double sum, int64_t) { return root_of(sum, p); });
+  };
 }
 
 Dims unpooled_shape(const Node& node, const Dims& x) {
@@ -166,9 +240,13 @@ void infer_max_unpool(Inference& in) {
 }
 
 void evaluate_max_unpool(const Call& call) {
-  broadcast_into(Tensor(call.out().dtype(), {}), call.out());
-  for (int64_t i = 0; i < call.in(0).size(); ++i)
-    copy_elements(call.in(0), i, call.out(), index_at(call.in(1), i, call.out().size()), 1);
+  dispatch_width(call.out().dtype(), [&]<class T>() {
+    const std::span y(raw<T>(call.out()), call.out().size());
+    std::ranges::fill(y, T{});
+    const T* x = raw<T>(call.in(0));
+    for (const int64_t index : call.in(1).as<int64_t>())
+      y[normal_index(index, std::ssize(y))] = *x++;
+  });
 }
 
 }  // namespace
@@ -179,40 +257,38 @@ Operators pooling_operators() {
        .outputs = {1, 2},
        .types = kFloats | TypeSet{DType::Int8, DType::UInt8},
        .traits = Widens,
+       .unwidened = {DType::UInt8},
        .infer = infer_pool,
-       .evaluate = evaluate_max_pool},
+       .prepare = prepare_max_pool},
       {.name = "AveragePool",
        .types = kFloats,
        .traits = Widens,
        .infer = infer_pool,
-       .evaluate = evaluate_average_pool},
+       .prepare = prepare_average_pool},
       {.name = "LpPool",
        .types = kFloats,
        .traits = Widens,
        .infer = infer_pool,
-       .evaluate = evaluate_lp_pool},
+       .prepare = prepare_lp_pool},
       {.name = "MaxUnpool",
        .inputs = {2, 3},
        .types = kFloats,
        .infer = infer_max_unpool,
        .evaluate = evaluate_max_unpool},
-      global_pool(
-          "GlobalAveragePool",
-          [](const Node&, auto x) { return std::accumulate(x.begin(), x.end(), 0.0) / x.size(); }),
-      global_pool("GlobalMaxPool",
-                  [](const Node&, auto x) {
-                    return std::accumulate(x.begin(), x.end(), -HUGE_VAL, [](double a, double b) {
-                      return a < b || std::isnan(b) ? b : a;
-                    });
+      global_pool("GlobalAveragePool",
+                  [](const Node&, const Groups& channels, const auto* x, int64_t count) {
+                    Tensor sums = channels.sums(x, std::identity{});
+                    for (double& sum : sums.as<double>()) sum /= static_cast<double>(count);
+                    return sums;
                   }),
+      global_pool("GlobalMaxPool", [](const Node&, const Groups& channels, const auto* x,
+                                      int64_t) { return channels.extremes(x, Larger{}); }),
       global_pool("GlobalLpPool",
-                  [](const Node& node, auto x) {
+                  [](const Node& node, const Groups& channels, const auto* x, int64_t) {
                     const double p = power_of(node);
-                    return std::pow(std::accumulate(x.begin(), x.end(), 0.0,
-                                                    [=](double sum, double v) {
-                                                      return sum + std::pow(std::abs(v), p);
-                                                    }),
-                                    1 / p);
+                    Tensor sums = channels.sums(x, power_term(p));
+                    for (double& sum : sums.as<double>()) sum = root_of(sum, p);
+                    return sums;
                   }),
   };
 }

@@ -164,7 +164,11 @@ void pick_nearest(const Resampling& resampling, AxisSplit split, DType dtype, co
           continue;
         }
         const int64_t row = block * split.size + resampling.taps[resampling.starts[i]].source;
-        out = std::copy_n(static_cast<const T*>(x) + row * split.inner, split.inner, out);
+        if (split.inner == 1) {
+          *out++ = static_cast<const T*>(x)[row];
+        } else {
+          out = std::copy_n(static_cast<const T*>(x) + row * split.inner, split.inner, out);
+        }
       }
     }
   });
@@ -204,8 +208,23 @@ void run_passes(const std::vector<Pass>& passes, const Tensor& x, Tensor& y,
   }
 }
 
+/// Whether the passes are over an image's rows and columns, and read few of its columns.
+bool skips_most_pixels(const std::vector<Pass>& passes) {
+  if (passes.size() != 2) return false;
+  const auto& [down, across] = std::tie(passes[0], passes[1]);
+  const auto has_gaps = [](const Pass& pass) {
+    return std::ranges::adjacent_find(pass.resampling.starts) != pass.resampling.starts.end();
+  };
+  return across.split.inner == 1 && down.split.inner == across.split.size && !has_gaps(down) &&
+         !has_gaps(across) && 8 * std::ssize(across.resampling.taps) <= across.split.size;
+}
+
 void interpolate(const std::vector<Pass>& passes, const Tensor& x, Tensor& y, ThreadPool& pool) {
   dispatch_floats(x.dtype(), [&]<class T>() {
+    if (skips_most_pixels(passes)) {
+      return resample_planes(passes[0].resampling, passes[1].resampling, passes[0].split, raw<T>(x),
+                             raw<T>(y), pool);
+    }
     run_passes(passes, x, y, [&](const Pass& pass, const void* from, void* to) {
       resample(pass.resampling, pass.split, static_cast<const T*>(from), static_cast<T*>(to), pool);
     });

@@ -3,20 +3,20 @@
 
 #include "core/cast.hpp"
 #include "core/strided.hpp"
+#include "core/vectorised.hpp"
+#include "kernels/thread_pool.hpp"
 #include "ops/choice.hpp"
 #include "ops/convolution.hpp"
 #include "ops/families.hpp"
+#include "ops/point_samples.hpp"
 #include "ops/window.hpp"
+#include "ops/window_runs.hpp"
 
 namespace onnxkit {
 namespace {
 
-using Numbers = std::vector<double>;
-struct Tap {
-  int64_t source;
-  double weight;
-};
-using Taps = std::vector<Tap>;
+/// So many points' taps stay in the cache while the channels go by.
+constexpr int64_t kPointsAtOnce = 512;
 
 /// Interpolation at a point of an N-dimensional image.
 class Sampler {
@@ -28,20 +28,58 @@ class Sampler {
   Padding padding = Padding::Zeros;
   bool aligns_corners = false;
 
-  /// `point` is in pixels, with the outermost axis first.
-  Taps taps_at(std::span<const double> point, std::span<const int64_t> sizes) const {
-    Taps taps = {{0, 1}};
+  /// `coordinate(axis)` is in pixels, and the outermost axis is 0.
+  template <class T, class Coordinate>
+  void add_point(std::span<const int64_t> sizes, const Coordinate& coordinate,
+                 PointSamples<T>& samples) const {
+    using Tap = PointSamples<T>::Tap;
+    if (mode == Mode::Linear && sizes.size() == 2 && add_inner_point<T>(sizes, coordinate, samples))
+      return;
+    int64_t count = 1;
+    *samples.begin_point(1) = {0, 1};
     for (size_t axis = 0; axis < sizes.size(); ++axis) {
-      const Taps line = along(point[axis], sizes[axis]);
-      for (const Tap& outer : std::exchange(taps, {})) {
-        for (const Tap& inner : line)
-          taps.push_back({outer.source * sizes[axis] + inner.source, outer.weight * inner.weight});
+      std::array<Tap, 4> line;
+      const int64_t length = along<T>(coordinate(axis), sizes[axis], line.data());
+      // From the back, since each tap gives way to several.
+      Tap* taps = samples.begin_point(count * length);
+      for (int64_t i = count - 1; i >= 0; --i) {
+        const Tap outer = taps[i];
+        for (int64_t j = 0; j < length; ++j)
+          taps[i * length + j] = {outer.source * sizes[axis] + line[j].source,
+                                  outer.weight * line[j].weight};
       }
+      count *= length;
     }
-    return taps;
+    samples.end_point(count);
   }
 
  private:
+  /// The usual case: between four pixels, where no padding matters. Returns whether it is that.
+  template <class T, class Coordinate>
+  static bool add_inner_point(std::span<const int64_t> sizes, const Coordinate& coordinate,
+                              PointSamples<T>& samples) {
+    const T y = coordinate(0);
+    const T x = coordinate(1);
+    const auto is_inner = [](T at, int64_t size) {
+      return at >= 0 && at < static_cast<T>(size - 1);
+    };
+    if (!is_inner(y, sizes[0]) || !is_inner(x, sizes[1])) return false;
+    const auto row = static_cast<int64_t>(y);
+    const auto column = static_cast<int64_t>(x);
+    const T down = y - static_cast<T>(row);
+    const T right = x - static_cast<T>(column);
+    // A pixel without weight must not count, for it may be infinite.
+    if (down == 0 || right == 0) return false;
+    const int64_t corner = row * sizes[1] + column;
+    auto* taps = samples.begin_point(4);
+    taps[0] = {corner, (1 - down) * (1 - right)};
+    taps[1] = {corner + 1, (1 - down) * right};
+    taps[2] = {corner + sizes[1], down * (1 - right)};
+    taps[3] = {corner + sizes[1] + 1, down * right};
+    samples.end_point(4);
+    return true;
+  }
+
   double moved_inside(double x, int64_t size) const {
     if (padding == Padding::Zeros) return x;
     const double low = aligns_corners ? 0 : -0.5;
@@ -56,27 +94,35 @@ class Sampler {
     return d <= 1 ? ((kA + 2) * d - (kA + 3)) * d * d + 1 : (((d - 5) * d + 8) * d - 4) * kA;
   }
 
-  Taps along(double x, int64_t size) const {
+  /// Returns the number of taps.
+  template <class T>
+  int64_t along(double x, int64_t size, PointSamples<T>::Tap* taps) const {
     if (mode != Mode::Cubic) x = moved_inside(x, size);
     if (mode == Mode::Nearest) x = std::nearbyint(x);
     const int reach = mode == Mode::Cubic ? 2 : 1;
-    Taps taps;
+    int64_t count = 0;
     for (int step = 1 - reach; step <= reach; ++step) {
       const double at = std::floor(x) + step;
       const double weight =
           mode == Mode::Cubic ? cubic_weight(std::abs(at - x)) : 1 - std::abs(at - x);
       const double source = moved_inside(at, size);
       if (weight != 0 && source >= 0 && source < static_cast<double>(size))
-        taps.push_back({static_cast<int64_t>(source), weight});
+        taps[count++] = {static_cast<int64_t>(source), static_cast<T>(weight)};
     }
-    return taps;
+    return count;
   }
 };
 
-double weighted_sum(const Taps& taps, const double* plane) {
-  double sum = 0;
-  for (const Tap& tap : taps) sum += tap.weight * plane[tap.source];
-  return sum;
+/// Lets the threads call `visit(samples, row, first, count)` for stretches of each row's points.
+template <class T, class Visit>
+void for_each_stretch(int64_t rows, int64_t points, ThreadPool& pool, const Visit& visit) {
+  const int64_t stretches = ceil_div(points, kPointsAtOnce);
+  pool.run(rows * stretches, [&](int64_t index) {
+    thread_local PointSamples<T> samples;
+    samples.clear();
+    const int64_t first = index % stretches * kPointsAtOnce;
+    visit(samples, index / stretches, first, std::min(kPointsAtOnce, points - first));
+  });
 }
 
 Sampler grid_sampler(const Node& node) {
@@ -105,23 +151,34 @@ void evaluate_grid_sample(const Call& call) {
   const auto sizes = std::span(call.in(0).shape()).subspan(2);
   require(from.inner > 0, "an empty image cannot be sampled");
   const int64_t points = split_at(call.out().shape(), 1).inner;
-  const Numbers x = to_vector<double>(call.in(0));
-  const Numbers grid = to_vector<double>(call.in(1));
-  Numbers y(call.out().size());
-  Numbers point(sizes.size());
-  for (int64_t i = 0; i < from.outer * points; ++i) {
-    for (size_t axis = 0; axis < sizes.size(); ++axis) {
+  const bool in_floats =
+      widened(call.in(0).dtype()) == DType::Float32 && call.in(1).dtype() != DType::Float64;
+  const DType dtype = in_floats ? DType::Float32 : DType::Float64;
+  const Tensor x = cast(call.in(0), dtype);
+  const Tensor grid = cast(call.in(1), dtype);
+  Tensor y = dtype == call.out().dtype() ? call.out() : uninitialized(dtype, call.out().shape());
+  const bool rounds = call.in(1).dtype() != DType::Float64;
+  dispatch_floats(dtype, [&]<class T>() {
+    const auto sample = [&](PointSamples<T>& samples, int64_t image, int64_t first, int64_t count) {
       // The grid has the innermost axis first, from -1 to 1.
-      const double unit = (grid[(i + 1) * sizes.size() - 1 - axis] + 1) / 2;
-      const auto size = static_cast<double>(sizes[axis]);
-      point[axis] = sampler.aligns_corners ? unit * (size - 1) : unit * size - 0.5;
-      if (call.in(1).dtype() != DType::Float64) point[axis] = static_cast<float>(point[axis]);
-    }
-    const Taps taps = sampler.taps_at(point, sizes);
-    for (int64_t plane = i / points * from.size, end = plane + from.size; plane < end; ++plane)
-      y[plane * points + i % points] = weighted_sum(taps, &x[plane * from.inner]);
-  }
-  cast_into(vector_of(y), call.out());
+      const T* end = raw<T>(grid) + (image * points + first + 1) * sizes.size() - 1;
+      vectorised([=, &samples] {
+        for (int64_t i = 0; i < count; ++i) {
+          const auto coordinate = [&](size_t axis) -> T {
+            const double unit = (double{*(end + i * sizes.size() - axis)} + 1) / 2;
+            const auto size = static_cast<double>(sizes[axis]);
+            const double at = sampler.aligns_corners ? unit * (size - 1) : unit * size - 0.5;
+            return rounds ? static_cast<float>(at) : at;
+          };
+          sampler.add_point<T>(sizes, coordinate, samples);
+        }
+      });
+      samples.apply(raw<T>(x) + image * from.size * from.inner, from.inner,
+                    raw<T>(y) + image * from.size * points + first, points, from.size);
+    };
+    for_each_stretch<T>(from.outer, points, call.context.engine.pool(), sample);
+  });
+  if (y.data() != call.out().data()) cast_into(y, call.out());
 }
 
 void infer_deform_conv(Inference& in) {
@@ -139,63 +196,67 @@ void infer_deform_conv(Inference& in) {
 }
 
 /// For one image, what each tap of each channel sees at each position.
-Numbers deformed_columns(const Call& call, const Window& window, const Numbers& x,
-                         const Numbers& offsets, const Numbers& mask, int64_t image) {
+template <class T>
+void deform_columns(const Call& call, const Window& window, int64_t image, T* columns) {
   const auto sizes = std::span(call.in(0).shape()).subspan(2);
   const int64_t rank = std::ssize(sizes);
-  const int64_t channels = call.in(0).shape()[1];
   const int64_t groups = call.node.integer("offset_group", 1);
+  const int64_t channels = call.in(0).shape()[1] / groups;
   const int64_t taps = window.taps();
   const int64_t positions = window.output_size();
-  Numbers columns(channels * taps * positions);
-  Numbers point(rank);
-  for (int64_t i = 0; i < groups * taps * positions; ++i) {
-    const int64_t row = image * groups * taps + i / positions;
-    for (int64_t axis = rank - 1, tap = row % taps, position = i % positions; axis >= 0; --axis) {
-      const WindowAxis& along = window.axes[axis];
-      point[axis] = static_cast<double>(along.source(position % along.output, tap % along.kernel)) +
-                    offsets[(row * rank + axis) * positions + i % positions];
-      std::tie(tap, position) = std::pair(tap / along.kernel, position / along.output);
+  const auto sample = [&](PointSamples<T>& samples, int64_t row, int64_t first, int64_t count) {
+    const int64_t row_in_batch = image * groups * taps + row;
+    const T* offsets = raw<T>(call.in(2)) + row_in_batch * rank * positions;
+    std::vector<T> point(rank);
+    for (int64_t i = first; i < first + count; ++i) {
+      for (int64_t axis = rank - 1, tap = row % taps, position = i; axis >= 0; --axis) {
+        const WindowAxis& along = window.axes[axis];
+        point[axis] = static_cast<T>(along.source(position % along.output, tap % along.kernel)) +
+                      offsets[axis * positions + i];
+        std::tie(tap, position) = std::pair(tap / along.kernel, position / along.output);
+      }
+      Sampler{}.add_point<T>(sizes, [&](size_t axis) { return point[axis]; }, samples);
     }
-    const Taps found = Sampler{}.taps_at(point, sizes);
-    for (int64_t c = i / positions / taps * (channels / groups), end = c + channels / groups;
-         c < end; ++c) {
-      columns[c * taps * positions + i % (taps * positions)] =
-          weighted_sum(found, x.data() + (image * channels + c) * window.input_size()) *
-          (mask.empty() ? 1 : mask[row * positions + i % positions]);
+    const int64_t channel = row / taps * channels;
+    T* y = columns + (channel * taps + row % taps) * positions + first;
+    samples.apply(raw<T>(call.in(0)) + (image * groups * channels + channel) * window.input_size(),
+                  window.input_size(), y, taps * positions, channels);
+    for (int64_t c = 0; call.has(4) && c < channels; ++c, y += taps * positions) {
+      const T* mask = raw<T>(call.in(4)) + row_in_batch * positions + first;
+      for (int64_t i = 0; i < count; ++i) y[i] *= mask[i];
     }
-  }
-  return columns;
+  };
+  for_each_stretch<T>(groups * taps, positions, call.context.engine.pool(), sample);
 }
 
 void evaluate_deform_conv(const Call& call) {
   const Window window = window_of(call.node, std::span(call.in(0).shape()).subspan(2),
                                   std::span(call.in(1).shape()).subspan(2));
-  const auto numbers = [&](size_t input) {
-    return call.has(input) ? to_vector<double>(call.in(input)) : Numbers{};
-  };
-  const std::array inputs = {numbers(0), numbers(1), numbers(2), numbers(3), numbers(4)};
-  const auto& [x, w, offsets, bias, mask] = inputs;
   const AxisSplit to = split_at(call.out().shape(), 1);
   const int64_t groups = call.node.integer("group", 1);
   const int64_t filters = to.size / groups;
-  const int64_t depth = std::ssize(w) / to.size;
-  Numbers y(call.out().size());
-  for (int64_t i = 0; !bias.empty() && i < std::ssize(y); ++i) y[i] = bias[i / to.inner % to.size];
-  for (int64_t image = 0; image < to.outer; ++image) {
-    const Numbers columns = deformed_columns(call, window, x, offsets, mask, image);
-    for (int64_t group = 0; group < groups; ++group) {
-      call.context.engine.multiply<double>({filters,
-                                            to.inner,
-                                            depth,
-                                            {w.data() + group * filters * depth, depth},
-                                            {columns.data() + group * depth * to.inner, to.inner},
-                                            &y[(image * groups + group) * filters * to.inner],
-                                            to.inner,
-                                            true});
+  const int64_t depth = call.in(1).size() / to.size;
+  Tensor columns = uninitialized(call.in(0).dtype(), {groups, depth, to.inner});
+  dispatch_floats(call.in(0).dtype(), [&]<class T>() {
+    T* y = raw<T>(call.out());
+    for (int64_t plane = 0; plane < to.outer * to.size; ++plane)
+      std::fill_n(y + plane * to.inner, to.inner,
+                  call.has(3) ? raw<T>(call.in(3))[plane % to.size] : 0);
+    for (int64_t image = 0; image < to.outer; ++image) {
+      deform_columns(call, window, image, raw<T>(columns));
+      for (int64_t group = 0; group < groups; ++group, y += filters * to.inner) {
+        call.context.engine.multiply<T>(
+            {.m = filters,
+             .n = to.inner,
+             .k = depth,
+             .a = {raw<T>(call.in(1)) + group * filters * depth, depth},
+             .b = {raw<T>(columns) + group * depth * to.inner, to.inner},
+             .c = y,
+             .c_row_step = to.inner,
+             .accumulate = true});
+      }
     }
-  }
-  cast_into(vector_of(y), call.out());
+  });
 }
 
 void infer_col2im(Inference& in) {
@@ -215,16 +276,23 @@ void infer_col2im(Inference& in) {
 void evaluate_col2im(const Call& call) {
   const Window window = window_of(call.node, call.integers(1), call.integers(2));
   const int64_t size = window.input_size();
+  std::vector<std::vector<WindowRun>> runs;
+  for (int64_t tap = 0; tap < window.taps(); ++tap) runs.push_back(runs_of(window, tap));
+  const int64_t stride = window.axes.back().stride;
+  const int64_t positions = window.output_size();
   dispatch_numbers(call.in(0).dtype(), [&]<class T>() {
-    std::ranges::fill(call.out().as<T>(), 0);
-    window.for_each_block(
-        window.output_size(), [&](int64_t, int64_t count, const int64_t* targets) {
-          const int64_t length = window.taps() * count;
-          for (int64_t i = 0; i < call.in(0).size(); ++i) {
-            if (targets[i % length] != Window::kOutside)
-              raw<T>(call.out())[i / length * size + targets[i % length]] += raw<T>(call.in(0))[i];
+    call.context.engine.pool().run(call.out().size() / size, [&](int64_t plane) {
+      T* y = raw<T>(call.out()) + plane * size;
+      std::fill_n(y, size, 0);
+      vectorised([=, &runs, first = raw<T>(call.in(0)) + plane * window.taps() * positions] {
+        for (size_t tap = 0; tap < runs.size(); ++tap) {
+          for (const auto [position, target, count] : runs[tap]) {
+            const T* x = first + tap * positions + position;
+            for (int64_t i = 0; i < count; ++i) y[target + i * stride] += x[i];
           }
-        });
+        }
+      });
+    });
   });
 }
 
@@ -240,6 +308,7 @@ Operators sampling_operators() {
       {.name = "DeformConv",
        .inputs = {3, 5},
        .types = kFloats,
+       .traits = Widens,
        .infer = infer_deform_conv,
        .evaluate = evaluate_deform_conv,
        .macs =

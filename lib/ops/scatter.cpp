@@ -25,6 +25,16 @@ T combine(Reduction reduction, T old, T update) {
                                                                                            : old;
 }
 
+/// A single element spares the call of memmove.
+template <class T>
+void copy_run(const T* from, int64_t length, T* to) {
+  if (length == 1) {
+    *to = *from;
+  } else {
+    std::copy_n(from, length, to);
+  }
+}
+
 /// Sums are taken in a type in which they cannot overflow. Integers round down.
 template <class T>
 void scatter_means(const Ints& offsets, int64_t length, const T* updates, T* y) {
@@ -42,27 +52,44 @@ void scatter_means(const Ints& offsets, int64_t length, const T* updates, T* y) 
   }
 }
 
-/// The output is the data, with the updates' i-th run of `length` elements put at `offsets[i]`.
-void scatter(const Call& call, const Ints& offsets, int64_t length) {
+/// Calls its argument with stretches of the offsets, so that no list of all is made.
+using OffsetSource = FunctionRef<void(FunctionRef<void(std::span<const int64_t>)>)>;
+
+/// The output is the data, with the updates' i-th run of `length` elements put at the i-th offset.
+void scatter(const Call& call, OffsetSource for_each_stretch, int64_t length) {
   const Reduction reduction = reduction_of(call.node);
   if (reduction == Reduction::None) {
     cast_into(call.in(0), call.out());
-    for (int64_t i = 0; i < std::ssize(offsets); ++i)
-      copy_elements(call.in(2), i * length, call.out(), offsets[i], length);
-    return;
+    return dispatch_width(call.out().dtype(), [&]<class T>() {
+      const T* update = raw<T>(call.in(2));
+      for_each_stretch([&](std::span<const int64_t> offsets) {
+        for (const int64_t offset : offsets) {
+          copy_run(update, length, raw<T>(call.out()) + offset);
+          update += length;
+        }
+      });
+    });
   }
   const DType wide = call.in(0).dtype() == DType::Bool ? DType::Int64 : widened(call.in(0).dtype());
-  Tensor y = cast(call.in(0), wide).clone();
+  Tensor y = wide == call.out().dtype() ? call.out() : uninitialized(wide, call.out().shape());
+  cast_into(call.in(0), y);
   const Tensor updates = cast(call.in(2), wide);
   dispatch_numbers(wide, [&]<class T>() {
     const T* update = raw<T>(updates);
-    if (reduction == Reduction::Mean) return scatter_means(offsets, length, update, raw<T>(y));
-    for (const int64_t offset : offsets) {
-      for (T& element : y.as<T>().subspan(offset, length))
-        element = combine(reduction, element, *update++);
-    }
+    Ints all;
+    for_each_stretch([&](std::span<const int64_t> offsets) {
+      if (reduction == Reduction::Mean) {
+        all.insert(all.end(), offsets.begin(), offsets.end());
+        return;
+      }
+      for (const int64_t offset : offsets) {
+        for (T& element : std::span(raw<T>(y) + offset, length))
+          element = combine(reduction, element, *update++);
+      }
+    });
+    scatter_means(all, length, update, raw<T>(y));
   });
-  cast_into(y, call.out());
+  if (y.data() != call.out().data()) cast_into(y, call.out());
 }
 
 void infer_scatter(Inference& in) {
@@ -87,13 +114,19 @@ void evaluate_scatter_elements(const Call& call) {
   const int64_t axis = normal_axis(call.node.integer("axis", 0), std::ssize(shape));
   Strides strides = dense_strides(shape);
   const int64_t axis_stride = std::exchange(strides[axis], 0);
-  Ints offsets;
-  Walker(call.in(1).shape(), {strides}).walk([&](const Walker::Run& run) {
-    for (int64_t i = 0; i < run.length; ++i)
-      offsets.push_back(run.at(0, i) +
-                        index_at(call.in(1), std::ssize(offsets), shape[axis]) * axis_stride);
-  });
-  scatter(call, offsets, 1);
+  const Tensor indices = cast(call.in(1), DType::Int64);
+  const auto for_each_stretch = [&](FunctionRef<void(std::span<const int64_t>)> visit) {
+    const int64_t* index = raw<int64_t>(indices);
+    Ints offsets;
+    Walker(indices.shape(), {strides}).walk([&, size = shape[axis]](Walker::Run run) {
+      offsets.resize(run.length);
+      for (int64_t i = 0; i < run.length; ++i)
+        offsets[i] = run.at(0, i) + normal_index(index[i], size) * axis_stride;
+      index += run.length;
+      visit(offsets);
+    });
+  };
+  scatter(call, for_each_stretch, 1);
 }
 
 /// The shape of what the coordinates in input 1 pick from input 0.
@@ -122,12 +155,12 @@ std::pair<Ints, int64_t> picked_runs(const Call& call) {
   const int64_t length = split_at(shape, batch, batch + depth).inner;
   Ints offsets(split.outer * split.size);
   for (int64_t i = 0; i < std::ssize(offsets); ++i) {
-    int64_t position = i / split.size;
+    int64_t position = batch > 0 ? i / split.size : 0;
     for (int64_t k = 0; k < depth; ++k)
       position = position * shape[batch + k] + index_at(indices, i * depth + k, shape[batch + k]);
     offsets[i] = position * length;
   }
-  return {offsets, length};
+  return {std::move(offsets), length};
 }
 
 void infer_gather_nd(Inference& in) {
@@ -137,8 +170,11 @@ void infer_gather_nd(Inference& in) {
 
 void evaluate_gather_nd(const Call& call) {
   const auto [offsets, length] = picked_runs(call);
-  for (int64_t i = 0; i < std::ssize(offsets); ++i)
-    copy_elements(call.in(0), offsets[i], call.out(), i * length, length);
+  dispatch_width(call.out().dtype(), [&]<class T>() {
+    const T* x = raw<T>(call.in(0));
+    T* y = raw<T>(call.out());
+    for (size_t i = 0; i < offsets.size(); ++i) copy_run(x + offsets[i], length, y + i * length);
+  });
 }
 
 void infer_scatter_nd(Inference& in) {
@@ -148,7 +184,7 @@ void infer_scatter_nd(Inference& in) {
 
 void evaluate_scatter_nd(const Call& call) {
   const auto [offsets, length] = picked_runs(call);
-  scatter(call, offsets, length);
+  scatter(call, [&](FunctionRef<void(std::span<const int64_t>)> visit) { visit(offsets); }, length);
 }
 
 enum class CacheMode : std::uint8_t { Linear, Circular };

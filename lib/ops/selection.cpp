@@ -1,9 +1,9 @@
 // Operators that choose elements by their values.
 #include <cmath>
-#include <numeric>
 
 #include "core/cast.hpp"
 #include "core/strided.hpp"
+#include "kernels/thread_pool.hpp"
 #include "ops/axes.hpp"
 #include "ops/families.hpp"
 
@@ -22,11 +22,19 @@ Tensor take(const Tensor& x, int64_t axis, const Ints& positions) {
   Shape shape = x.shape();
   shape[axis] = std::ssize(positions);
   Tensor y = uninitialized(x.dtype(), shape);
-  for (int64_t block = 0, at = 0; block < split.outer; ++block) {
-    for (const int64_t position : positions)
-      copy_elements(x, (block * split.size + position) * split.inner, y, at++ * split.inner,
-                    split.inner);
-  }
+  dispatch_width(x.dtype(), [&]<class T>() {
+    T* to = raw<T>(y);
+    for (int64_t block = 0; block < split.outer; ++block) {
+      const T* from = raw<T>(x) + block * split.size * split.inner;
+      for (const int64_t position : positions) {
+        if (split.inner == 1) {
+          *to++ = from[position];
+        } else {
+          to = std::copy_n(from + position * split.inner, split.inner, to);
+        }
+      }
+    }
+  });
   return y;
 }
 
@@ -57,51 +65,96 @@ void infer_top_k(Inference& in) {
   in.set_shape(1, shape);
 }
 
+/// The best `count` of a line, in order. Once some are known, nearly every element fails one test.
+template <class T, class Beats>
+void best_of_line(const T* x, int64_t length, int64_t step, size_t count, Beats beats,
+                  std::vector<std::pair<T, int64_t>>& best) {
+  const auto is_before = [=](const auto& a, const auto& b) {
+    return beats(a.first, b.first) || (a.second < b.second && !beats(b.first, a.first));
+  };
+  best.clear();
+  int64_t i = 0;
+  for (; best.size() < count; ++i) best.emplace_back(x[i * step], i);
+  std::ranges::make_heap(best, is_before);
+  for (T worst = best[0].first; i < length; ++i) {
+    if (!beats(x[i * step], worst)) continue;
+    std::ranges::pop_heap(best, is_before);
+    best.back() = {x[i * step], i};
+    std::ranges::push_heap(best, is_before);
+    worst = best[0].first;
+  }
+  std::ranges::sort(best, is_before);
+}
+
 void evaluate_top_k(const Call& call) {
   const int64_t axis = normal_axis(call.node.integer("axis", -1), call.in(0).rank());
   const AxisSplit from = split_at(call.in(0).shape(), axis);
   const AxisSplit to = split_at(call.out().shape(), axis);
   const bool largest = call.node.flag("largest", true);
-  Ints order(from.size);
   dispatch_numbers(call.in(0).dtype(), [&]<class T>() {
-    for (int64_t line = 0; line < from.outer * from.inner; ++line) {
-      const T* x = raw<T>(call.in(0)) + from.start_of(line);
-      const auto beats = [&](int64_t i, int64_t j) {
-        return sorts_before(x[(largest ? j : i) * from.inner], x[(largest ? i : j) * from.inner]);
-      };
-      std::iota(order.begin(), order.end(), 0);
-      std::ranges::partial_sort(order, order.begin() + to.size, [&](int64_t i, int64_t j) {
-        return beats(i, j) || (i < j && !beats(j, i));
-      });
-      for (int64_t i = 0; i < to.size; ++i) {
-        raw<T>(call.out(0))[to.start_of(line) + i * to.inner] = x[order[i] * from.inner];
-        raw<int64_t>(call.out(1))[to.start_of(line) + i * to.inner] = order[i];
+    const auto take_lines = [&](int64_t first, int64_t last) {
+      std::vector<std::pair<T, int64_t>> best;
+      for (int64_t line = first; line < last; ++line) {
+        const auto find = [&](auto beats) {
+          best_of_line(raw<T>(call.in(0)) + from.start_of(line), from.size, from.inner, to.size,
+                       beats, best);
+        };
+        if (largest) {
+          find([](T a, T b) { return !(a <= b) && !std::isnan(b); });
+        } else {
+          find([](T a, T b) { return !(a >= b) && !std::isnan(a); });
+        }
+        for (int64_t i = 0, at = to.start_of(line); i < to.size; ++i, at += to.inner)
+          std::tie(raw<T>(call.out(0))[at], raw<int64_t>(call.out(1))[at]) = best[i];
       }
-    }
+    };
+    call.context.engine.pool().split(from.outer * from.inner, from.size, take_lines);
   });
 }
 
-Ints true_positions(const Tensor& tensor) {
-  Ints positions;
-  const Tensor flags = tensor.dtype() == DType::String ? Tensor() : cast(tensor, DType::Bool);
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    if (tensor.dtype() == DType::String ? !raw<std::string>(tensor)[i].empty()
-                                        : raw<bool>(flags)[i])
-      positions.push_back(i);
+Tensor truth_of(const Tensor& tensor) {
+  if (tensor.dtype() != DType::String) return cast(tensor, DType::Bool);
+  Tensor flags = uninitialized(DType::Bool, tensor.shape());
+  std::ranges::transform(tensor.as<std::string>(), raw<bool>(flags),
+                         std::not_fn(&std::string::empty));
+  return flags;
+}
+
+/// Writes one more than it counts, so that it needs no branch.
+int64_t find_true(std::span<const bool> flags, int64_t* positions) {
+  int64_t count = 0;
+  for (int64_t i = 0; i < std::ssize(flags); ++i) {
+    positions[count] = i;
+    count += flags[i] ? 1 : 0;
   }
+  return count;
+}
+
+Ints true_positions(const Tensor& flags) {
+  Ints positions(flags.size() + 1);
+  positions.resize(find_true(flags.as<bool>(), positions.data()));
   return positions;
 }
 
 void evaluate_non_zero(const Call& call) {
-  const Shape& shape = call.in(0).shape();
-  const Strides strides = dense_strides(shape);
-  const Ints positions = true_positions(call.in(0));
-  Ints coordinates;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    for (const int64_t position : positions)
-      coordinates.push_back(position / strides[axis] % shape[axis]);
+  const Tensor truth = truth_of(call.in(0));
+  const std::span<const bool> flags = truth.as<bool>();
+  const int64_t total = std::ranges::count(flags, true);
+  Tensor y = uninitialized(DType::Int64, {truth.rank(), total});
+  call.outputs[0] = y;
+  if (y.size() == 0) return;
+  const Shape rows(truth.shape().begin(), truth.shape().end() - 1);
+  const int64_t width = truth.shape().back();
+  Ints row(rows.size());
+  Ints columns(width + 1);
+  int64_t* at = raw<int64_t>(y);
+  for (int64_t start = 0; start < truth.size(); start += width, next_index(row, rows)) {
+    const int64_t count = find_true(flags.subspan(start, width), columns.data());
+    for (size_t axis = 0; axis < row.size(); ++axis)
+      std::fill_n(at + axis * total, count, row[axis]);
+    std::copy_n(columns.begin(), count, at + row.size() * total);
+    at += count;
   }
-  call.outputs[0] = tensor_of<int64_t>({std::ssize(shape), std::ssize(positions)}, coordinates);
 }
 
 void evaluate_compress(const Call& call) {
@@ -133,7 +186,16 @@ Ints kinds_along(const Tensor& x, AxisSplit split) {
     return false;
   };
   Ints order = all_axes(split.size);
-  std::ranges::sort(order, before);
+  if (std::is_arithmetic_v<T> && split.outer * split.inner == 1) {
+    // Sorting the numbers themselves spares a look into memory for each comparison.
+    std::vector<std::pair<T, int64_t>> items;
+    for (const int64_t i : order) items.emplace_back(raw<T>(x)[i], i);
+    std::ranges::sort(items,
+                      [](const auto& a, const auto& b) { return sorts_before(a.first, b.first); });
+    std::ranges::copy(std::views::values(items), order.begin());
+  } else {
+    std::ranges::sort(order, before);
+  }
   Ints kinds(split.size);
   for (int64_t i = 1; i < split.size; ++i)
     kinds[order[i]] = kinds[order[i - 1]] + (before(order[i - 1], order[i]) ? 1 : 0);

@@ -2,6 +2,7 @@
 
 #include "core/cast.hpp"
 #include "kernels/fourier.hpp"
+#include "kernels/thread_pool.hpp"
 #include "ops/axes.hpp"
 #include "ops/families.hpp"
 
@@ -10,6 +11,9 @@ namespace {
 
 using Numbers = std::vector<double>;
 using Complex = Fourier::Complex;
+
+/// Of a transform for each point, as ThreadPool::split counts.
+constexpr int64_t kCost = 32;
 
 /// The last axis has a real part, and perhaps an imaginary one.
 void require_signal(const Dims& shape) {
@@ -57,23 +61,28 @@ void evaluate_dft(const Call& call) {
   const int64_t natural = to_real ? to.size : from.size;
   const int64_t length = call.has(1) ? to_scalar<int64_t>(call.in(1)) : natural;
   const Fourier fourier(length);
-  const Numbers x = to_vector<double>(call.in(0));
-  Numbers y(call.out().size());
-  for (int64_t line = 0; line < to.outer * to.inner / to_parts; ++line) {
-    std::vector<Complex> signal(length);
-    for (int64_t i = 0; i < std::min(from.size, to_real ? length / 2 + 1 : length); ++i) {
-      const double* element = &x[from.start_of(line * from_parts) + i * from.inner];
-      signal[i] = {element[0], from_parts == 2 ? element[1] : 0};
-      if (to_real && i > 0) signal[length - i] = std::conj(signal[i]);
-    }
-    fourier.transform(signal, call.node.flag("inverse"));
-    for (int64_t i = 0; i < to.size; ++i) {
-      double* element = &y[to.start_of(line * to_parts) + i * to.inner];
-      element[0] = signal[i].real();
-      if (!to_real) element[1] = signal[i].imag();
-    }
-  }
-  cast_into(vector_of(y), call.out());
+  const bool inverse = call.node.flag("inverse");
+  dispatch_floats(call.in(0).dtype(), [&]<class T>() {
+    const auto transform_lines = [&](int64_t first, int64_t last) {
+      std::vector<Complex> signal;
+      for (int64_t line = first; line < last; ++line) {
+        signal.assign(length, 0);
+        const T* x = raw<T>(call.in(0)) + from.start_of(line * from_parts);
+        for (int64_t i = 0; i < std::min(from.size, to_real ? length / 2 + 1 : length); ++i) {
+          signal[i] = {x[i * from.inner], from_parts == 2 ? x[i * from.inner + 1] : 0};
+          if (to_real && i > 0) signal[length - i] = std::conj(signal[i]);
+        }
+        fourier.transform(signal, inverse);
+        T* y = raw<T>(call.out()) + to.start_of(line * to_parts);
+        for (int64_t i = 0; i < to.size; ++i, y += to.inner) {
+          y[0] = signal[i].real();
+          if (!to_real) y[1] = signal[i].imag();
+        }
+      }
+    };
+    call.context.engine.pool().split(to.outer * to.inner / to_parts, kCost * length,
+                                     transform_lines);
+  });
 }
 
 void infer_stft(Inference& in) {
@@ -95,18 +104,25 @@ void evaluate_stft(const Call& call) {
   const int64_t length = call.has(3) ? to_scalar<int64_t>(call.in(3)) : from.size;
   const Numbers window = call.has(2) ? to_vector<double>(call.in(2)) : Numbers(length, 1);
   const Fourier fourier(std::ssize(window));
-  const Numbers x = to_vector<double>(call.in(0));
-  Numbers y;
-  std::vector<Complex> signal(window.size());
-  for (int64_t frame = 0; frame < shape[0] * shape[1]; ++frame) {
-    const double* start = &x[(frame / shape[1] * from.size + frame % shape[1] * step) * from.inner];
-    for (size_t i = 0; i < window.size(); ++i)
-      signal[i] =
-          window[i] * Complex(start[i * from.inner], from.inner == 2 ? start[2 * i + 1] : 0);
-    fourier.transform(signal, false);
-    for (int64_t i = 0; i < shape[2]; ++i) y.insert(y.end(), {signal[i].real(), signal[i].imag()});
-  }
-  cast_into(vector_of(y), call.out());
+  dispatch_floats(call.in(0).dtype(), [&]<class T>() {
+    const auto transform_frames = [&](int64_t first, int64_t last) {
+      std::vector<Complex> signal(window.size());
+      T* y = raw<T>(call.out()) + 2 * first * shape[2];
+      for (int64_t frame = first; frame < last; ++frame) {
+        const T* x = raw<T>(call.in(0)) +
+                     (frame / shape[1] * from.size + frame % shape[1] * step) * from.inner;
+        for (size_t i = 0; i < window.size(); ++i)
+          signal[i] = window[i] * Complex(x[i * from.inner], from.inner == 2 ? x[2 * i + 1] : 0);
+        fourier.transform(signal, false);
+        for (const Complex& bin : std::span(signal).first(shape[2])) {
+          *y++ = bin.real();
+          *y++ = bin.imag();
+        }
+      }
+    };
+    call.context.engine.pool().split(shape[0] * shape[1], kCost * std::ssize(window),
+                                     transform_frames);
+  });
 }
 
 void infer_mel_weights(Inference& in) {
@@ -120,17 +136,20 @@ void evaluate_mel_weights(const Call& call) {
   const int64_t bins = call.out().shape()[0];
   const int64_t bands = call.out().shape()[1];
   // The spectrum's bin at which the i-th triangle starts.
-  const auto corner = [&](int64_t i) {
-    const double pitch = std::lerp(mel(number(3)), mel(number(4)),
-                                   static_cast<double>(i) / static_cast<double>(bands + 2));
-    const double bin =
-        std::floor((number(1) + 1) * 700 * (std::pow(10, pitch / 2595) - 1) / number(2));
+  const auto corner = [&, low = mel(number(3)), high = mel(number(4)), length = number(1),
+                       rate = number(2)](int64_t i) {
+    const double pitch =
+        std::lerp(low, high, static_cast<double>(i) / static_cast<double>(bands + 2));
+    const double bin = std::floor((length + 1) * 700 * (std::pow(10, pitch / 2595) - 1) / rate);
     require(bin >= 0 && bin <= static_cast<double>(bins), "its edges lie outside the spectrum");
     return bin;
   };
-  Numbers y(bins * bands);
+  Tensor weights(DType::Float64, {bins, bands});
+  const std::span<double> y = weights.as<double>();
+  double peak = corner(0);
+  double right = corner(1);
   for (int64_t band = 0; band < bands; ++band) {
-    const auto [left, peak, right] = std::tuple(corner(band), corner(band + 1), corner(band + 2));
+    const double left = std::exchange(peak, std::exchange(right, corner(band + 2)));
     for (auto bin = static_cast<int64_t>(left); bin < bins && static_cast<double>(bin) <= right;
          ++bin) {
       const auto at = static_cast<double>(bin);
@@ -138,7 +157,7 @@ void evaluate_mel_weights(const Call& call) {
       y[bin * bands + band] = at == peak ? 1 : (at - foot) / (peak - foot);
     }
   }
-  cast_into(vector_of(y), call.out());
+  cast_into(weights, call.out());
 }
 
 }  // namespace
@@ -148,11 +167,13 @@ Operators signal_operators() {
       {.name = "DFT",
        .inputs = {1, 3},
        .types = kFloats,
+       .traits = Widens,
        .infer = infer_dft,
        .evaluate = evaluate_dft},
       {.name = "STFT",
        .inputs = {2, 4},
        .types = kFloats,
+       .traits = Widens,
        .infer = infer_stft,
        .evaluate = evaluate_stft},
       {.name = "MelWeightMatrix",
