@@ -20,6 +20,7 @@ std::shared_ptr<const Operator> operator_for(Kernel kernel, Operator op) {
   op.traits = 0;
   op.evaluate = nullptr;
   op.prepare = nullptr;
+  op.load = nullptr;
   if constexpr (requires { Kernel::kTraits; }) op.traits = Kernel::kTraits;
   if constexpr (requires(Inference& in) { self->infer(in); })
     op.infer = [self](Inference& in) { self->infer(in); };

@@ -1,7 +1,7 @@
 #include <re2/re2.h>
+#include <utf8proc.h>
 
-#include <clocale>
-#include <cwctype>
+#include <unordered_set>
 
 #include "core/cast.hpp"
 #include "core/text.hpp"
@@ -9,6 +9,7 @@
 #include "ops/choice.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/families.hpp"
+#include "ops/key_table.hpp"
 
 namespace onnxkit {
 namespace {
@@ -17,13 +18,20 @@ enum class Case : std::uint8_t { None, Lower, Upper };
 
 /// By Unicode's simple mappings, whatever the locale.
 std::string in_case(const std::string& text, Case wanted) {
-  static const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
   if (wanted == Case::None) return text;
-  require(unicode != nullptr, "changing case needs the system's C.UTF-8 locale");
-  std::string result;
-  for (const char32_t code : from_utf8(text))
-    result +=
-        to_utf8(wanted == Case::Lower ? towlower_l(code, unicode) : towupper_l(code, unicode));
+  std::string result = text;
+  if (std::ranges::all_of(text, [](unsigned char c) { return c < 128; })) {
+    const char first = wanted == Case::Lower ? 'A' : 'a';
+    for (char& c : result) c ^= c >= first && c < first + 26 ? 'a' - 'A' : 0;
+    return result;
+  }
+  result.clear();
+  for (const char32_t code : from_utf8(text)) {
+    const auto point = static_cast<utf8proc_int32_t>(code);
+    // utf8proc would give the capital sharp s, which Unicode's mappings do not.
+    const auto upper = code == U'ß' ? point : utf8proc_toupper(point);
+    result += to_utf8(wanted == Case::Lower ? utf8proc_tolower(point) : upper);
+  }
   return result;
 }
 
@@ -35,20 +43,22 @@ void infer_normaliser(Inference& in) {
   in.set_shape(0, shape);
 }
 
-void evaluate_normaliser(const Call& call) {
-  const Case action = choice<Case>(call.node, "case_change_action", {"NONE", "LOWER", "UPPER"});
-  const Case folding = call.node.flag("is_case_sensitive") ? Case::None : Case::Lower;
-  std::set<std::string> stop_words;
-  for (const std::string& word : call.node.attributes.get<Strings>("stopwords", {}))
+Evaluate load_normaliser(const Node& node) {
+  const Case action = choice<Case>(node, "case_change_action", {"NONE", "LOWER", "UPPER"});
+  const Case folding = node.flag("is_case_sensitive") ? Case::None : Case::Lower;
+  std::unordered_set<std::string> stop_words;
+  for (const std::string& word : node.attributes.get<Strings>("stopwords", {}))
     stop_words.insert(in_case(word, folding));
-  Strings kept;
-  for (const std::string& word : call.in(0).as<std::string>()) {
-    if (!stop_words.contains(in_case(word, folding))) kept.push_back(in_case(word, action));
-  }
-  if (kept.empty()) kept.emplace_back();
-  Shape shape = call.in(0).shape();
-  shape.back() = std::ssize(kept);
-  call.outputs[0] = tensor_of(shape, kept);
+  return [=](const Call& call) {
+    Strings kept;
+    for (const std::string& word : call.in(0).as<std::string>()) {
+      if (!stop_words.contains(in_case(word, folding))) kept.push_back(in_case(word, action));
+    }
+    if (kept.empty()) kept.emplace_back();
+    Shape shape = call.in(0).shape();
+    shape.back() = std::ssize(kept);
+    call.outputs[0] = tensor_of(shape, kept);
+  };
 }
 
 Strings split(std::string_view text, const std::string& delimiter, int64_t most) {
@@ -79,9 +89,10 @@ void infer_split(Inference& in) {
 void evaluate_split(const Call& call) {
   std::vector<Strings> rows;
   int64_t width = 0;
+  const std::string delimiter = call.node.text("delimiter", "");
+  const int64_t most = call.node.integer("maxsplit", -1);
   for (const std::string& text : call.in(0).as<std::string>()) {
-    const int64_t count = std::ssize(rows.emplace_back(
-        split(text, call.node.text("delimiter", ""), call.node.integer("maxsplit", -1))));
+    const int64_t count = std::ssize(rows.emplace_back(split(text, delimiter, most)));
     call.out(1).as<int64_t>()[rows.size() - 1] = count;
     width = std::max(width, count);
   }
@@ -93,11 +104,13 @@ void evaluate_split(const Call& call) {
   call.outputs[0] = parts;
 }
 
-void evaluate_regex(const Call& call) {
-  const RE2 pattern(call.node.text("pattern", ""), RE2::Quiet);
-  require(pattern.ok(), "its pattern is not valid: {}", printable(pattern.error()));
-  std::ranges::transform(call.in(0).as<std::string>(), call.out().as<bool>().begin(),
-                         [&](const std::string& text) { return RE2::FullMatch(text, pattern); });
+Evaluate load_regex(const Node& node) {
+  const auto pattern = std::make_shared<const RE2>(node.text("pattern", ""), RE2::Quiet);
+  require(pattern->ok(), "its pattern is not valid: {}", printable(pattern->error()));
+  return [=](const Call& call) {
+    std::ranges::transform(call.in(0).as<std::string>(), call.out().as<bool>().begin(),
+                           [&](const std::string& text) { return RE2::FullMatch(text, *pattern); });
+  };
 }
 
 void infer_tf_idf(Inference& in) {
@@ -111,58 +124,93 @@ void infer_tf_idf(Inference& in) {
   in.set_shape(0, shape);
 }
 
-/// Each n-gram of the pool with its number. Integers are taken as their text.
-std::map<Strings, size_t> ngrams_of(const Node& node) {
-  const Strings pool = node.attributes.has("pool_strings")
-                           ? node.attributes.get<Strings>("pool_strings")
-                           : to_vector<std::string>(vector_of(node.integers("pool_int64s")));
-  Ints starts = node.integers("ngram_counts");
-  starts.push_back(std::ssize(pool));
-  require(starts[0] >= 0 && std::ranges::is_sorted(starts), "its ngram_counts do not fit its pool");
-  std::map<Strings, size_t> ngrams;
-  size_t number = 0;
-  for (int64_t n = 1; n < std::ssize(starts); ++n) {
-    for (int64_t at = starts[n - 1]; at + n <= starts[n]; at += n)
-      ngrams[{pool.begin() + at, pool.begin() + at + n}] = number++;
-  }
-  require(number <= node.integers("ngram_indexes").size(),
-          "it has fewer ngram_indexes than n-grams");
-  return ngrams;
-}
+class NgramCounter {
+ public:
+  explicit NgramCounter(const Node& node) : NgramCounter(node, pool_of(node)) {}
 
-void evaluate_tf_idf(const Call& call) {
-  enum class Mode : std::uint8_t { Count, Presence, WeightedCount };
-  const Node& node = call.node;
-  const Mode mode = choice<Mode>(node, "mode", {"TF", "IDF", "TFIDF"});
-  const auto ngrams = ngrams_of(node);
-  const Ints columns = node.integers("ngram_indexes");
-  const auto weights = node.attributes.get<Floats>("weights", {});
-  const Strings words = to_vector<std::string>(call.in(0));
-  const int64_t length = call.in(0).shape().back();
-  const int64_t width = call.out().shape().back();
-  const std::span<float> y = call.out().as<float>();
-  std::ranges::fill(y, 0);
-  for (int64_t at = 0; at < std::ssize(words); ++at) {
-    for (int64_t step = 1; step - 1 <= std::min(node.integer("max_skip_count"), length); ++step) {
-      Strings gram;
-      for (int64_t i = at;
-           i / length == at / length && std::ssize(gram) < node.integer("max_gram_length");
-           i += step) {
-        gram.push_back(words[i]);
-        // A single word is the same whatever is skipped.
-        const auto found =
-            std::ssize(gram) >= node.integer("min_gram_length") && (gram.size() > 1 || step == 1)
-                ? ngrams.find(gram)
-                : ngrams.end();
-        if (found != ngrams.end()) ++y[at / length * width + columns[found->second]];
+  void operator()(const Call& call) const {
+    const Ints words = vocabulary_.positions_of(cast(call.in(0), key_type_));
+    const int64_t length = call.in(0).shape().back();
+    const int64_t width = call.out().shape().back();
+    std::ranges::fill(call.out().as<float>(), 0);
+    for (int64_t row = 0; row < call.out().size() / width; ++row) {
+      const std::span<float> y = call.out().as<float>().subspan(row * width, width);
+      count(std::span(words).subspan(row * length, length), y);
+      for (size_t i = 0; mode_ != Mode::Count && i < y.size(); ++i) {
+        y[i] = (mode_ == Mode::Presence ? std::min(y[i], 1.0F) : y[i]) *
+               (i < weights_.size() ? weights_[i] : 1);
       }
     }
   }
-  for (int64_t i = 0; mode != Mode::Count && i < std::ssize(y); ++i) {
-    y[i] = (mode == Mode::Presence ? std::min(y[i], 1.0F) : y[i]) *
-           (i % width < std::ssize(weights) ? weights[i % width] : 1);
+
+ private:
+  enum class Mode : std::uint8_t { Count, Presence, WeightedCount };
+
+  static Tensor pool_of(const Node& node) {
+    return node.attributes.has("pool_strings")
+               ? vector_of(node.attributes.get<Strings>("pool_strings"))
+               : vector_of(node.integers("pool_int64s"));
   }
-}
+
+  NgramCounter(const Node& node, const Tensor& pool)
+      : vocabulary_(pool),
+        key_type_(pool.dtype()),
+        pool_size_(pool.size()),
+        mode_(choice<Mode>(node, "mode", {"TF", "IDF", "TFIDF"})),
+        weights_(node.attributes.get<Floats>("weights", {})),
+        shortest_(node.integer("min_gram_length")),
+        longest_(node.integer("max_gram_length")),
+        most_skips_(node.integer("max_skip_count")) {
+    const Ints words = vocabulary_.positions_of(pool);
+    const Ints columns = node.integers("ngram_indexes");
+    Ints starts = node.integers("ngram_counts");
+    starts.push_back(pool.size());
+    require(starts[0] >= 0 && std::ranges::is_sorted(starts),
+            "its ngram_counts do not fit its pool");
+    size_t number = 0;
+    for (int64_t n = 1; n < std::ssize(starts); ++n) {
+      for (int64_t at = starts[n - 1]; at + n <= starts[n]; at += n) {
+        require(number < columns.size(), "it has fewer ngram_indexes than n-grams");
+        int64_t prefix = 0;
+        for (const int64_t word : std::span(words).subspan(at, n))
+          prefix = longer_.try_emplace(key_of(prefix, word), longer_.size() + 1).first->second;
+        columns_.resize(longer_.size() + 1, -1);
+        columns_[prefix] = columns[number++];
+      }
+    }
+  }
+
+  int64_t key_of(int64_t prefix, int64_t word) const { return prefix * pool_size_ + word; }
+
+  void count(std::span<const int64_t> words, std::span<float> y) const {
+    const int64_t length = std::ssize(words);
+    for (int64_t step = 1; step - 1 <= std::min(most_skips_, length); ++step) {
+      for (int64_t start = 0; start < length; ++start) {
+        int64_t prefix = 0;
+        for (int64_t n = 1, at = start; n <= longest_ && at < length; ++n, at += step) {
+          const auto found =
+              words[at] < 0 ? longer_.end() : longer_.find(key_of(prefix, words[at]));
+          if (found == longer_.end()) break;
+          prefix = found->second;
+          // A single word is the same whatever is skipped.
+          if (n >= shortest_ && (n > 1 || step == 1) && columns_[prefix] >= 0)
+            ++y[columns_[prefix]];
+        }
+      }
+    }
+  }
+
+  KeyTable vocabulary_;
+  DType key_type_;
+  int64_t pool_size_;
+  /// Each start of an n-gram has a number, and the empty one 0. This leads from one to the next.
+  std::unordered_map<int64_t, int64_t> longer_;
+  /// For each of those, its column, or -1 if it is no whole n-gram.
+  Ints columns_;
+  Mode mode_;
+  Floats weights_;
+  int64_t shortest_, longest_, most_skips_;
+};
 
 }  // namespace
 
@@ -172,7 +220,7 @@ Operators string_operators() {
       {.name = "StringNormalizer",
        .types = kStrings,
        .infer = infer_normaliser,
-       .evaluate = evaluate_normaliser},
+       .load = load_normaliser},
       {.name = "StringSplit",
        .outputs = {2},
        .types = kStrings,
@@ -185,11 +233,11 @@ Operators string_operators() {
              in.set_dtype(0, DType::Bool);
              infer_same_shape(in);
            },
-       .evaluate = evaluate_regex},
+       .load = load_regex},
       {.name = "TfIdfVectorizer",
        .types = kStrings | kIndices,
        .infer = infer_tf_idf,
-       .evaluate = evaluate_tf_idf},
+       .load = load_as<NgramCounter>},
   };
 }
 

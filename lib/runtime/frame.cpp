@@ -224,7 +224,7 @@ void Frame::provide_outputs(const Step& step, Task& task) {
 void Frame::launch(const Step& step, Task& task) {
   if (step.op->is(View)) return;
   const Call call{*step.node, task.arguments, task.outputs, *this};
-  if (!step.op->prepare) return evaluate_into(*step.op, call);
+  if (!step.op->prepare && !step.op->load) return evaluate_into(*step.op, call);
   if (!task.launch) task.launch = prepare(*step.op, call);
   task.launch();
 }

@@ -2,8 +2,13 @@
 
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
 #include "core/cast.hpp"
+#include "core/vectorised.hpp"
+#include "kernels/scratch.hpp"
+#include "kernels/thread_pool.hpp"
+#include "kernels/unary.hpp"
 #include "ops/choice.hpp"
 
 namespace onnxkit {
@@ -17,6 +22,54 @@ double probit(double p) {
   for (int i = 0; i < 60; ++i)
     (std::erfc(-(low + high) / 2 / std::numbers::sqrt2) / 2 < p ? low : high) = (low + high) / 2;
   return high;
+}
+
+PostTransform post_transform_of(const Node& node) {
+  if (node.op != "ai.onnx.ml::TreeEnsemble")
+    return choice<PostTransform>(node, "post_transform",
+                                 {"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"});
+  const int64_t number = node.integer("post_transform", 0);
+  require(number >= 0 && number <= static_cast<int64_t>(PostTransform::Probit),
+          "its post_transform cannot be {}", number);
+  return static_cast<PostTransform>(number);
+}
+
+/// In float32 if that is all that the output holds.
+void exponentiate(std::span<double> values, DType dtype) {
+  if (dtype == DType::Float64) {
+    for (double& x : values) x = std::exp(x);
+    return;
+  }
+  thread_local Scratch scratch;
+  float* narrow = scratch.floats(std::ssize(values));
+  std::ranges::copy(values, narrow);
+  Unary{Unary::Exp}.apply(narrow, narrow, std::ssize(values));
+  std::copy_n(narrow, values.size(), values.begin());
+}
+
+void apply_post_transform(PostTransform transform, const Batch& batch, DType dtype) {
+  if (transform == PostTransform::None || batch.targets == 0) return;
+  if (transform == PostTransform::Probit) {
+    for (double& x : batch.y) x = probit(x);
+    return;
+  }
+  if (transform == PostTransform::Logistic) {
+    for (double& x : batch.y) x = -x;
+    exponentiate(batch.y, dtype);
+    for (double& x : batch.y) x = 1 / (1 + x);
+    return;
+  }
+  for (int64_t row = 0; row < batch.rows; ++row) {
+    const double top = std::ranges::max(batch.scores(row));
+    for (double& x : batch.scores(row))
+      x = transform == PostTransform::SoftmaxZero && x == 0 ? -HUGE_VAL : x - top;
+  }
+  exponentiate(batch.y, dtype);
+  for (int64_t row = 0; row < batch.rows; ++row) {
+    const std::span<double> scores = batch.scores(row);
+    const double share = 1 / std::reduce(scores.begin(), scores.end());
+    for (double& x : scores) x *= share;
+  }
 }
 
 }  // namespace
@@ -46,39 +99,10 @@ Numbers numbers_of(const Node& node, const std::string& name) {
   return tensor ? to_vector<double>(*tensor) : Numbers{};
 }
 
-Features::Features(const Tensor& x)
-    : rows(x.rank() > 1 ? x.shape()[0] : 1),
-      width(x.size() / std::max<int64_t>(rows, 1)),
-      values(to_vector<double>(x)) {}
-
 Dim rows_of(const Inference& in) {
   require(in.rank(0) == 1 || in.rank(0) == 2, "it needs rows of features, not the shape {}",
           in.shape(0));
   return in.rank(0) == 2 ? in.shape(0)[0] : 1;
-}
-
-PostTransform post_transform_of(const Node& node) {
-  if (node.op != "ai.onnx.ml::TreeEnsemble")
-    return choice<PostTransform>(node, "post_transform",
-                                 {"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"});
-  const int64_t number = node.integer("post_transform", 0);
-  require(number >= 0 && number <= static_cast<int64_t>(PostTransform::Probit),
-          "its post_transform cannot be {}", number);
-  return static_cast<PostTransform>(number);
-}
-
-void apply_post_transform(PostTransform transform, std::span<double> scores) {
-  if (transform == PostTransform::None || scores.empty()) return;
-  if (transform == PostTransform::Logistic || transform == PostTransform::Probit) {
-    for (double& x : scores)
-      x = transform == PostTransform::Probit ? probit(x) : 1 / (1 + std::exp(-x));
-    return;
-  }
-  const double top = std::ranges::max(scores);
-  double total = 0;
-  for (double& x : scores)
-    total += x = transform == PostTransform::SoftmaxZero && x == 0 ? 0 : std::exp(x - top);
-  for (double& x : scores) x /= total;
 }
 
 Tensor class_labels(const Node& node) {
@@ -95,23 +119,49 @@ void infer_classifier(Inference& in, int64_t scores) {
   in.set_shape(1, {rows_of(in), scores});
 }
 
-void predict(const Call& call,
-             FunctionRef<int64_t(std::span<const double>, std::span<double>)> score) {
-  const bool classifies = call.wants(1);
-  const Features x(call.in(0));
-  const Tensor labels = classifies ? class_labels(call.node) : Tensor();
-  const PostTransform transform = post_transform_of(call.node);
-  Tensor& output = call.out(classifies ? 1 : 0);
-  const int64_t width = output.shape()[1];
-  Numbers scores(output.size());
-  for (int64_t i = 0; i < x.rows; ++i) {
-    const auto row = std::span(scores).subspan(i * width, width);
-    const int64_t label = score(x.row(i), row);
-    require(!classifies || label < labels.size(), "it has too few class labels");
-    if (classifies) copy_elements(labels, label, call.out(0), i, 1);
-    apply_post_transform(transform, row);
-  }
-  cast_into(vector_of(scores), output);
+double dot(std::span<const double> a, const double* b) {
+  double sum = 0;
+  vectorised([=, &sum] {
+    sum = fold_in_lanes(std::ssize(a), 0.0, [=](int64_t i) { return a[i] * b[i]; }, std::plus{});
+  });
+  return sum;
+}
+
+Predictor::Predictor(const Node& node)
+    : transform(post_transform_of(node)),
+      labels(node.op.ends_with("Classifier") ? class_labels(node) : Tensor()) {}
+
+void Predictor::predict(const Call& call, int64_t cost, FunctionRef<void(const Batch&)> score,
+                        bool reads_doubles) const {
+  const Tensor& x = call.in(0);
+  Tensor& y = call.out(labels.size() > 0 ? 1 : 0);
+  const int64_t rows = y.shape()[0];
+  const int64_t targets = y.shape()[1];
+  const int64_t width = x.shape().back();
+  const auto part_of = [](const Tensor& whole, int64_t first, int64_t count) {
+    const char* start = raw<char>(whole) + first * element_size(whole.dtype());
+    return Tensor(whole.dtype(), {count}, const_cast<char*>(start));
+  };
+  const auto score_rows = [&](int64_t first, int64_t count) {
+    const Tensor features =
+        cast(part_of(x, first * width, reads_doubles ? count * width : 0), DType::Float64);
+    Tensor scores(DType::Float64, {count * targets});
+    std::array<int64_t, Batch::kMostRows> chosen{};
+    const Batch batch{first, count, width, targets, features.as<double>(), scores.as<double>(),
+                      chosen};
+    score(batch);
+    for (int64_t i = 0; labels.size() > 0 && i < count; ++i) {
+      require(chosen[i] < labels.size(), "it has too few class labels");
+      copy_elements(labels, chosen[i], call.out(0), first + i, 1);
+    }
+    apply_post_transform(transform, batch, y.dtype());
+    Tensor results = part_of(y, first * targets, count * targets);
+    cast_into(scores, results);
+  };
+  call.context.engine.pool().split(rows, cost, [&](int64_t first, int64_t last) {
+    for (; first < last; first += Batch::kMostRows)
+      score_rows(first, std::min(Batch::kMostRows, last - first));
+  });
 }
 
 }  // namespace onnxkit

@@ -1,6 +1,5 @@
 // Preparing features, and presenting results.
 #include <cmath>
-#include <unordered_map>
 
 #include "core/cast.hpp"
 #include "core/strided.hpp"
@@ -9,7 +8,8 @@
 #include "ops/choice.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/families.hpp"
-#include "ops/joining.hpp"
+#include "ops/folding.hpp"
+#include "ops/key_table.hpp"
 #include "ops/ml/common.hpp"
 
 namespace onnxkit {
@@ -21,22 +21,6 @@ Tensor required_tensor(const Node& node, const Strings& names) {
   const auto tensor = attribute_tensor(node, names);
   require(tensor.has_value(), "it needs one of the attributes {}", join(names, ", "));
   return *tensor;
-}
-
-/// For each element, its position among the keys, or -1. As text, NaN finds NaN.
-Ints positions_among(const Tensor& keys, const Tensor& x) {
-  require((keys.dtype() == DType::String) == (x.dtype() == DType::String),
-          "its keys are {}, but its input is {}", keys.dtype(), x.dtype());
-  std::unordered_map<std::string, int64_t> table;
-  int64_t count = 0;
-  const auto canonical = [&](const std::string& key) {
-    return key == "-0" && is_float(keys.dtype()) ? "0" : key;
-  };
-  for (const std::string& key : to_vector<std::string>(keys)) table[canonical(key)] = count++;
-  Ints positions;
-  for (const std::string& key : to_vector<std::string>(cast(x, keys.dtype())))
-    positions.push_back(table.contains(canonical(key)) ? table[canonical(key)] : -1);
-  return positions;
 }
 
 struct Lookup {
@@ -68,12 +52,21 @@ void infer_lookup(Inference& in) {
   infer_same_shape(in);
 }
 
-void evaluate_lookup(const Call& call) {
-  const Lookup lookup(call.node, call.in(0).dtype());
-  int64_t at = 0;
-  for (const int64_t position : positions_among(lookup.keys, call.in(0)))
-    copy_elements(position < 0 ? lookup.fallback : lookup.values, std::max<int64_t>(position, 0),
-                  call.out(), at++, 1);
+Evaluate look_up(const Lookup& lookup) {
+  return [lookup, table = std::make_shared<const KeyTable>(lookup.keys)](const Call& call) {
+    dispatch_width(lookup.values.dtype(), [&]<class T>() {
+      T* y = raw<T>(call.out());
+      for (const int64_t position : table->positions_of(call.in(0)))
+        *y++ = position < 0 ? *raw<T>(lookup.fallback) : raw<T>(lookup.values)[position];
+    });
+  };
+}
+
+/// Some go both ways, and the input's type tells which.
+Evaluate load_lookup(const Node& node) {
+  const DType known = node.input(0)->type.dtype;
+  if (known != DType::Undefined) return look_up(Lookup(node, known));
+  return [](const Call& call) { look_up(Lookup(call.node, call.in(0).dtype()))(call); };
 }
 
 Tensor categories(const Node& node) {
@@ -87,14 +80,17 @@ void infer_one_hot(Inference& in) {
   in.set_shape(0, shape);
 }
 
-void evaluate_one_hot(const Call& call) {
-  std::ranges::fill(call.out().as<float>(), 0);
-  auto* row = raw<float>(call.out());
-  for (const int64_t position : positions_among(categories(call.node), call.in(0))) {
-    require(position >= 0 || call.node.flag("zeros", true), "its input has an unknown category");
-    if (position >= 0) row[position] = 1;
-    row += call.out().shape().back();
-  }
+Evaluate load_one_hot(const Node& node) {
+  return [table = std::make_shared<const KeyTable>(categories(node)),
+          takes_unknown = node.flag("zeros", true)](const Call& call) {
+    std::ranges::fill(call.out().as<float>(), 0);
+    auto* row = raw<float>(call.out());
+    for (const int64_t position : table->positions_of(call.in(0))) {
+      require(position >= 0 || takes_unknown, "its input has an unknown category");
+      if (position >= 0) row[position] = 1;
+      row += call.out().shape().back();
+    }
+  };
 }
 
 void infer_floats(Inference& in) {
@@ -111,46 +107,71 @@ Numbers per_feature(Numbers values, const Tensor& x) {
   return values;
 }
 
-void map_features(const Call& call, FunctionRef<double(double x, size_t position)> formula) {
-  Numbers x = to_vector<double>(call.in(0));
-  for (size_t i = 0; i < x.size(); ++i) x[i] = formula(x[i], i);
-  cast_into(vector_of(x), call.out());
+/// y = formula(x, feature), in float32 or else in float64.
+template <class Formula>
+void map_features(const Call& call, const Formula& formula) {
+  const bool is_direct = call.in(0).dtype() == DType::Float32;
+  const Tensor x = is_direct ? call.in(0) : cast(call.in(0), DType::Float64);
+  Tensor y = x.dtype() == call.out().dtype() ? call.out() : uninitialized(x.dtype(), x.shape());
+  const Groups features(x.shape(), all_axes(std::max<int64_t>(x.rank() - 1, 0)),
+                        ThreadPool::serial());
+  dispatch_floats(x.dtype(), [&]<class T>() { features.map(raw<T>(x), raw<T>(y), formula); });
+  if (y.data() != call.out().data()) cast_into(y, call.out());
 }
 
 void evaluate_scaler(const Call& call) {
-  const Numbers offset = per_feature(numbers_of(call.node, "offset"), call.in(0));
-  const Numbers scale = per_feature(numbers_of(call.node, "scale"), call.in(0));
-  map_features(call, [&](double x, size_t i) {
-    return (x - offset[i % offset.size()]) * scale[i % scale.size()];
+  const Numbers offsets = per_feature(numbers_of(call.node, "offset"), call.in(0));
+  const Numbers scales = per_feature(numbers_of(call.node, "scale"), call.in(0));
+  map_features(call, [offset = offsets.data(), scale = scales.data()](double x, int64_t i) {
+    return (x - offset[i]) * scale[i];
+  });
+}
+
+void evaluate_binariser(const Call& call) {
+  map_features(call, [threshold = call.node.real("threshold", 0)](auto x, int64_t) {
+    return x > threshold ? 1.0F : 0.0F;
   });
 }
 
 void evaluate_imputer(const Call& call) {
-  const bool floats = is_float(call.in(0).dtype());
+  const Tensor& x = call.in(0);
+  const bool floats = is_float(x.dtype());
   const Numbers values = per_feature(
-      numbers_of(call.node, floats ? "imputed_value_floats" : "imputed_value_int64s"), call.in(0));
+      numbers_of(call.node, floats ? "imputed_value_floats" : "imputed_value_int64s"), x);
   const Tensor missing = floats ? scalar_of(call.node.real("replaced_value_float", 0))
                                 : scalar_of(call.node.integer("replaced_value_int64", 0));
-  const Tensor fillings = cast(vector_of(values), call.in(0).dtype());
-  const Ints found = positions_among(cast(missing, call.in(0).dtype()), call.in(0));
-  for (int64_t i = 0; i < std::ssize(found); ++i)
-    copy_elements(found[i] < 0 ? call.in(0) : fillings, found[i] < 0 ? i : i % fillings.size(),
-                  call.out(), i, 1);
+  const Tensor fillings = cast(vector_of(values), x.dtype());
+  const Groups features(x.shape(), all_axes(std::max<int64_t>(x.rank() - 1, 0)),
+                        ThreadPool::serial());
+  dispatch_numbers(x.dtype(), [&]<class T>() {
+    features.map(raw<T>(x), raw<T>(call.out()),
+                 [gap = to_scalar<T>(missing), filling = raw<T>(fillings)](T v, int64_t i) {
+                   const T other = filling[i];
+                   return v == gap || (std::isnan(v) && std::isnan(gap)) ? other : v;
+                 });
+  });
 }
 
 void evaluate_normaliser(const Call& call) {
   enum class Norm : std::uint8_t { Max, L1, L2 };
   const Norm kind = choice<Norm>(call.node, "norm", {"MAX", "L1", "L2"});
-  const Features x(call.in(0));
-  Numbers norms(x.rows);
-  for (int64_t i = 0; i < x.rows; ++i) {
-    for (const double v : x.row(i))
-      norms[i] = kind == Norm::L1 ? norms[i] + std::abs(v) : std::hypot(norms[i], v);
-    if (kind == Norm::Max) norms[i] = std::ranges::max(x.row(i));
-  }
-  map_features(call, [&](double v, size_t i) {
-    return norms[i / x.width] == 0 ? v : v / norms[i / x.width];
+  const Tensor& given = call.in(0);
+  const int64_t count = given.rank() > 1 ? given.shape()[0] : 1;
+  const Tensor x = given.dtype() == DType::Float32 ? given : cast(given, DType::Float64);
+  Tensor y = x.dtype() == DType::Float32 ? call.out() : uninitialized(x.dtype(), x.shape());
+  const Groups rows({count, x.size() / count}, {1}, call.context.engine.pool());
+  dispatch_floats(x.dtype(), [&]<class T>() {
+    const auto term = [=](double v) { return kind == Norm::L1 ? std::abs(v) : v * v; };
+    Tensor scales = kind == Norm::Max ? cast(rows.extremes(raw<T>(x), Larger{}), DType::Float64)
+                                      : rows.sums(raw<T>(x), term);
+    for (double& norm : scales.as<double>()) {
+      if (kind == Norm::L2) norm = std::sqrt(norm);
+      norm = norm == 0 ? 1 : 1 / norm;
+    }
+    rows.map(raw<T>(x), raw<T>(y),
+             [scale = raw<double>(scales)](T v, int64_t row) { return v * scale[row]; });
   });
+  if (y.data() != call.out().data()) cast_into(y, call.out());
 }
 
 void infer_extractor(Inference& in) {
@@ -163,10 +184,15 @@ void infer_extractor(Inference& in) {
 
 void evaluate_extractor(const Call& call) {
   const int64_t width = call.in(0).shape().back();
-  const int64_t count = call.in(1).size();
-  for (int64_t i = 0; i < call.out().size(); ++i)
-    copy_elements(call.in(0), i / count * width + index_at(call.in(1), i % count, width),
-                  call.out(), i, 1);
+  Ints columns = to_vector<int64_t>(call.in(1));
+  for (int64_t& column : columns) column = normal_index(column, width);
+  dispatch_width(call.in(0).dtype(), [&]<class T>() {
+    T* y = raw<T>(call.out());
+    for (int64_t start = 0; start < call.in(0).size(); start += width) {
+      const T* row = raw<T>(call.in(0)) + start;
+      for (const int64_t column : columns) *y++ = row[column];
+    }
+  });
 }
 
 void infer_vectoriser(Inference& in) {
@@ -183,10 +209,12 @@ void evaluate_vectoriser(const Call& call) {
   const Ints widths = call.node.integers("inputdimensions");
   std::ranges::fill(call.out().as<float>(), 0);
   for (size_t i = 0, first = 0; i < widths.size(); first += widths[i++]) {
-    const Features x(call.in(i));
-    require(x.rows == call.out().shape()[0], "its inputs differ in their number of rows");
-    for (int64_t row = 0; row < x.rows; ++row)
-      std::copy_n(x.row(row).begin(), std::min(x.width, widths[i]),
+    const Tensor x = cast(call.in(i), DType::Float32);
+    const int64_t rows = x.rank() > 1 ? x.shape()[0] : 1;
+    require(rows == call.out().shape()[0], "its inputs differ in their number of rows");
+    const int64_t width = x.size() / rows;
+    for (int64_t row = 0; row < rows; ++row)
+      std::copy_n(raw<float>(x) + row * width, std::min(width, widths[i]),
                   raw<float>(call.out()) + row * call.out().shape()[1] + first);
   }
 }
@@ -200,13 +228,16 @@ void infer_zip_map(Inference& in) {
 void evaluate_zip_map(const Call& call) {
   const Tensor labels = class_labels(call.node);
   const Tensor& x = call.in(0);
+  require(x.dtype() == DType::Float32, "it needs float32, not {}", x);
   require(x.rank() > 0 && x.shape().back() == labels.size(),
           "{} does not have a column for each of {} labels", x, labels.size());
   Sequence maps;
-  for (int64_t row = 0; row < x.size() / labels.size(); ++row)
+  // The rows share one copy.
+  const auto all = std::make_shared<Tensor>(x.clone());
+  for (int64_t start = 0; start < x.size(); start += labels.size())
     maps.emplace_back(
-        Map{labels, item_of(x.reshaped({x.size() / labels.size(), labels.size()}), 0, row)});
-  call.outputs[0] = maps;
+        Map{labels, Tensor(x.dtype(), {labels.size()}, raw<float>(*all) + start, all)});
+  call.outputs[0] = std::move(maps);
 }
 
 /// A row with each of a map's values at its position, and zeros elsewhere.
@@ -223,10 +254,12 @@ Tensor vocabulary(const Node& node) {
   return required_tensor(node, {"string_vocabulary", "int64_vocabulary"});
 }
 
-void evaluate_dict_vectoriser(const Call& call) {
-  const Map& map = call.inputs[0].map();
-  call.outputs[0] = spread(map.values, positions_among(vocabulary(call.node), map.keys),
-                           vocabulary(call.node).size());
+Evaluate load_dict_vectoriser(const Node& node) {
+  const Tensor words = vocabulary(node);
+  return [table = std::make_shared<const KeyTable>(words), width = words.size()](const Call& call) {
+    const Map& map = call.inputs[0].map();
+    call.outputs[0] = spread(map.values, table->positions_of(map.keys), width);
+  };
 }
 
 DType cast_map_type(const Node& node) {
@@ -254,15 +287,15 @@ Operators feature_operators() {
       {.name = "ai.onnx.ml::LabelEncoder",
        .types = kNumbers | kStrings,
        .infer = infer_lookup,
-       .evaluate = evaluate_lookup},
+       .load = load_lookup},
       {.name = "ai.onnx.ml::CategoryMapper",
        .types = {DType::Int64, DType::String},
        .infer = infer_lookup,
-       .evaluate = evaluate_lookup},
+       .load = load_lookup},
       {.name = "ai.onnx.ml::OneHotEncoder",
        .types = kNumbers | kStrings,
        .infer = infer_one_hot,
-       .evaluate = evaluate_one_hot},
+       .load = load_one_hot},
       {.name = "ai.onnx.ml::Scaler",
        .types = kNumbers,
        .infer = infer_floats,
@@ -273,17 +306,13 @@ Operators feature_operators() {
        .evaluate = evaluate_normaliser},
       {.name = "ai.onnx.ml::Imputer",
        .types = kNumbers,
+       .traits = Widens,
        .infer = infer_same_shape,
        .evaluate = evaluate_imputer},
       {.name = "ai.onnx.ml::Binarizer",
        .types = kNumbers,
        .infer = infer_same_shape,
-       .evaluate =
-           [](const Call& call) {
-             map_features(call, [threshold = call.node.real("threshold", 0)](double x, size_t) {
-               return x > threshold ? 1 : 0;
-             });
-           }},
+       .evaluate = evaluate_binariser},
       {.name = "ai.onnx.ml::ArrayFeatureExtractor",
        .inputs = {2},
        .infer = infer_extractor,
@@ -301,7 +330,7 @@ Operators feature_operators() {
       {.name = "ai.onnx.ml::DictVectorizer",
        .traits = Dynamic,
        .infer = [](Inference& in) { in.set_shape(0, {1, vocabulary(in.node).size()}); },
-       .evaluate = evaluate_dict_vectoriser},
+       .load = load_dict_vectoriser},
       {.name = "ai.onnx.ml::CastMap",
        .traits = Dynamic,
        .infer =

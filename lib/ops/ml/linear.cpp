@@ -1,7 +1,8 @@
 // Linear models and support vector machines.
 #include <cmath>
-#include <numeric>
 
+#include "core/vectorised.hpp"
+#include "kernels/scratch.hpp"
 #include "ops/choice.hpp"
 #include "ops/families.hpp"
 #include "ops/ml/common.hpp"
@@ -11,26 +12,57 @@ namespace {
 
 using Row = std::span<const double>;
 
-double dot(Row a, const double* b) { return std::inner_product(a.begin(), a.end(), b, 0.0); }
-
 /// One score per row of coefficients.
-class LinearModel {
+class Coefficients {
  public:
-  LinearModel(const Node& node, const std::string& offsets)
-      : coefficients_(numbers_of(node, "coefficients")), offsets_(numbers_of(node, offsets)) {}
+  explicit Coefficients(const Node& node)
+      : values_(numbers_of(node, "coefficients")),
+        narrow_(values_.begin(), values_.end()),
+        offsets_(
+            numbers_of(node, node.op.find("SVM") != std::string::npos ? "rho" : "intercepts")) {}
+
+  int64_t size() const { return std::ssize(values_); }
+
+  void require_fit(int64_t features, int64_t scores) const {
+    require(size() == features * scores, "it has {} coefficients for {} features and {} scores",
+            size(), features, scores);
+  }
 
   void score(Row x, std::span<double> scores) const {
-    require(coefficients_.size() == x.size() * scores.size(),
-            "it has {} coefficients for {} features and {} scores", coefficients_.size(), x.size(),
-            scores.size());
-    for (size_t i = 0; i < scores.size(); ++i)
-      scores[i] = dot(x, coefficients_.data() + i * x.size()) +
-                  (offsets_.empty() ? 0 : offsets_[i % offsets_.size()]);
+    require_fit(std::ssize(x), std::ssize(scores));
+    for (size_t i = 0; i < scores.size(); ++i) scores[i] = dot(x, values_.data() + i * x.size());
+    add_offsets(scores);
   }
-  bool has_one_score(Row x) const { return coefficients_.size() == x.size(); }
+
+  /// The last `count` scores of each row, as one product in float32.
+  void score(const float* x, const Batch& batch, int64_t count, const Engine& engine) const {
+    require_fit(batch.width, count);
+    thread_local Scratch scratch;
+    float* products = scratch.floats(batch.rows * count);
+    engine.multiply<float>({.m = batch.rows,
+                            .n = count,
+                            .k = batch.width,
+                            .a = {x + batch.first * batch.width, batch.width},
+                            .b = {narrow_.data(), 1, batch.width},
+                            .c = products,
+                            .c_row_step = count});
+    for (int64_t row = 0; row < batch.rows; ++row) {
+      const std::span<double> scores = batch.scores(row).last(count);
+      std::copy_n(products + row * count, count, scores.begin());
+      add_offsets(scores);
+    }
+  }
 
  private:
-  Numbers coefficients_, offsets_;
+  void add_offsets(std::span<double> scores) const {
+    const bool has_each = offsets_.size() >= scores.size();
+    for (size_t i = 0; !offsets_.empty() && i < scores.size(); ++i)
+      scores[i] += offsets_[has_each ? i : i % offsets_.size()];
+  }
+
+  Numbers values_;
+  Floats narrow_;
+  Numbers offsets_;
 };
 
 void infer_regressor(Inference& in) {
@@ -38,15 +70,40 @@ void infer_regressor(Inference& in) {
   in.set_shape(0, {rows_of(in), in.node.integer("targets", 1)});
 }
 
-void evaluate_linear(const Call& call, const std::string& offsets) {
-  const LinearModel model(call.node, offsets);
-  predict(call, [&](Row x, std::span<double> scores) {
-    // Two classes may share one score, which is the second's.
-    const bool shared = call.wants(1) && scores.size() == 2 && model.has_one_score(x);
-    model.score(x, shared ? scores.last(1) : scores);
-    if (shared) scores[0] = -scores[1];
-    return best_of(scores);
+class LinearModel {
+ public:
+  explicit LinearModel(const Node& node) : predictor_(node), coefficients_(node) {}
+
+  void operator()(const Call& call) const {
+    const Tensor& x = call.in(0);
+    const bool in_floats = x.dtype() == DType::Float32 && call.context.engine.kind != Engine::Plain;
+    const auto score = [&](const Batch& batch) {
+      // Two classes may share one score, which is the second's.
+      const bool shared = predictor_.labels.size() == 2 && coefficients_.size() == batch.width;
+      const int64_t count = shared ? 1 : batch.targets;
+      if (in_floats) coefficients_.score(raw<float>(x), batch, count, {call.context.engine.kind});
+      for (int64_t row = 0; row < batch.rows; ++row) {
+        const std::span<double> scores = batch.scores(row);
+        if (!in_floats) coefficients_.score(batch.features(row), scores.last(count));
+        if (shared) scores[0] = -scores[1];
+        batch.labels[row] = best_of(scores);
+      }
+    };
+    predictor_.predict(call, coefficients_.size(), score, /*reads_doubles=*/!in_floats);
+  }
+
+ private:
+  Predictor predictor_;
+  Coefficients coefficients_;
+};
+
+double squared_distance(Row a, const double* b) {
+  double sum = 0;
+  vectorised([=, &sum] {
+    const auto square = [=](int64_t i) { return (a[i] - b[i]) * (a[i] - b[i]); };
+    sum = fold_in_lanes(std::ssize(a), 0.0, square, std::plus{});
   });
+  return sum;
 }
 
 class SupportVectors {
@@ -58,6 +115,9 @@ class SupportVectors {
         parameters_(numbers_of(node, "kernel_params")) {
     parameters_.resize(3);
   }
+
+  int64_t count() const { return count_; }
+  int64_t size() const { return std::ssize(vectors_); }
 
   Numbers kernels(Row x) const {
     require(std::ssize(vectors_) == checked_multiply(count_, std::ssize(x)),
@@ -73,10 +133,7 @@ class SupportVectors {
   double kernel(Row x, const double* vector) const {
     const double gamma = parameters_[0];
     if (kind_ == Kind::Linear) return dot(x, vector);
-    if (kind_ == Kind::Radial)
-      return std::exp(-gamma *
-                      std::inner_product(x.begin(), x.end(), vector, 0.0, std::plus{},
-                                         [](double a, double b) { return (a - b) * (a - b); }));
+    if (kind_ == Kind::Radial) return std::exp(-gamma * squared_distance(x, vector));
     const double shifted = gamma * dot(x, vector) + parameters_[1];
     return kind_ == Kind::Sigmoid ? std::tanh(shifted) : std::pow(shifted, parameters_[2]);
   }
@@ -86,16 +143,28 @@ class SupportVectors {
   Numbers vectors_, parameters_;
 };
 
-void evaluate_svm_regressor(const Call& call) {
-  const int64_t count = call.node.integer("n_supports", 0);
-  const SupportVectors vectors(call.node, count);
-  const LinearModel model(call.node, "rho");
-  predict(call, [&](Row x, std::span<double> scores) {
-    model.score(count > 0 ? vectors.kernels(x) : Numbers(x.begin(), x.end()), scores);
-    if (call.node.flag("one_class")) scores[0] = scores[0] > 0 ? 1 : -1;
-    return 0;
-  });
-}
+class SvmRegressor {
+ public:
+  explicit SvmRegressor(const Node& node)
+      : predictor_(node), vectors_(node, node.integer("n_supports", 0)), coefficients_(node) {}
+
+  void operator()(const Call& call) const {
+    const bool gives_sign = call.node.flag("one_class");
+    predictor_.predict(call, vectors_.size() + coefficients_.size(), [&](const Batch& batch) {
+      for (int64_t row = 0; row < batch.rows; ++row) {
+        const Row x = batch.features(row);
+        const std::span<double> scores = batch.scores(row);
+        coefficients_.score(vectors_.count() > 0 ? Row(vectors_.kernels(x)) : x, scores);
+        if (gives_sign) scores[0] = scores[0] > 0 ? 1 : -1;
+      }
+    });
+  }
+
+ private:
+  Predictor predictor_;
+  SupportVectors vectors_;
+  Coefficients coefficients_;
+};
 
 /// Class probabilities from those of each class against each other, by the fixed-point iteration of
 /// Wu, Lin and Weng, stopped where LIBSVM stops it.
@@ -132,74 +201,101 @@ void infer_svm_classifier(Inference& in) {
 }
 
 /// Each pair of classes has a machine, and a vote.
-void evaluate_svm_classifier(const Call& call) {
-  const Ints counts = call.node.integers("vectors_per_class");
-  if (counts.empty()) return evaluate_linear(call, "rho");
-  const size_t classes = counts.size();
-  const size_t pairs = classes * (classes - 1) / 2;
-  Ints starts = {0};
-  for (const int64_t count : counts) starts.push_back(checked_add(starts.back(), count));
-  const Numbers coefficients = numbers_of(call.node, "coefficients");
-  const Numbers rho = numbers_of(call.node, "rho");
-  const Numbers slopes = numbers_of(call.node, "prob_a");
-  const Numbers shifts = numbers_of(call.node, "prob_b");
-  require(classes > 1 && std::cmp_equal(classes, class_labels(call.node).size()) &&
-              std::ranges::is_sorted(starts) &&
-              coefficients.size() / (classes - 1) == static_cast<size_t>(starts.back()) &&
-              rho.size() == pairs && slopes.size() == shifts.size() &&
-              (slopes.empty() || slopes.size() == pairs),
-          "its attributes do not fit its {} classes", classes);
-  const SupportVectors vectors(call.node, starts.back());
-  predict(call, [&](Row x, std::span<double> scores) {
-    const Numbers kernels = vectors.kernels(x);
+class SvmClassifier {
+ public:
+  explicit SvmClassifier(const Node& node)
+      : predictor_(node),
+        starts_(starts_of(node)),
+        vectors_(node, starts_.back()),
+        coefficients_(numbers_of(node, "coefficients")),
+        rho_(numbers_of(node, "rho")),
+        slopes_(numbers_of(node, "prob_a")),
+        shifts_(numbers_of(node, "prob_b")) {
+    const size_t pairs = classes() * (classes() - 1) / 2;
+    require(classes() > 1 && std::cmp_equal(classes(), predictor_.labels.size()) &&
+                std::ranges::is_sorted(starts_) &&
+                coefficients_.size() / (classes() - 1) == static_cast<size_t>(starts_.back()) &&
+                rho_.size() == pairs && slopes_.size() == shifts_.size() &&
+                (slopes_.empty() || slopes_.size() == pairs),
+            "its attributes do not fit its {} classes", classes());
+  }
+
+  void operator()(const Call& call) const {
+    predictor_.predict(call, vectors_.size(), [&](const Batch& batch) {
+      for (int64_t row = 0; row < batch.rows; ++row)
+        batch.labels[row] = classify(vectors_.kernels(batch.features(row)), batch.scores(row));
+    });
+  }
+
+ private:
+  static Ints starts_of(const Node& node) {
+    Ints starts = {0};
+    for (const int64_t count : node.integers("vectors_per_class"))
+      starts.push_back(checked_add(starts.back(), count));
+    return starts;
+  }
+
+  size_t classes() const { return starts_.size() - 1; }
+
+  int64_t classify(Row kernels, std::span<double> scores) const {
     const auto part = [&](size_t own, size_t row) {
-      return dot(Row(kernels).subspan(starts[own], counts[own]),
-                 coefficients.data() + row * kernels.size() + starts[own]);
+      return dot(kernels.subspan(starts_[own], starts_[own + 1] - starts_[own]),
+                 coefficients_.data() + row * kernels.size() + starts_[own]);
     };
-    Numbers votes(classes);
-    std::vector<Numbers> wins(classes, Numbers(classes));
-    for (size_t i = 0, pair = 0; i < classes; ++i) {
-      for (size_t j = i + 1; j < classes; ++j, ++pair) {
-        const double decision = part(i, j - 1) + part(j, i) + rho[pair];
+    Numbers votes(classes());
+    std::vector<Numbers> wins(classes(), Numbers(classes()));
+    for (size_t i = 0, pair = 0; i < classes(); ++i) {
+      for (size_t j = i + 1; j < classes(); ++j, ++pair) {
+        const double decision = part(i, j - 1) + part(j, i) + rho_[pair];
         ++votes[decision > 0 ? i : j];
-        if (slopes.empty()) {
-          scores[pair] = classes == 2 ? -decision : decision;
-          if (classes == 2) scores[1] = decision;
+        if (slopes_.empty()) {
+          scores[pair] = classes() == 2 ? -decision : decision;
+          if (classes() == 2) scores[1] = decision;
           continue;
         }
-        wins[i][j] =
-            std::clamp(1 / (1 + std::exp(decision * slopes[pair] + shifts[pair])), 1e-7, 1 - 1e-7);
+        wins[i][j] = std::clamp(1 / (1 + std::exp(decision * slopes_[pair] + shifts_[pair])), 1e-7,
+                                1 - 1e-7);
         wins[j][i] = 1 - wins[i][j];
       }
     }
-    if (!slopes.empty()) couple(wins, scores);
+    if (!slopes_.empty()) couple(wins, scores);
     return best_of(votes);
-  });
+  }
+
+  Predictor predictor_;
+  /// Where each class's support vectors start, and where the last ones end.
+  Ints starts_;
+  SupportVectors vectors_;
+  Numbers coefficients_, rho_, slopes_, shifts_;
+};
+
+Evaluate load_svm_classifier(const Node& node) {
+  return node.integers("vectors_per_class").empty() ? load_as<LinearModel>(node)
+                                                    : load_as<SvmClassifier>(node);
 }
 
 }  // namespace
 
 Operators linear_model_operators() {
-  const auto linear = [](const Call& call) { evaluate_linear(call, "intercepts"); };
   return {
       {.name = "ai.onnx.ml::LinearRegressor",
        .types = kNumbers,
        .infer = infer_regressor,
-       .evaluate = linear},
+       .load = load_as<LinearModel>},
       {.name = "ai.onnx.ml::LinearClassifier",
        .outputs = {2},
        .types = kNumbers,
        .infer = [](Inference& in) { infer_classifier(in, class_labels(in.node).size()); },
-       .evaluate = linear},
+       .load = load_as<LinearModel>},
       {.name = "ai.onnx.ml::SVMRegressor",
        .types = kNumbers,
        .infer = infer_regressor,
-       .evaluate = evaluate_svm_regressor},
+       .load = load_as<SvmRegressor>},
       {.name = "ai.onnx.ml::SVMClassifier",
        .outputs = {2},
        .types = kNumbers,
        .infer = infer_svm_classifier,
-       .evaluate = evaluate_svm_classifier},
+       .load = load_svm_classifier},
   };
 }
 

@@ -5,37 +5,14 @@
 #include "core/text.hpp"
 #include "ops/choice.hpp"
 #include "ops/families.hpp"
-#include "ops/ml/common.hpp"
+#include "ops/ml/forest.hpp"
 
 namespace onnxkit {
 namespace {
 
-enum class Aggregate : std::uint8_t { Average, Sum, Min, Max };
-
-struct TreeNode {
-  /// In the order of TreeEnsemble's numbers.
-  enum Test : std::uint8_t { AtMost, Less, AtLeast, Greater, Equal, Unequal, Member, Leaf };
-
-  Test test = Leaf;
-  bool missing_passes = false;
-  int64_t feature = 0;
-  double split = 0;
-  size_t if_true = 0, if_false = 0;
-  Numbers members{};
-  /// A leaf's targets and weights.
-  std::vector<std::pair<size_t, double>> votes{};
-
-  bool passes(double x) const {
-    if (std::isnan(x)) return missing_passes || test == Unequal;
-    if (test == Member) return std::ranges::count(members, x) > 0;
-    return std::array{x <= split, x<split, x >= split, x> split, x == split, x != split}[test];
-  }
-};
-
-class Forest {
+class TreeReader {
  public:
-  Forest(const Node& node, size_t targets)
-      : node_(node), targets_(targets), base_(numbers_of(node, "base_values")) {
+  TreeReader(const Node& node, size_t targets) : node_(node), targets_(targets) {
     if (node.op == "ai.onnx.ml::TreeEnsemble") {
       read_ensemble();
     } else {
@@ -43,7 +20,7 @@ class Forest {
     }
   }
 
-  const Numbers& base() const { return base_; }
+  Forest forest() const { return {nodes_, roots_, aggregate_}; }
 
   /// The one target that the leaves vote for, if there is just one.
   std::optional<size_t> only_target() const {
@@ -51,35 +28,7 @@ class Forest {
   }
   bool has_negative_weights() const { return negative_; }
 
-  /// Without the base values.
-  void score(std::span<const double> x, std::span<double> scores) const {
-    std::vector<bool> seen(aggregate_ > Aggregate::Sum ? scores.size() : 0);
-    for (const size_t root : roots_) {
-      for (const auto& [target, weight] : leaf_for(x, root).votes) {
-        double& score = scores[target];
-        if (aggregate_ <= Aggregate::Sum) {
-          score +=
-              aggregate_ == Aggregate::Sum ? weight : weight / static_cast<double>(roots_.size());
-        } else if (!seen[target] || (aggregate_ == Aggregate::Min) == (weight < score)) {
-          score = weight;
-          seen[target] = true;
-        }
-      }
-    }
-  }
-
  private:
-  const TreeNode& leaf_for(std::span<const double> x, size_t at) const {
-    for (size_t depth = 0; nodes_[at].test != TreeNode::Leaf; ++depth) {
-      const TreeNode& branch = nodes_[at];
-      require(branch.feature >= 0 && branch.feature < std::ssize(x),
-              "a tree asks for feature {} of {}", branch.feature, x.size());
-      require(depth < nodes_.size(), "a tree has a cycle");
-      at = branch.passes(x[branch.feature]) ? branch.if_true : branch.if_false;
-    }
-    return nodes_[at];
-  }
-
   Numbers column(const std::string& name, size_t length, bool optional = false) const {
     Numbers values = numbers_of(node_, name);
     if (optional && values.empty()) values.resize(length);
@@ -95,7 +44,7 @@ class Forest {
   }
 
   void add_vote(TreeNode& leaf, double target, double weight) {
-    voted_.insert(leaf.votes.emplace_back(index_below(target, targets_), weight).first);
+    voted_.insert(leaf.votes.emplace_back(index_below(target, targets_), weight).target);
     negative_ = negative_ || weight < 0;
   }
 
@@ -180,7 +129,6 @@ class Forest {
 
   const Node& node_;
   size_t targets_;
-  Numbers base_;
   Aggregate aggregate_ = Aggregate::Sum;
   std::vector<TreeNode> nodes_;
   std::vector<size_t> roots_;
@@ -188,32 +136,56 @@ class Forest {
   bool negative_ = false;
 };
 
-/// Of two classes, the trees may score only the second: as a probability, or as a margin.
-int64_t score_two_classes(const Forest& forest, PostTransform transform, std::span<double> scores) {
-  const double score =
-      scores[*forest.only_target()] + (forest.base().empty() ? 0 : forest.base().back());
-  const bool is_margin = forest.has_negative_weights() || transform == PostTransform::Logistic;
-  scores[0] = is_margin ? -score : 1 - score;
-  scores[1] = score;
-  return score > (is_margin ? 0 : 0.5) ? 1 : 0;
-}
+class TreeModel {
+ public:
+  explicit TreeModel(const Node& node) : TreeModel(node, TreeReader(node, targets_of(node))) {}
 
-Launch prepare_trees(const Call& call) {
-  const bool classifies = call.wants(1);
-  const auto targets = static_cast<size_t>(call.out(classifies ? 1 : 0).shape()[1]);
-  const auto forest = std::make_shared<const Forest>(call.node, targets);
-  const bool shares_score = classifies && targets == 2 && forest->only_target();
-  require(forest->base().empty() || forest->base().size() == targets || shares_score,
-          "it has {} base values for {} scores", forest->base().size(), targets);
-  return [=, transform = post_transform_of(call.node)] {
-    predict(call, [&](std::span<const double> x, std::span<double> scores) {
-      forest->score(x, scores);
-      if (shares_score) return score_two_classes(*forest, transform, scores);
-      for (size_t i = 0; i < forest->base().size(); ++i) scores[i] += forest->base()[i];
-      return best_of(scores);
+  void operator()(const Call& call) const {
+    predictor_.predict(call, kCost, [&](const Batch& batch) {
+      forest_.score(batch);
+      for (int64_t row = 0; row < batch.rows; ++row) batch.labels[row] = finish(batch.scores(row));
     });
-  };
-}
+  }
+
+ private:
+  /// Of a row, for a forest of some size.
+  static constexpr int64_t kCost = 1000;
+
+  static size_t targets_of(const Node& node) {
+    return node.op.ends_with("Classifier") ? class_labels(node).size()
+                                           : node.integer("n_targets", 1);
+  }
+
+  TreeModel(const Node& node, const TreeReader& reader)
+      : predictor_(node),
+        forest_(reader.forest()),
+        base_(numbers_of(node, "base_values")),
+        shared_(predictor_.labels.size() == 2 ? reader.only_target() : std::nullopt),
+        is_margin_(reader.has_negative_weights() ||
+                   predictor_.transform == PostTransform::Logistic) {
+    require(base_.empty() || base_.size() == targets_of(node) || shared_,
+            "it has {} base values for {} scores", base_.size(), targets_of(node));
+  }
+
+  /// Returns the number of the label.
+  int64_t finish(std::span<double> scores) const {
+    if (!shared_) {
+      for (size_t i = 0; i < base_.size(); ++i) scores[i] += base_[i];
+      return best_of(scores);
+    }
+    const double score = scores[*shared_] + (base_.empty() ? 0 : base_.back());
+    scores[0] = is_margin_ ? -score : 1 - score;
+    scores[1] = score;
+    return score > (is_margin_ ? 0 : 0.5) ? 1 : 0;
+  }
+
+  Predictor predictor_;
+  Forest forest_;
+  Numbers base_;
+  /// Of two classes, the trees may score only the second: as a probability, or as a margin.
+  std::optional<size_t> shared_;
+  bool is_margin_;
+};
 
 void infer_regressor(Inference& in) {
   if (in.node.op.ends_with("Regressor")) in.set_dtype(0, DType::Float32);
@@ -227,16 +199,16 @@ Operators tree_operators() {
       {.name = "ai.onnx.ml::TreeEnsemble",
        .types = kFloats,
        .infer = infer_regressor,
-       .prepare = prepare_trees},
+       .load = load_as<TreeModel>},
       {.name = "ai.onnx.ml::TreeEnsembleRegressor",
        .types = kNumbers,
        .infer = infer_regressor,
-       .prepare = prepare_trees},
+       .load = load_as<TreeModel>},
       {.name = "ai.onnx.ml::TreeEnsembleClassifier",
        .outputs = {2},
        .types = kNumbers,
        .infer = [](Inference& in) { infer_classifier(in, class_labels(in.node).size()); },
-       .prepare = prepare_trees},
+       .load = load_as<TreeModel>},
   };
 }
 
