@@ -39,7 +39,7 @@ foreach(script ${scripts})
   cmake_path(GET script STEM name)
   add_test(NAME ${name} COMMAND sh -c "$ONNXKIT_JUDGES/bin/python -m pytest -q -p no:cacheprovider '${script}'")
   set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "ONNXKIT=$<TARGET_FILE:onnxkit_cli>;PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/cli")
+    ENVIRONMENT "ONNXKIT=$<TARGET_FILE:onnxkit_cli>;PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/cli:${CMAKE_CURRENT_SOURCE_DIR}/bench")
 endforeach()
 # These cap the address space, or link the library into programs that have no sanitizer.
 set_tests_properties(test_limits test_embedding test_project test_wheel PROPERTIES LABELS unsanitized)
@@ -52,6 +52,13 @@ elseif(CMAKE_BUILD_TYPE STREQUAL Release)
   # Programs that other commands build; compiling them here gets them linted.
   add_library(onnxkit_extras OBJECT bench/peak.cpp bench/new_shapes.cpp fuzz/entry.cpp ../examples/embed/main.cpp)
   target_link_libraries(onnxkit_extras PRIVATE onnxkit_objects)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS environment.yml)
+  file(GLOB python_module CONFIGURE_DEPENDS ../apps/python/*.cpp)
+  set(python python${Python3_VERSION_MAJOR}.${Python3_VERSION_MINOR})
+  add_library(onnxkit_python_module OBJECT EXCLUDE_FROM_ALL ${python_module})
+  target_link_libraries(onnxkit_python_module PRIVATE onnxkit)
+  target_include_directories(onnxkit_python_module SYSTEM PRIVATE $ENV{ONNXKIT_JUDGES}/include/${python}
+    $ENV{ONNXKIT_JUDGES}/lib/${python}/site-packages/nanobind/include)
   # For models/test_tokenizers.py, which builds it.
   add_executable(onnxkit_tokenize EXCLUDE_FROM_ALL media/tokenize.cpp)
   target_link_libraries(onnxkit_tokenize PRIVATE onnxkit_objects)
@@ -67,7 +74,8 @@ elseif(CMAKE_BUILD_TYPE STREQUAL Release)
   foreach(pair "quick_tsan;thread" "quick_asan;address,undefined")
     list(POP_FRONT pair target sanitizers)
     target_include_directories(${target} PRIVATE ${lib} ${lib}/include)
-    target_link_libraries(${target} PRIVATE GTest::gmock_main fmt::fmt hwy::hwy utf8proc::utf8proc)
+    target_link_libraries(${target} PRIVATE GTest::gmock_main fmt::fmt hwy::hwy utf8proc::utf8proc
+      ${CMAKE_DL_LIBS})
     target_compile_options(${target} PRIVATE -fsanitize=${sanitizers} -fno-sanitize-recover=all)
     target_link_options(${target} PRIVATE -fsanitize=${sanitizers})
     set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

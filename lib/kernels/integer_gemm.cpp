@@ -39,10 +39,15 @@ struct Scaling {
   }
 
   /// `row_sum` is that of the activations' codes, or null if the weights have no zeros.
+  HWY_INLINE auto exact(const std::int32_t* sums, int64_t i, const std::int32_t* row_sum) const {
+    const auto sum = hn::Load(kInteger, sums + i) - hn::Load(kInteger, &offsets[i]);
+    if (row_sum == nullptr) return sum;
+    return sum - hn::Load(kInteger, &zeros[i]) * hn::Set(kInteger, *row_sum);
+  }
+
   HWY_INLINE Vector value(const std::int32_t* sums, int64_t i, const std::int32_t* row_sum,
                           const float* row_scale) const {
-    auto sum = hn::Load(kInteger, sums + i) - hn::Load(kInteger, &offsets[i]);
-    if (row_sum != nullptr) sum = sum - hn::Load(kInteger, &zeros[i]) * hn::Set(kInteger, *row_sum);
+    const auto sum = exact(sums, i, row_sum);
     const Vector scale =
         row_scale != nullptr ? load(&scales[i]) * splat(*row_scale) : load(&scales[i]);
     return hn::MulAdd(hn::ConvertTo(kFloat, sum), scale, load(&biases[i]));
@@ -80,12 +85,19 @@ HWY_FLATTEN void multiply_strip(const IntegerGemm& gemm, const std::int32_t* row
     kernel(tile);
     if (left > 1) tile.ahead += tile.groups * tile.ahead_step;
     for (int64_t row = 0, rows = tile.rows; row < rows; ++row) {
+      const std::int32_t* row_sum = row_sums != nullptr ? row_sums + first + row : nullptr;
       const auto value = [&](int64_t i) {
-        return scaling.value(&sums[row * Tile::kColumns], i,
-                             row_sums != nullptr ? row_sums + first + row : nullptr,
+        return scaling.value(&sums[row * Tile::kColumns], i, row_sum,
                              row_scales != nullptr ? row_scales + first + row : nullptr);
       };
       const int64_t at = (first + row) * c_step + column;
+      if (c.gives_sums) {
+        for_each_vector(columns, [&](int64_t i, int64_t count) {
+          store(hn::BitCast(kFloat, scaling.exact(&sums[row * Tile::kColumns], i, row_sum)),
+                static_cast<float*>(c.data) + at + i, count);
+        });
+        continue;
+      }
       if (c.quantiser) {
         for (int64_t i = 0; i < columns; i += 4 * kLanes) {
           Code* y = static_cast<Code*>(c.data) + at + i;

@@ -43,6 +43,8 @@ struct IntegerResult {
   /// Laid out like the result, or null.
   const float* residual = nullptr;
   Unary activation{};
+  /// Whether the result is the bare sums, as int32.
+  bool gives_sums = false;
 
   /// The same from an element on.
   IntegerResult from(int64_t element) const;

@@ -36,6 +36,25 @@ void advance_gru(int64_t size, const float* from_input, const float* from_state,
   });
 }
 
+/// `gates` is | update | reset |. Both get their activation, and the second is multiplied by
+/// `hidden`.
+void open_gates(int64_t size, float* gates, const float* hidden) {
+  for_each_vector(size, [&](int64_t i, int64_t count) {
+    store(sigmoid(load(gates + i, count)), gates + i, count);
+    store(gated(load(hidden + i, count), load(gates + size + i, count)), gates + size + i, count);
+  });
+}
+
+/// `gates` is | update | unused | fresh |, of which only the first has its activation.
+void advance_early_reset_gru(int64_t size, const float* gates, float* hidden) {
+  for_each_vector(size, [&](int64_t i, int64_t count) {
+    const Vector update = load(gates + i, count);
+    const Vector fresh = tanh(load(gates + 2 * size + i, count));
+    store(hn::MulAdd(update, load(hidden + i, count), (splat(1) - update) * fresh), hidden + i,
+          count);
+  });
+}
+
 }  // namespace
 }  // namespace onnxkit::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -47,6 +66,8 @@ namespace {
 
 HWY_EXPORT(advance_lstm);
 HWY_EXPORT(advance_gru);
+HWY_EXPORT(open_gates);
+HWY_EXPORT(advance_early_reset_gru);
 
 /// More rows than one tile has reuse each weight enough to hide where it comes from.
 constexpr int64_t kMostRowsToTurn = 6;
@@ -94,7 +115,34 @@ void advance(Recurrence::Kind kind, int64_t size, const float* from_input, const
       return HWY_DYNAMIC_DISPATCH(advance_lstm)(size, from_state, hidden, cell);
     case Recurrence::Gru:
       return HWY_DYNAMIC_DISPATCH(advance_gru)(size, from_input, from_state, hidden);
+    case Recurrence::EarlyResetGru:
+      return HWY_DYNAMIC_DISPATCH(advance_early_reset_gru)(size, from_state, hidden);
   }
+}
+
+/// The third gate's product needs the second gate's result.
+void multiply_in_two_steps(const RecurrentWeights& weights, int64_t rows, const float* hidden,
+                           const float* from_input, float* gates, ThreadPool& pool) {
+  const auto& third = std::get<Panels>(weights.reset_state);
+  const int64_t size = third.depth;
+  multiply({.rows = rows,
+            .a = hidden,
+            .a_step = size,
+            .b = std::get<Panels>(weights.state),
+            .c = gates,
+            .c_step = 3 * size,
+            .residual = from_input},
+           pool);
+  for (int64_t row = 0; row < rows; ++row)
+    HWY_DYNAMIC_DISPATCH(open_gates)(size, gates + 3 * size * row, hidden + size * row);
+  multiply({.rows = rows,
+            .a = gates + size,
+            .a_step = 3 * size,
+            .b = third,
+            .c = gates + 2 * size,
+            .c_step = 3 * size,
+            .residual = from_input + 2 * size},
+           pool);
 }
 
 void run_direction(const Recurrence& r, int64_t direction, ThreadPool& pool) {
@@ -122,13 +170,17 @@ void run_direction(const Recurrence& r, int64_t direction, ThreadPool& pool) {
     const int64_t t = weights.backwards ? r.steps - 1 - i : i;
     const float* from_input = projected + t * r.batch * width;
     const bool is_gru = r.kind == Recurrence::Gru;
-    multiply_by(weights.state,
-                {.rows = r.batch,
-                 .a = hidden,
-                 .c = from_state,
-                 .bias = is_gru ? weights.state_bias.data() : nullptr,
-                 .residual = is_gru ? nullptr : from_input},
-                turns && i % 2 == 1, pool);
+    if (r.kind == Recurrence::EarlyResetGru) {
+      multiply_in_two_steps(weights, r.batch, hidden, from_input, from_state, pool);
+    } else {
+      multiply_by(weights.state,
+                  {.rows = r.batch,
+                   .a = hidden,
+                   .c = from_state,
+                   .bias = is_gru ? weights.state_bias.data() : nullptr,
+                   .residual = is_gru ? nullptr : from_input},
+                  turns && i % 2 == 1, pool);
+    }
     for (int64_t b = 0; b < r.batch; ++b) {
       const bool is_present = r.lengths == nullptr || t < r.lengths[b];
       if (is_present)

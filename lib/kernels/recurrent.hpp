@@ -13,7 +13,9 @@ using RecurrentMatrix = std::variant<Panels, BlockPanels>;
 /// The weights of one direction, with the gates in ONNX's order.
 struct RecurrentWeights {
   RecurrentMatrix input, state;
-  /// Except in a GRU, the two biases are summed in the first.
+  /// If the reset gate comes first, `state` has only the other two gates, and this is the third.
+  RecurrentMatrix reset_state{};
+  /// Except for `Gru`, the two biases are summed in the first.
   std::vector<float> input_bias, state_bias;
   bool backwards;
 };
@@ -21,8 +23,9 @@ struct RecurrentWeights {
 /// All buffers are laid out as ONNX has them, time first. A null initial state means zeros, and a
 /// null output is not wanted.
 struct Recurrence {
-  /// The GRU applies its reset gate after the linear step, as PyTorch does.
-  enum Kind : std::uint8_t { Simple, Lstm, Gru };
+  /// `Gru` applies its reset gate after the linear step, as PyTorch does, and `EarlyResetGru`
+  /// before.
+  enum Kind : std::uint8_t { Simple, Lstm, Gru, EarlyResetGru };
 
   Kind kind;
   int64_t steps, batch;

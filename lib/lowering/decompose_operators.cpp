@@ -5,6 +5,9 @@
 #include "graph/module.hpp"
 #include "lowering/lowering.hpp"
 #include "ops/axes.hpp"
+#include "ops/joining.hpp"
+#include "ops/window.hpp"
+#include "ops/window_runs.hpp"
 
 namespace onnxkit {
 namespace {
@@ -49,6 +52,45 @@ Edge* padded_average_as_convolution(const Match& m) {
   Attributes attributes = node.attributes;
   attributes.set({"group", shape[0]});
   return m.build("Conv", {&x, m.constant(filters, "filters")}, attributes);
+}
+
+/// A filter that is dilated beyond its image has outer taps which meet only padding.
+Edge* convolution_without_idle_taps(const Match& m) {
+  const Node& node = m.root();
+  const Edge& x = *node.input(0);
+  const auto sizes = rank_of(x) > 2 ? to_numbers(spatial_part(*x.type.shape)) : std::nullopt;
+  const auto is_wide = [](int64_t dilation) { return dilation > 1; };
+  if (!is_float32(x) || !sizes || std::ranges::none_of(node.integers("dilations"), is_wide))
+    return nullptr;
+  const Weight& whole = *node.input(1)->constant;
+  const Window window = window_of(node, *sizes, std::span(whole.shape()).subspan(2));
+  std::optional<Tensor> filters;
+  Ints pads(2 * sizes->size());
+  for (size_t i = 0; i < sizes->size(); ++i) {
+    const WindowAxis& axis = window.axes[i];
+    // A tap goes together with the padding that only it needs.
+    const auto is_idle = [&](int64_t tap, int64_t dropped, int64_t padding) {
+      return run_of(axis, tap).count == 0 && (dropped + 1) * axis.dilation <= padding;
+    };
+    int64_t front = 0;
+    int64_t back = 0;
+    while (front + 1 < axis.kernel && is_idle(front, front, axis.pad_begin)) ++front;
+    while (front + back + 1 < axis.kernel && is_idle(axis.kernel - 1 - back, back, axis.pad_end))
+      ++back;
+    pads[i] = axis.pad_begin - front * axis.dilation;
+    pads[i + sizes->size()] = axis.pad_end - back * axis.dilation;
+    if (front + back > 0)
+      filters =
+          slice_of(filters ? *filters : whole.load(), i + 2, front, axis.kernel - front - back);
+  }
+  if (!filters) return nullptr;
+  std::vector<Edge*> inputs = node.inputs();
+  inputs[1] = m.constant(*filters, "filters");
+  Attributes attributes = node.attributes;
+  attributes.erase("kernel_shape");
+  attributes.erase("auto_pad");
+  attributes.set({"pads", pads});
+  return m.build("Conv", inputs, attributes);
 }
 
 Edge* softmax_along_the_last_axis(const Match& m) {
@@ -117,6 +159,7 @@ void decompose_operators(Lowering& lowering) {
               {{{"BatchNormalization", {Pattern(), constant(), constant(), constant(), constant()}},
                 batch_norm_as_formula},
                {{"AveragePool", {}}, padded_average_as_convolution},
+               {{"Conv", {Pattern(), constant()}}, convolution_without_idle_taps},
                {{"MatMul", {}}, outer_product_as_formula},
                {{"ReduceL2", {}}, length_as_sum_of_squares},
                {{"Softmax", {}}, softmax_along_the_last_axis},

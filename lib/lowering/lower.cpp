@@ -39,6 +39,10 @@ constexpr std::array kPasses = {
     lower_positions,
     // ...so formulas get only what no layer has taken.
     fuse_elementwise,
+    // These serve other types, and so can stand anywhere.
+    lower_doubles,
+    lower_integer_sums,
+    load_tables,
     // Late, because no other pass knows such a view as a Transpose.
     drop_idle_transposes,
     explain_slow_nodes,

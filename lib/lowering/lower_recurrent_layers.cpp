@@ -3,6 +3,7 @@
 #include "kernels/recurrent.hpp"
 #include "lowering/quantised.hpp"
 #include "ops/apply.hpp"
+#include "ops/joining.hpp"
 #include "ops/recurrent.hpp"
 
 namespace onnxkit {
@@ -12,7 +13,8 @@ enum Input : std::uint8_t { X, W, R, B, Lengths, InitialHidden, InitialCell, Pee
 
 Recurrence::Kind kind_of(const Node& node) {
   if (node.op == "RNN") return Recurrence::Simple;
-  return node.op == "GRU" ? Recurrence::Gru : Recurrence::Lstm;
+  if (node.op == "LSTM") return Recurrence::Lstm;
+  return node.flag("linear_before_reset") ? Recurrence::Gru : Recurrence::EarlyResetGru;
 }
 
 bool has_default_activations(const Node& node) {
@@ -48,7 +50,6 @@ Obstacle obstacle_of(const Node& node) {
     return "its bias is not constant";
   if (!has_sound_weights(node)) return "its weights do not fit one another";
   if (product(node.input(R)->type.shape.value()) == 0) return "its state is empty";
-  if (node.op == "GRU" && !node.flag("linear_before_reset")) return "it lacks linear_before_reset";
   if (node.input(Peepholes) != nullptr) return "it has peepholes";
   if (!has_default_activations(node)) return "it has activations of its own";
   if (node.flag("input_forget") || node.flag("layout") || node.attributes.has("clip"))
@@ -106,22 +107,26 @@ Packer block_packer(const Edge& edge) {
 }
 
 struct Parameters {
-  Packer input, state;
+  /// The last is for an `EarlyResetGru`.
+  Packer input, state, reset_state;
   int64_t width;
   std::optional<Weight> bias;
   bool sums_biases, reverses;
 };
 
 std::vector<RecurrentWeights> pack_weights(const Parameters& parameters) {
-  const auto& [input, state, width, bias, sums_biases, reverses] = parameters;
+  const auto& [input, state, reset_state, width, bias, sums_biases, reverses] = parameters;
   const std::vector<RecurrentMatrix> inputs = input();
   const std::vector<RecurrentMatrix> states = state();
+  const auto reset_states =
+      reset_state ? reset_state() : std::vector<RecurrentMatrix>(states.size());
   const Floats biases = bias ? to_vector<float>(bias->load()) : Floats(2 * width * inputs.size());
   std::vector<RecurrentWeights> directions;
   for (auto first = biases.begin(); first != biases.end(); first += 2 * width) {
     const size_t d = directions.size();
     directions.push_back({.input = inputs[d],
                           .state = states[d],
+                          .reset_state = reset_states[d],
                           .input_bias = {first, first + width},
                           .state_bias = {first + width, first + 2 * width},
                           .backwards = reverses || d == 1});
@@ -141,7 +146,7 @@ struct RecurrentLayer {
   Fact input_matrix, state_matrix;
 
   std::string name() const {
-    constexpr std::array kNames = {"simple", "lstm", "gru"};
+    constexpr std::array kNames = {"simple", "lstm", "gru", "gru"};
     return str("Recurrence<{}{}>", kNames.at(kind), operands);
   }
 
@@ -178,13 +183,14 @@ struct RecurrentLayer {
 };
 
 void lower_layer(Lowering& lowering, Node& node, Packer input, Packer state,
-                 std::string_view operands) {
+                 std::string_view operands, Packer reset_state = {}) {
   const Parameters parameters{
       .input = std::move(input),
       .state = std::move(state),
+      .reset_state = std::move(reset_state),
       .width = node.input(R)->type.static_shape().value()[1],
       .bias = node.input(B) != nullptr ? node.input(B)->constant : std::nullopt,
-      .sums_biases = node.op != "GRU",
+      .sums_biases = kind_of(node) != Recurrence::Gru,
       .reverses = node.text("direction", "") == "reverse"};
   const RecurrentLayer kernel{.kind = kind_of(node),
                               .operands = operands,
@@ -210,15 +216,22 @@ void lower_recurrent_layers(Lowering& lowering) {
     const Weight input = *node.input(W)->constant;
     const Weight state = *node.input(R)->constant;
     const bool rounds = lowering.rounds(input) && lowering.rounds(state);
-    lower_layer(lowering, node, float_packer(input, rounds), float_packer(state, rounds),
-                rounds ? ",bf16" : "");
+    const std::string_view operands = rounds ? ",bf16" : "";
+    if (kind_of(node) != Recurrence::EarlyResetGru)
+      return lower_layer(lowering, node, float_packer(input, rounds), float_packer(state, rounds),
+                         operands);
+    const Tensor whole = state.load();
+    const int64_t size = whole.shape()[2];
+    lower_layer(lowering, node, float_packer(input, rounds),
+                float_packer(slice_of(whole, 1, 0, 2 * size), rounds), operands,
+                float_packer(slice_of(whole, 1, 2 * size, size), rounds));
   });
 }
 
 void lower_block_recurrences(Lowering& lowering) {
   if (lowering.options.exact) return;
   lowering.for_each_plain_node([&](Node& node) {
-    if (!recurs(node)) return;
+    if (!recurs(node) || kind_of(node) == Recurrence::EarlyResetGru) return;
     const Packer input = block_packer(*node.input(W));
     const Packer state = block_packer(*node.input(R));
     if (input && state && !obstacle_of(node)) lower_layer(lowering, node, input, state, ",blocks");

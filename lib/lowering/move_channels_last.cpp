@@ -31,6 +31,20 @@ Obstacle pool_obstacle(const Node& node) {
   return std::nullopt;
 }
 
+/// With few channels last, most of a vector would be idle. And only a convolution repays moving
+/// them there.
+bool suits_planes(const Node& pool) {
+  const Dim& channels = (*pool.input(0)->type.shape)[1];
+  const auto is_result = [](const Node* reader) { return reader->op.empty(); };
+  return (channels.is_number() && channels.number() < 8) ||
+         std::ranges::all_of(pool.output().readers, is_result);
+}
+
+struct PoolByPlanes {
+  static std::string name() { return "Pool<planes>"; }
+  static Launch prepare(const Call& call) { return plain_operator(call.node).prepare(call); }
+};
+
 class Mover {
  public:
   void visit(Node& node) {
@@ -101,6 +115,10 @@ class Mover {
     }
     if (node.op == "MaxPool" || node.op == "AveragePool") {
       const bool fits = passes(node, image_obstacle(node)) && passes(node, pool_obstacle(node));
+      if (fits && suits_planes(node) && !twins_.contains(node.input(0))) {
+        set_kernel(node, PoolByPlanes{});
+        return std::nullopt;
+      }
       return fits ? std::optional(ChannelsLast::Pool) : std::nullopt;
     }
     if (image_obstacle(node)) return std::nullopt;

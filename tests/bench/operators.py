@@ -63,25 +63,30 @@ def peer(model, feed, threads):
 
 
 def save(folder, stem, values):
-    paths = [folder / f"{stem}_{i}.pb" for i in range(len(values))]
-    for path, (name, value) in zip(paths, values.items(), strict=True):
-        onnx.save_tensor(numpy_helper.from_array(value, name), path)
-    return paths
+    for i, (name, value) in enumerate(values.items()):
+        onnx.save_tensor(numpy_helper.from_array(value, name), folder / f"{stem}_{i}.pb")
+
+
+def difference(name, model, feed, results, folder):
+    """Leaves the case in the folder, in ONNX's test layout. None if the results agree."""
+    onnx.save(model, folder / "model.onnx")
+    (data := folder / "test_data_set_0").mkdir()
+    save(data, "input", feed)
+    if RANDOM.match(name) or not all(isinstance(y, np.ndarray) for y in results):
+        return None
+    save(data, "output", {f"y{i}": y for i, y in enumerate(results)})
+    sizes = [np.abs(y[np.isfinite(y)]).max() for y in results if y.dtype.kind == "f"]
+    verdict = onnxkit("test", folder, "--atol", 1e-4 * float(max(sizes, default=0)))
+    return verdict["cases"][0]["message"] if verdict["failed"] else None
 
 
 def measure(name, threads, folder):
     """Our milliseconds, and their ratio to the peer's."""
     model, feed = model_of(*CASES[name])
     results, theirs = peer(model, feed, threads)
-    onnx.save(model, folder / "model.onnx")
-    (data := folder / "test_data_set_0").mkdir()
-    flags = [word for path in save(data, "input", feed) for word in ("--input", path)]
-    if not RANDOM.match(name) and all(isinstance(y, np.ndarray) for y in results):
-        save(data, "output", {f"y{i}": y for i, y in enumerate(results)})
-        floats = [np.abs(y[np.isfinite(y)]).max() for y in results if y.dtype.kind == "f"]
-        verdict = onnxkit("test", folder, "--atol", 1e-4 * float(max(floats, default=0)))
-        if verdict["failed"]:
-            print(f"{name} differs: {verdict['cases'][0]['message']}", file=sys.stderr)
+    if why := difference(name, model, feed, results, folder):
+        sys.exit(f"{name} differs: {why}")
+    flags = [f"--input={path}" for path in sorted(folder.glob("*/input_*.pb"))]
     runs = int(np.clip(30 / theirs, 3, 50))
     timing = onnxkit("bench", folder / "model.onnx", *flags, "--threads", threads, "--runs", runs)
     return timing["median_ms"], timing["median_ms"] / theirs

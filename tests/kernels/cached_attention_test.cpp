@@ -161,19 +161,19 @@ TEST_P(CachedAttention, IsTheSameOnAnyNumberOfThreads) {
 
 TEST_P(CachedAttention, RotaryEmbedding) {
   for (const int64_t pairs : {1, 16, 21}) {
-    const Floats x = to_vector<float>(random_floats({2 * pairs}, 1));
-    const Floats cosines = to_vector<float>(random_floats({2 * pairs}, 2));
-    const Floats sines = to_vector<float>(random_floats({2 * pairs}, 3));
+    const std::vector<float> x = to_vector<float>(random_floats({2 * pairs}, 1));
+    const std::vector<float> cosines = to_vector<float>(random_floats({2 * pairs}, 2));
+    const std::vector<float> sines = to_vector<float>(random_floats({2 * pairs}, 3));
     for (const Rotary rotary : {Rotary{.pairs = pairs}, Rotary{.pairs = pairs, .interleaved = true},
                                 Rotary{.pairs = pairs, .table_step = pairs}}) {
-      Floats expected(2 * pairs);
+      std::vector<float> expected(2 * pairs);
       for (int64_t i = 0; i < pairs; ++i) {
         const int64_t a = rotary.interleaved ? 2 * i : i;
         const int64_t b = a + (rotary.interleaved ? 1 : pairs);
         expected[a] = x[a] * cosines[i] - x[b] * sines[i];
         expected[b] = x[b] * cosines[i + rotary.table_step] + x[a] * sines[i + rotary.table_step];
       }
-      Floats y(2 * pairs);
+      std::vector<float> y(2 * pairs);
       rotary.turn(x.data(), cosines.data(), sines.data(), y.data());
       EXPECT_THAT(y, testing::Pointwise(testing::FloatNear(1e-6F), expected));
     }

@@ -165,8 +165,8 @@ TEST_P(Convolutions, MaxPoolingPassesANaNFromAnyPlace) {
 }
 
 int64_t heap_in_use() {
-  const auto heap = mallinfo2();
-  return static_cast<int64_t>(heap.uordblks + heap.hblkhd);
+  const auto heap = mallinfo();
+  return int64_t{heap.uordblks} + heap.hblkhd;
 }
 
 TEST(ConvolutionMemory, IsSmallForALargeImageAndIsTakenOnce) {

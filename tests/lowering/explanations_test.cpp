@@ -18,9 +18,9 @@ TEST(Lowering, SaysWhyANodeIsSlow) {
        "has groups"},
       {"g (float[1,2,5] x) => (y, i) { y, i = MaxPool <kernel_shape=[2]> (x) }", 1, "indices"},
       {"g (float[3,2] x, float[3,4] w) => (y) { y = Gemm <transA=1> (x, w) }", 1, "transposed"},
-      {"g (float[5,1,3] x, float[1,6,3] w, float[1,6,2] r) => (y) { y = GRU <hidden_size=2> (x, w, "
-       "r) }",
-       1, "linear_before_reset"},
+      {"g (float[5,1,3] x, float[1,6,3] w, float[1,6,2] r) => (y) { y = GRU <hidden_size=2, "
+       "clip=1.0> (x, w, r) }",
+       1, "clip"},
       {"g (float[1,4,5,5] x) => (y) { y = LRN <size=3> (x) }", 1, "no fast kernel"},
       {"g (float[2,3,3] q) => (y) { s = MatMul(q, q) p = Softmax <axis=1> (s) y = MatMul(p, q) }",
        1, "not over the keys"},

@@ -49,6 +49,37 @@ class FastPath : public EachSimd {
 };
 INSTANTIATE_TEST_SUITE_P(Simd, FastPath, simd_levels());
 
+TEST_P(FastPath, TapsThatMeetOnlyPaddingAreDropped) {
+  const std::string text =
+      "g (float[1,3,5,9] x, float[4,3,3,3] w) => (y) { y = Conv <dilations=[6,6], "
+      "pads=[6,6,6,6]> (x, w) }";
+  EXPECT_THAT(check(text, 1), HasSubstr("Convolution"));
+  Module module = parse(text);
+  give_weights(module, 1);
+  Executor executor(std::move(module), {});
+  Profile profile;
+  std::vector<NamedValue> outputs;
+  executor.run(sample_inputs(executor.graph(), {}, {}), outputs, &profile);
+  EXPECT_EQ(std::ranges::max(profile, {}, &StepTime::macs).macs, 5 * 9 * 4 * 3 * 3);
+}
+
+TEST_P(FastPath, AGruMayResetFirst) {
+  EXPECT_EQ(check("g (float[7,3,5] x, float[2,63,5] w, float[2,63,21] r, float[2,126] b) => (y, h) "
+                  "{ y, h = GRU <hidden_size=21, direction=\"bidirectional\"> (x, w, r, b) }",
+                  1),
+            "Recurrence<gru>");
+}
+
+TEST_P(FastPath, FunctionsOfDoublesAndBareIntegerSums) {
+  EXPECT_EQ(
+      check("g (double[99] x) => (y) { a = Exp(x) b = Log(a) c = Tanh(b) y = Sigmoid(c) }", 1),
+      "Function<f64> Function<f64> Function<f64> Function<f64>");
+  EXPECT_EQ(check("g (uint8[2,5,3] x) => (y) <uint8[3,2] w = {0,255,7,128,200,1}, uint8 a = {9}, "
+                  "uint8[2] b = {3,250}> { y = MatMulInteger(x, w, a, b) }",
+                  1),
+            "Product<u8,s8>+sums");
+}
+
 TEST_P(FastPath, ConvolutionsOfEveryKind) {
   for (int i = 0; i < 120; ++i) {
     const int rank = i % 7 == 0 ? 3 : pick(1, 2);
@@ -126,7 +157,7 @@ TEST_P(FastPath, Pooling) {
     const std::string kernels = check(
         str("g (float[2,{},{}] x) => (y) {{ t = {} <kernel_shape=[{}], strides=[{}], pads=[{}], "
             "ceil_mode={}> (x) u = GlobalAveragePool(t) y = Mul(t, u) }}",
-            pick(1, 40), list(rank, 5, rank == 3 ? 8 : 20), i % 2 == 0 ? "MaxPool" : "AveragePool",
+            pick(8, 40), list(rank, 5, rank == 3 ? 8 : 20), i % 2 == 0 ? "MaxPool" : "AveragePool",
             list(rank, 2, 4), list(rank, 1, 3), list(2 * rank, 0, 1), pick(0, 1)),
         1, {}, i % 8 == 0 ? NAN : 0);
     EXPECT_THAT(kernels, HasSubstr(str("Pool<{}> Pool<global mean> Formula<Mul>",
@@ -135,9 +166,16 @@ TEST_P(FastPath, Pooling) {
 }
 
 TEST_P(FastPath, PoolingAcrossPlanesAlone) {
+  EXPECT_EQ(check("g (float[2,9,7,4,5] x) => (y) { t = AveragePool <kernel_shape=[5,1,1]> (x) y = "
+                  "Neg(t) }",
+                  1),
+            "Transpose Pool<mean> Formula<Neg> Transpose");
+}
+
+TEST_P(FastPath, FewChannelsStayInTheirPlanes) {
   EXPECT_EQ(
-      check("g (float[2,3,7,4,5] x) => (y) { y = AveragePool <kernel_shape=[5,1,1]> (x) }", 1),
-      "Transpose Pool<mean> Transpose");
+      check("g (float[2,3,7,9] x) => (y) { t = MaxPool <kernel_shape=[3,3]> (x) y = Neg(t) }", 1),
+      "Pool<planes> Formula<Neg>");
 }
 
 TEST_P(FastPath, TokensAndPixelsChangePlacesWithoutACopy) {
