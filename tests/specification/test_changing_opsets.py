@@ -22,7 +22,9 @@ def is_right_at(case, opset):
     folder.mkdir()
     (folder / "test_data_set_0").symlink_to(case / "test_data_set_0")
     command = [ONNXKIT, "convert", case / "model.onnx", f"--opset={opset}", "--no-verify"]
-    done = subprocess.run([*command, "-o", folder / "model.onnx"], capture_output=True, text=True)
+    done = subprocess.run(
+        [*command, "-o", folder / "model.onnx"], capture_output=True, text=True, timeout=20
+    )
     if done.returncode != 0:
         assert done.returncode == 1 and f"to opset {opset}" in done.stderr, done.stderr
         assert "node" in done.stderr or "type" in done.stderr, done.stderr

@@ -77,7 +77,7 @@ Terms round(Translation& t) {
 
 /// Of floats, with the divisor's sign.
 Terms floored_mod(Translation& t) {
-  require(is_float(t.dtype(0)), "Mod has no equal in older operators");
+  require(is_float(t.dtype(0)) && !t.node.flag("fmod"), "Mod has no equal in older operators");
   const Term rest = t.op("Mod", {t.in(0), t.in(1)}, {{"fmod", int64_t{1}}});
   return {
       where(less(t.op("Sign", {rest}) * t.op("Sign", {t.in(1)}), c(t, 0)), rest + t.in(1), rest)};

@@ -1,5 +1,6 @@
 // Going down, the newest nodes take one step at a time, each to its operator's version before. A
 // node that cannot is spelled out, and its parts go on from there.
+#include "core/text.hpp"
 #include "formats/onnx/opset.hpp"
 #include "graph/edit.hpp"
 #include "passes/definitions/define.hpp"
@@ -62,6 +63,28 @@ Node& with_older_types(const OpsetStep& s, const Schema& older) {
   }
   s.replace(results);
   return wide;
+}
+
+/// Inputs and weights may have types that no operator of the opset has.
+int64_t first_ir_version_for(const Type& type) {
+  static const std::map<DType, int64_t> by_first_type = {
+      {DType::Undefined, 3}, {DType::BFloat16, 4},    {DType::Float8E4M3FN, 9},
+      {DType::UInt4, 10},    {DType::Float4E2M1, 11}, {DType::Float8E8M0, 12},
+      {DType::UInt2, 13},    {DType::Float6E2M3, 14}};
+  const int64_t version = std::prev(by_first_type.upper_bound(type.dtype))->second;
+  return std::max<int64_t>(version, type.is(Type::Container::Optional) ? 8 : 3);
+}
+
+/// A value that has another name than its output is written behind an Identity.
+void require_nameable_outputs(const Graph& graph, int64_t opset) {
+  const Schema& identity = *schema_of("Identity", opset);
+  for (size_t i = 0; i < graph.outputs.size(); ++i) {
+    const Edge& result = *graph.results()[i];
+    require(result.producer != nullptr || result.name == graph.outputs[i].name ||
+                identity.types.begin()->second.allow(result.type),
+            "output {} cannot move to opset {}: no Identity node takes the type {} there",
+            quote(graph.outputs[i].name), opset, result.type);
+  }
 }
 
 class Lowerer {
@@ -175,6 +198,16 @@ void lower_opset(Module& module, int64_t opset) {
   remove_dead_code(*module.graph);
   module.opsets[""] = opset;
   module.ir_version = first_ir_version_with(module.opsets);
+  for_each_graph(*module.graph, [&](Graph& graph) {
+    require_nameable_outputs(graph, opset);
+    const auto allow = [&](const Edge* edge) {
+      if (edge != nullptr)
+        module.ir_version = std::max(module.ir_version, first_ir_version_for(edge->type));
+    };
+    std::ranges::for_each(graph.inputs, allow);
+    std::ranges::for_each(graph.results(), allow);
+    for (const Node& node : graph.nodes()) std::ranges::for_each(node.inputs(), allow);
+  });
 }
 
 }  // namespace onnxkit
