@@ -2,6 +2,7 @@
 #include "api/state.hpp"
 #include "core/text.hpp"
 #include "graph/weights.hpp"
+#include "passes/checked_forms.hpp"
 #include "passes/infer.hpp"
 #include "passes/input_sizes.hpp"
 #include "passes/simplify.hpp"
@@ -16,6 +17,7 @@ struct GraphBuilder::State {
   std::map<std::string, Weight> weights;
   std::map<std::string, Edge*> used_weights;
   std::set<std::string> input_names;
+  Forms checked;
   int64_t count = 0;
 
   Edge& edge_of(Var var) const {
@@ -56,10 +58,11 @@ GraphBuilder::GraphBuilder(int opset, const std::map<std::string, int>& domains)
 }
 
 void GraphBuilder::load_weights(const Path& path) {
-  for_each_weight(Model::load(path).state().module,
-                  [&](const std::string& name, const Weight& weight) {
-                    state_->weights.insert_or_assign(name, weight);
-                  });
+  const Model file = Model::load(path);
+  state_->checked.merge(recorded_forms(file.state().module));
+  for_each_weight(file.state().module, [&](const std::string& name, const Weight& weight) {
+    state_->weights.insert_or_assign(name, weight);
+  });
 }
 
 Var GraphBuilder::weight(const std::string& name) {
@@ -137,7 +140,7 @@ Model GraphBuilder::build() const {
   Model::State built{state_->module.clone()};
   Graph& graph = *built.module.graph;
   name_input_sizes(graph);
-  check_schemas(built.module);
+  if (!has_only(graph, state_->checked)) check_schemas(built.module);
   built.is_checked = true;
   infer(built.module).require_valid();
   for (size_t i = 0; i < graph.outputs.size(); ++i)

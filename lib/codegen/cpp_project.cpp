@@ -5,6 +5,7 @@
 #include "codegen/cpp_graph.hpp"
 #include "codegen/cpp_text.hpp"
 #include "core/text.hpp"
+#include "passes/checked_forms.hpp"
 
 namespace onnxkit {
 namespace {
@@ -197,6 +198,7 @@ Project project_for(const Module& module, const std::string& name) {
         source.functions);
   add_ports(*module.graph, words);
   source.weights.opsets = module.opsets;
+  record_forms(*module.graph, source.weights);
   return {.files = {{stem + ".hpp", filled(kHeader, words)},
                     {stem + ".cpp", filled(kSource, words)},
                     {"run.cpp", filled(kProgram, words)},
