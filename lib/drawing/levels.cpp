@@ -13,6 +13,11 @@ std::vector<const Box*> path_to(const Box& box) {
   return path;
 }
 
+bool is_port(const Edge& value) {
+  const auto is_sink = [](const Node* reader) { return reader->op.empty(); };
+  return value.producer == nullptr || std::ranges::any_of(value.readers, is_sink);
+}
+
 class Wiring {
  public:
   explicit Wiring(const Outline& outline) : levels(outline.boxes().size()), places_(levels.size()) {
@@ -46,11 +51,18 @@ class Wiring {
     const auto [entry, is_new] = stubs_.try_emplace({&owner, &value});
     if (!is_new) return entry->second;
     std::vector<Level::Stub>& stubs = levels[owner.index].stubs;
-    if (std::ranges::count(stubs, leaves, &Level::Stub::leaves) < kMostOnASide)
-      stubs.push_back({leaves, {}});
-    const auto last = std::ranges::find(std::views::reverse(stubs), leaves, &Level::Stub::leaves);
-    last->values.push_back(&value);
-    return entry->second = owner.children.size() + (&*last - stubs.data());
+    // The caches of all layers share one.
+    auto stub = std::ranges::find_if(stubs, [&](const Level::Stub& other) {
+      return is_port(value) && other.leaves == leaves && is_port(*other.values[0]) &&
+             without_numbers(other.values[0]->name) == without_numbers(value.name);
+    });
+    if (stub == stubs.end()) {
+      if (std::ranges::count(stubs, leaves, &Level::Stub::leaves) < kMostOnASide)
+        stubs.push_back({leaves, {}});
+      stub = std::ranges::find(std::views::reverse(stubs), leaves, &Level::Stub::leaves).base() - 1;
+    }
+    stub->values.push_back(&value);
+    return entry->second = owner.children.size() + (stub - stubs.begin());
   }
 
   void add_arrow(const Box& owner, size_t from, size_t to, const Edge& value) {

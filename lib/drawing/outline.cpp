@@ -17,12 +17,23 @@ constexpr int64_t kMostBoxes = 48;
 /// A group of fewer nodes would cost a click, and save nothing.
 constexpr int64_t kLeastNodes = 4;
 
+const std::set<std::string_view> kSlightFamilies = {
+    "arithmetic", "constant", "conversion", "indexing", "layout", "logic", "shape"};
+
 int64_t nodes_in(std::span<Box* const> boxes) {
   return std::transform_reduce(boxes.begin(), boxes.end(), int64_t{0}, std::plus{},
                                [](const Box* box) { return box->nodes; });
 }
 
-/// "past.3.key" and "past.4.key" are both "past.*.key".
+/// Whether it is a node that only makes a mask, a position or the like.
+bool is_slight(const Box& box) {
+  const Operator* op =
+      box.node != nullptr && box.children.empty() ? find_operator(*box.node) : nullptr;
+  return op != nullptr && kSlightFamilies.contains(op->family);
+}
+
+}  // namespace
+
 std::string without_numbers(std::string_view name) {
   std::string pattern;
   for (const char letter : name) {
@@ -31,8 +42,6 @@ std::string without_numbers(std::string_view name) {
   }
   return pattern;
 }
-
-}  // namespace
 
 InnerValues::InnerValues(const Graph& top, FunctionRef<bool(const Node&)> is_shown) {
   for_each_node(top, [&](const Node& node) {
@@ -152,7 +161,28 @@ Outline::Boxes Outline::by_scope(const Boxes& boxes,
                              by_scope(inside, scopes, depth + 1)));
     }
   }
+  if (level.size() < boxes.size()) level = by_slightness(level);
   return std::ssize(level) <= kMostBoxes ? level : by_cuts(by_repeats(level));
+}
+
+/// Beside whole layers, a long run of slight nodes would take most of the room.
+Outline::Boxes Outline::by_slightness(const Boxes& boxes) {
+  constexpr int64_t kShortestRun = 6;
+  Boxes level;
+  for (auto first = boxes.begin(); first != boxes.end();) {
+    const auto last =
+        std::find_if(first, boxes.end(), [](const Box* box) { return !is_slight(*box); });
+    const Boxes run(first, std::max(last, first + 1));
+    if (std::ssize(run) < kShortestRun) {
+      level.insert(level.end(), run.begin(), run.end());
+    } else {
+      const std::string& start = run.front()->node->op;
+      const std::string& end = run.back()->node->op;
+      level.push_back(&group(start == end ? start : str("{} to {}", start, end), "", by_cuts(run)));
+    }
+    first += std::ssize(run);
+  }
+  return level;
 }
 
 Outline::Boxes Outline::by_repeats(const Boxes& boxes) {
@@ -275,8 +305,6 @@ std::vector<const Edge*> values_read_by(const Box& box) {
 
 std::string contents_of(const Box& group) {
   constexpr size_t kMostNamed = 3;
-  static const std::set<std::string_view> slight = {
-      "arithmetic", "constant", "conversion", "indexing", "layout", "logic", "shape"};
   std::map<std::string, int64_t> counts;
   int64_t ports = 0;
   for_each_box(group, [&](const Box& box) {
@@ -287,8 +315,8 @@ std::string contents_of(const Box& group) {
   std::vector<std::pair<std::string, int64_t>> ranked(counts.begin(), counts.end());
   std::ranges::stable_sort(ranked, std::greater{}, [](const auto& entry) {
     const Operator* op = find_operator(entry.first);
-    return std::tuple(op == nullptr || op->macs, op == nullptr || !slight.contains(op->family),
-                      entry.second);
+    return std::tuple(op == nullptr || op->macs,
+                      op == nullptr || !kSlightFamilies.contains(op->family), entry.second);
   });
   Strings parts;
   for (const auto& [op, count] : std::span(ranked).first(std::min(ranked.size(), kMostNamed)))

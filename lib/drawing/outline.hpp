@@ -67,6 +67,7 @@ class Outline {
   Boxes ports(Boxes single);
   Boxes by_scope(const Boxes& boxes, const std::unordered_map<const Box*, Strings>& scopes,
                  size_t depth);
+  Boxes by_slightness(const Boxes& boxes);
   Boxes by_repeats(const Boxes& boxes);
   Boxes by_cuts(const Boxes& boxes);
   Ints crossings(const Boxes& boxes) const;
@@ -76,6 +77,9 @@ class Outline {
   /// For nodes and inputs.
   std::unordered_map<const void*, Box*> owners_;
 };
+
+/// "past.3.key" and "past.4.key" are both "past.*.key".
+std::string without_numbers(std::string_view name);
 
 /// Visits the box, and all inside it.
 void for_each_box(const Box& box, FunctionRef<void(const Box&)> visit);

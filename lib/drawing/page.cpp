@@ -244,8 +244,11 @@ class Page {
       lines.push_back(boxes[child->index]["lines"]);
     }
     for (const auto& [leaves, values] : level.stubs) {
-      const std::string name =
-          values.size() > 1 ? plural(std::ssize(values), "tensor") : printable(values[0]->name);
+      const std::string pattern = without_numbers(values[0]->name);
+      const auto fits = [&](const Edge* value) { return without_numbers(value->name) == pattern; };
+      const std::string name = std::ranges::all_of(values, fits)
+                                   ? printable(values.size() > 1 ? pattern : values[0]->name)
+                                   : plural(std::ssize(values), "tensor");
       lines.push_back({shortened(name, kLongestName)});
       stubs.push_back({{"leaves", leaves}, {"value", values_.number_of(*values[0])}});
     }

@@ -55,13 +55,14 @@ function describeNode(box) {
     value ? describeValue(value, value.source ? [value.source] : [], "from") : html("div", { class: "value" }, html("small", {}, "left out")));
   const outputs = box.outputs.filter(Boolean).map((value) => describeValue(value, value.readers, "to"));
   return [
-    html("h1", {}, box.op ?? (box.kind === "input" ? "Input" : "Output")),
+    html("h1", {}, box.op?.split("::").pop() ?? (box.kind === "input" ? "Input" : "Output")),
     html("p", {}, linkTo(box)),
     box.invalid && html("p", { class: "invalid" }, `Invalid: ${box.invalid}`),
     box.unsupported && html("p", { class: "unsupported" }, "onnxkit cannot run this operator."),
     box.quantised && html("p", { class: "quantised" }, `Quantised: ${box.quantised}`),
     box.change && html("p", { class: "changed" }, [`This node is ${box.change}.`, ...box.changes].join("\n")),
     listOf([
+      ["Domain", box.op?.split("::").at(-2)],
       ...sharesOf(box),
       ["Kernel", box.kernel],
       "error" in box && ["Own error", percent(box.ownError)],
@@ -78,7 +79,7 @@ function describeGroup(group, colouring) {
   const nodes = model.boxes.filter((box) => box.op && pathTo(placeOf(box)).includes(group));
   const counts = new Map();
   for (const { op } of nodes) counts.set(op, (counts.get(op) ?? 0) + 1);
-  const operators = [...counts].sort((a, b) => b[1] - a[1]).map(([op, number]) => [html("a", { click: () => searchFor(op) }, op), count(number)]);
+  const operators = [...counts].sort((a, b) => b[1] - a[1]).map(([op, number]) => [html("a", { click: () => searchFor(op) }, op.split("::").pop()), count(number)]);
   const flagged = (flag) => listOf(nodes.filter((box) => box[flag]).slice(0, 30).map((box) => [linkTo(box), box.op]), "ranking");
   const key = COLOURINGS[colouring].words ? colouring : "macs";
   const largest = nodes.filter((box) => box[key] > 0).sort((a, b) => b[key] - a[key]).slice(0, 6);

@@ -88,7 +88,7 @@ function drawStub({ stub, ...place }) {
 /** A shape is written where it changes. */
 function deservesLabel({ from, value }) {
   const source = from.child;
-  if (!source?.op) return source?.kind !== "input" && (!source || source.total.nodes > 0) && !from.level;
+  if (!source?.op) return source?.total.nodes > 0 && !from.level;
   return source.family !== "sizes" && !source.inputs.some((input) => input?.source && input.type === value.type);
 }
 
