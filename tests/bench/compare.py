@@ -5,6 +5,7 @@ compare.py ZOO_FOLDER PEAK_PROGRAM [MODEL...]
 Each measurement is a process of its own. The runtimes take turns, so all see the same noise.
 """
 
+import importlib.metadata
 import json
 import os
 import re
@@ -38,14 +39,14 @@ TITLES = {
     "openvino": "OpenVINO",
     "openvino bf16": "OpenVINO in bfloat16",
 }
-# The model, what grows tenfold, and along which axis of its inputs.
-GROWTH = [
-    ("resnet50", "batch", 0),
-    ("mobilenet_v2", "batch", 0),
-    ("minilm", "batch", 0),
-    ("minilm", "sequence", 1),
-    ("bilstm", "sequence", 1),
-]
+# For each model, the axis of its inputs that grows, and to what size.
+LARGER = {
+    "resnet50": (0, 16),
+    "mobilenet_v2": (0, 16),
+    "vit_small": (0, 16),
+    "minilm": (1, 500),
+    "bert_base": (1, 500),
+}
 
 
 def load_peer(runtime, model, feed, threads):
@@ -56,6 +57,8 @@ def load_peer(runtime, model, feed, threads):
         options.intra_op_num_threads, options.log_severity_level = threads, 3
         session = onnxruntime.InferenceSession(model, options)
         return lambda feed: session.run(None, feed)
+    # Its telemetry would report each import.
+    sys.modules["openvino_telemetry"] = None
     import openvino
 
     core = openvino.Core()
@@ -127,7 +130,7 @@ def ratios(values):
     return ["-" if np.isnan(value) else f"{value:.2f}" for value in values]
 
 
-def compare_speed(folders, runtimes):
+def compare_speed(folders, runtimes, feed_for=feed_of):
     """The first of the runtimes against the others."""
     if not folders:
         return
@@ -137,7 +140,7 @@ def compare_speed(folders, runtimes):
     all_ratios = []
     for folder in folders:
         for threads in (1, 2):
-            times, memory = race(runtimes, folder, feed_of(folder), threads)
+            times, memory = race(runtimes, folder, feed_for(folder), threads)
             all_ratios.append(times[0] / times[1:])
             peaks = ", ".join(
                 "-" if np.isnan(ms) else f"{peak:.0f}"
@@ -148,43 +151,21 @@ def compare_speed(folders, runtimes):
     print()
 
 
-def compare_growth(folders):
-    if not folders:
-        return
-    row(
-        "Model",
-        "Ten times the",
-        "onnxkit's time grows",
-        "ONNX Runtime's",
-        "onnxkit ÷ ONNX Runtime",
-        heading=True,
-    )
-    for folder in folders:
-        for _, what, axis in (entry for entry in GROWTH if entry[0] == folder.name):
-            # A tenth of the longest sequence that every model takes.
-            small = {name: x[:, :50] if axis == 1 else x for name, x in feed_of(folder).items()}
-            large = {name: np.repeat(x, 10, axis) for name, x in small.items()}
-            before, after = (
-                race(["onnxkit", "onnxruntime"], folder, feed, 2)[0] for feed in (small, large)
-            )
-            row(
-                folder.name,
-                what,
-                *(f"{r:.1f}x" for r in after / before),
-                f"{after[0] / after[1]:.2f}",
-            )
+def larger_feed_of(folder):
+    axis, size = LARGER[folder.name]
+    return {name: x.take(range(size), axis, mode="wrap") for name, x in feed_of(folder).items()}
 
 
 def main(zoo, peak_program, *names):
     import onnxruntime
-    import openvino
+    import operators
     import photos
 
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     peak = subprocess.check_output([peak_program], text=True).strip()
     print(f"{processor[1] if processor else 'This processor'}, at most {peak} GFLOP/s per core;")
     print(
-        f"ONNX Runtime {onnxruntime.__version__}, OpenVINO {openvino.__version__.split('-')[0]}.\n"
+        f"ONNX Runtime {onnxruntime.__version__}, OpenVINO {importlib.metadata.version('openvino')}.\n"
     )
     folders = [Path(zoo, name) for name in names] or sorted(Path(zoo).iterdir())
     floats = [folder for folder in folders if (folder / "test_data_set_0/output_0.pb").exists()]
@@ -192,10 +173,14 @@ def main(zoo, peak_program, *names):
     compare_speed([f for f in folders if f not in floats], ["onnxkit", "onnxruntime", "openvino"])
     if "avx512_bf16" in Path("/proc/cpuinfo").read_text():
         compare_speed(floats, ["onnxkit bf16", "onnxkit", "openvino bf16"])
-    compare_growth(floats)
+    print("At batch 16, or 500 tokens:\n")
+    larger = [folder for folder in floats if folder.name in LARGER]
+    compare_speed(larger, ["onnxkit", "onnxruntime", "openvino"], larger_feed_of)
     if Path(zoo, "mobilenet_v2") in folders:
-        print()
         photos.main(f"{zoo}/mobilenet_v2/model.onnx")
+    if not names:
+        print()
+        operators.main()
 
 
 if __name__ == "__main__":
