@@ -31,6 +31,7 @@ dependencies:
   - libexif=0.6
   - libsndfile=1.2
   - soxr=0.1
+  - openssl=3
   # Tests; the Python package holds ONNX's backend test data.
   - gtest=1.17
   - rapidcheck=2023.4.13

@@ -61,7 +61,10 @@ def main() -> None:
     private.mkdir()
     for name, path in libraries.items():
         shutil.copy(path, private / name)
-        subprocess.run(["strip", "--strip-debug", private / name], check=True)
+    binaries = [*private.iterdir(), prefix / "bin/onnxkit", prefix / "lib/libonnxkit.so"]
+    subprocess.run(
+        ["strip", "--strip-unneeded", *(path.resolve() for path in binaries)], check=True
+    )
     # With this, -L makes a compiler link the runtime that the library needs.
     (private / "libstdc++.so").symlink_to("libstdc++.so.6")
     files = {str(path.relative_to(ENVIRONMENT)) for path in libraries.values()}
