@@ -38,8 +38,8 @@ TEST_F(PublicHandler, OfMessagesMayLoadConvertAndRun) {
 
 TEST_F(PublicHandler, OfProgressMayLoadConvertAndRun) {
   int finished = 0;
-  set_progress_handler([&](std::string_view, double fraction) {
-    if (fraction == 1 && ++finished == 1) load_convert_and_run();
+  set_progress_handler([&](std::string_view task, double fraction) {
+    if (task == "writing" && fraction == 1 && ++finished == 1) load_convert_and_run();
   });
   load_convert_and_run();
   EXPECT_EQ(finished, 2);

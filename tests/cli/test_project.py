@@ -49,7 +49,11 @@ def test_the_library_exports_only_what_its_headers_declare():
     library = Path(ONNXKIT).parents[1] / "lib/libonnxkit.so"
     symbols = subprocess.check_output(["nm", "-DC", "--defined-only", library], text=True)
     headers = "".join(file.read_text() for file in (ROOT / "lib/include").rglob("*.hpp"))
-    names = [re.search(r"onnxkit::(\w+)", line) for line in symbols.splitlines()]
+    functions = set(re.findall(r" T (onnxkit_\w+)$", symbols, re.MULTILINE))
+    c_header = (ROOT / "lib/include/onnxkit/onnxkit.h").read_text()
+    assert functions == set(re.findall(r"(onnxkit_\w+)\(", c_header))
+    lines = [line for line in symbols.splitlines() if line.split()[-1] not in functions]
+    names = [re.search(r"onnxkit::(\w+)", line) for line in lines]
     assert names and all(names)
     for name in {match[1] for match in names}:
         assert re.search(rf"(ONNXKIT_API [^;(]*|struct )\b{name}\b", headers), name

@@ -48,7 +48,7 @@ def test_an_input_becomes_a_constant():
         (["--rename", "x=m"], "'m'"),
         (["--add-output", "mm"], "'mm'"),
         (["--remove-output", "y"], "output"),
-        (["--remove-node", "mix"], "mix"),
+        (["--remove-node", "mox"], "mox"),
         (["--set", "x=1,2,3"], "'x'"),
     ],
 )
@@ -99,12 +99,3 @@ def test_extract_reaches_into_a_branch():
     save_model(f"g (float[1,4] x, bool c) => (float[1,4] y) {{ n = Neg(x) y = If<{branches}>(c) }}")
     written("extract", "model.onnx", "--to", "inner")
     np.testing.assert_allclose(evaluate("out.onnx", x=X)[0], np.exp(-X), rtol=1e-6)
-
-
-def test_a_loop_keeps_the_type_of_a_value_that_starts_as_an_optional():
-    body = """b (int64 i, bool c, optional(float[4]) s) => (bool d, float[4] t)
-              { d = Identity(c) t = OptionalGetElement(s) }"""
-    save_model(
-        f'g (int64 n, optional(float[4]) x) => (float[4] y) {{ y = Loop<body={body}>(n, "", x) }}'
-    )
-    assert written("simplify", "model.onnx").graph.output[0].type.HasField("tensor_type")

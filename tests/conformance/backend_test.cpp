@@ -14,6 +14,7 @@
 #include "passes/validate.hpp"
 #include "support/models.hpp"
 #include "support/paths.hpp"
+#include "verify/run_as_written.hpp"
 #include "verify/sample_inputs.hpp"
 
 namespace onnxkit::test {
@@ -38,13 +39,15 @@ std::string name_of(const Path& folder) {
   return folder.parent_path().filename() / folder.filename();
 }
 
-bool is_expected_to_fail(const Path& folder) {
-  std::ifstream list(source_folder() / "tests/conformance/expected_failures.txt");
+bool is_listed(const Path& folder, const Path& file) {
+  std::ifstream list(source_folder() / "tests/conformance" / file);
   for (std::string line; std::getline(list, line);) {
     if (line.starts_with(name_of(folder) + " ")) return true;
   }
   return false;
 }
+
+bool is_expected_to_fail(const Path& folder) { return is_listed(folder, "expected_failures.txt"); }
 
 class Backend : public testing::TestWithParam<Path> {
  protected:
@@ -93,7 +96,11 @@ TEST_P(Backend, GivesTheExpectedOutputs) {
       {"simplify", test_rewritten([](const Model& model, const Path& to) {
          simplify(model, to / "model.onnx");
        })}};
-  for (const auto& [route, report] : routes) EXPECT_TRUE(report.ok) << route << ": " << report.text;
+  for (const auto& [route, report] : routes) {
+    const bool rounds = route == "reference" || route == "openblas";
+    EXPECT_EQ(report.ok, !rounds || !is_listed(GetParam(), "float16_as_written.txt"))
+        << route << ": " << report.text;
+  }
 }
 
 /// The case's model with each size of its float inputs open, and its other inputs as constants.
@@ -154,7 +161,10 @@ TEST_P(Backend, HasGuardsThatSayWhatItsShapeRulesSay) {
     }
     const std::vector<Error> problems = infer(sized).problems;
     if (!holds(checked, sizes)) {
-      EXPECT_FALSE(problems.empty());
+      // A division by a size of zero shows only in a run.
+      if (!problems.empty()) continue;
+      const auto inputs = sample_inputs(*sized.graph, {}, {});
+      EXPECT_THROW(run_as_written(sized, inputs, {}, {}), Error);
     } else if (is_all_guarded) {
       ASSERT_TRUE(problems.empty()) << problems[0].what();
       for (size_t i = 0; i < open.graph->outputs.size(); ++i) {

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "core/unicode.hpp"
+#include "onnxkit/diagnostics.hpp"
 
 namespace onnxkit::test {
 namespace {

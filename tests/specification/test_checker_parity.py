@@ -19,7 +19,7 @@ def retype(port, dice):
 
 
 def leave_out(names, dice):
-    names[dice.randrange(len(names))] = ""
+    names[dice.choice(range(len(names)))] = ""
 
 
 def change_attribute(node, dice, value):
@@ -114,3 +114,8 @@ def test_simplify_repairs_what_has_one_sure_repair(kind):
     onnx.save(model, "model.onnx")
     onnxkit("simplify", "model.onnx", "-o", "mended.onnx")
     assert not complaint(onnx.load("mended.onnx"))
+
+
+def test_a_loop_keeps_the_type_of_a_value_that_starts_as_an_optional():
+    onnxkit("simplify", CASES[0].parent / "test_loop16_seq_none/model.onnx", "-o", "out.onnx")
+    assert onnx.load("out.onnx").graph.output[0].type.HasField("sequence_type")
