@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-
 import onnxkit
 
 digits = Path(__file__).parents[1] / "digits"

@@ -164,9 +164,8 @@ def main(zoo, peak_program, *names):
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     peak = subprocess.check_output([peak_program], text=True).strip()
     print(f"{processor[1] if processor else 'This processor'}, at most {peak} GFLOP/s per core;")
-    print(
-        f"ONNX Runtime {onnxruntime.__version__}, OpenVINO {importlib.metadata.version('openvino')}.\n"
-    )
+    openvino = importlib.metadata.version("openvino")
+    print(f"ONNX Runtime {onnxruntime.__version__}, OpenVINO {openvino}.\n")
     folders = [Path(zoo, name) for name in names] or sorted(Path(zoo).iterdir())
     floats = [folder for folder in folders if (folder / "test_data_set_0/output_0.pb").exists()]
     compare_speed(floats, ["onnxkit", "openblas", "onnxruntime", "openvino"])

@@ -67,9 +67,9 @@ def typed(*suffixes):
 
 
 def elementwise():
-    names = """Abs Asinh Atan Ceil Celu Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid HardSwish IsInf IsNaN
-        LeakyRelu Mish Neg Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign
-        Swish Tan Tanh ThresholdedRelu"""
+    names = """Abs Asinh Atan Ceil Celu Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid HardSwish
+        IsInf IsNaN LeakyRelu Mish Neg Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh
+        Softplus Softsign Swish Tan Tanh ThresholdedRelu"""
     for op in names.split():
         case(op, X)
     for op in ["Acos", "Asin", "Atanh", "Log", "Sqrt"]:

@@ -70,7 +70,8 @@ def test_a_qdq_network_stays_in_bytes(zero):
 def test_gates_and_joins_stay_in_bytes_with_the_channels_last():
     save_model(
         f"""g (float[n,5,7,9] x) => (y) {{
-        {rounded("a", "x")} w = DequantizeLinear <axis=0> (wq, ws) c = Conv(a, w) {rounded("b", "c")}
+        {rounded("a", "x")} w = DequantizeLinear <axis=0> (wq, ws)
+        c = Conv(a, w) {rounded("b", "c")}
         t = Sigmoid(b) tq = QuantizeLinear(t, fine) td = DequantizeLinear(tq, fine)
         u = Mul(b, td) {rounded("silu", "u")}
         m = GlobalAveragePool(b) mq = QuantizeLinear(m, fine, z) md = DequantizeLinear(mq, fine, z)

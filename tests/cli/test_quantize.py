@@ -35,7 +35,8 @@ def dense(x):
 def save_convolutions():
     weights = {"a": random(16, 3, 3, 3) / 5, "b": random(16, 16, 3, 3, seed=1) / 12}
     text = """g (float[n,3,12,12] x) => (float[n,16,6,6] y) {
-        c = Conv<pads=[1,1,1,1]>(x, a, bias) r = Relu(c) d = Conv<pads=[1,1,1,1]>(r, b) s = Add(d, r)
+        c = Conv<pads=[1,1,1,1]>(x, a, bias) r = Relu(c)
+        d = Conv<pads=[1,1,1,1]>(r, b) s = Add(d, r)
         p = MaxPool<kernel_shape=[2,2], strides=[2,2]>(s) y = Conv<pads=[1,1,1,1]>(p, b) }"""
     save_model(text, bias=random(16, seed=3), **weights)
 

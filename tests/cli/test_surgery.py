@@ -81,7 +81,8 @@ def test_a_merge_needs_to_know_what_goes_where_and_that_it_fits():
 
 
 def test_height_and_width_open_through_a_reshape():
-    text = "g (float[1,2,4,6] x) => (float[1,24,2] y) { f = Reshape(x, s) y = Transpose<perm=[0,2,1]>(f) }"
+    text = """g (float[1,2,4,6] x) => (float[1,24,2] y) {
+        f = Reshape(x, s) y = Transpose<perm=[0,2,1]>(f) }"""
     save_model(text, s=np.int64([1, 2, 24]))
     written("simplify", "model.onnx", "--input-shape", "1,2,h,w")
     x = random(1, 2, 5, 3)

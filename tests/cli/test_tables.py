@@ -187,8 +187,8 @@ def test_typed_values_must_fit():
 def test_text_fills_the_inputs_that_the_model_has():
     lines = (ROOT / "tests/media/expected.jsonl").read_bytes().splitlines()
     case = next(c for c in map(json.loads, lines) if c["file"] == "bert" and c.get("text"))
-    save_model("""g (int32[b,s] input_ids, int32[b,s] attention_mask, int32[b,s] position_ids) => (y)
-        { y = Concat<axis=0>(input_ids, attention_mask, position_ids) }""")
+    save_model("""g (int32[b,s] input_ids, int32[b,s] attention_mask, int32[b,s] position_ids)
+        => (y) { y = Concat<axis=0>(input_ids, attention_mask, position_ids) }""")
     assert "--tokenizer" in refusal("run", "--text", "a")
     shutil.copy(ROOT / "tests/media/tokenizer_files/bert.json", "tokenizer.json")
     expected = [case["ids"], [1] * len(case["ids"]), list(range(len(case["ids"])))]

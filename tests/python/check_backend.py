@@ -4,10 +4,9 @@ import warnings
 
 import numpy as np
 import onnx.backend.test
+import onnxkit.backend
 from onnx import helper
 from support import ROOT
-
-import onnxkit.backend
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")

@@ -2,11 +2,10 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxkit
 import onnxruntime
 import pytest
 from support import DIGITS, SEVEN, save_model
-
-import onnxkit
 
 FEED = {"image": np.load(SEVEN)}
 

@@ -6,11 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import ml_dtypes
 import numpy as np
 import onnx
+import onnxkit
 import onnxruntime
 import pytest
 from support import DIGITS, SEVEN, random, save_model
-
-import onnxkit
 
 X = random(2, 3)
 ENDLESS = """g (float[2,3] x) => (y) <bool go = {1}> { y = Loop<body = b (int64 i, bool c,

@@ -9,14 +9,21 @@ from numpy.typing import NDArray
 from onnxkit.errors import InvalidInput
 
 #: ONNX's numbers for the types of ml_dtypes.
-_NARROW = dict(
-    zip(
-        """bfloat16 float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz uint4 int4
-        float4_e2m1fn float8_e8m0fnu uint2 int2 float6_e2m3fn float6_e3m2fn""".split(),
-        range(16, 29),
-        strict=True,
-    )
-)
+_NARROW = {
+    "bfloat16": 16,
+    "float8_e4m3fn": 17,
+    "float8_e4m3fnuz": 18,
+    "float8_e5m2": 19,
+    "float8_e5m2fnuz": 20,
+    "uint4": 21,
+    "int4": 22,
+    "float4_e2m1fn": 23,
+    "float8_e8m0fnu": 24,
+    "uint2": 25,
+    "int2": 26,
+    "float6_e2m3fn": 27,
+    "float6_e3m2fn": 28,
+}
 
 
 def _array_for(value: Any, element: str) -> NDArray[Any]:
