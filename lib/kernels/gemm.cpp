@@ -43,6 +43,8 @@ constexpr int64_t kBlockDepth = 512;
 /// a block are 16 KiB.
 constexpr int64_t kShallowDepth = 64;
 constexpr int64_t kFewRows = 4 * kTileRows;
+/// So few are still in the first-level cache when an activation other than a clamp follows.
+constexpr int64_t kTilesToActivate = 4;
 constexpr int64_t kCacheLine = 64;
 
 /// Some rows of a few panels, as float32.
@@ -73,29 +75,57 @@ struct Lookahead {
 template <int64_t Rows, int64_t Vectors>
 using Sums = std::array<std::array<Vector, Vectors>, Rows>;
 
-template <int64_t Rows, int64_t Vectors>
-HWY_INLINE void finish_tile(const Gemm& gemm, const Block& block, int64_t row, int64_t column,
-                            const Sums<Rows, Vectors>& sums) {
-  const int64_t step = gemm.c_step;
-  float* c = gemm.c + row * step + column;
-  const float* added = block.is_first ? gemm.residual : gemm.c;
-  if (added != nullptr) added += row * step + column;
-  const Unary bounds = block.is_last ? gemm.activation.clamping() : Unary{};
-  const bool clamps = bounds != Unary{};
-  const float* biases = block.is_first ? gemm.bias : nullptr;
-  const int64_t last_count = gemm.b.columns - column - (Vectors - 1) * kLanes;
-#pragma GCC unroll 4
-  for (int64_t v = 0; v < Vectors; ++v) {
-    const int64_t count = v == Vectors - 1 ? last_count : kLanes;
-    const Vector bias = biases != nullptr ? load(biases + column + v * kLanes, count) : splat(0);
-#pragma GCC unroll 6
-    for (int64_t r = 0; r < Rows; ++r) {
-      Vector result = sums[r][v] + bias;
-      if (added != nullptr) result = result + load(added + r * step + v * kLanes, count);
-      store(clamps ? clamp(result, bounds.alpha, bounds.beta) : result, c + r * step + v * kLanes,
-            count);
-    }
+/// What the tiles of one block do with their sums. Pointers are at the block's first column.
+struct Ending {
+  float* c;
+  int64_t step;
+  /// Either may be null.
+  const float* bias;
+  const float* added;
+  Unary bounds;
+  int64_t columns;
+
+  Ending(const Gemm& gemm, const Block& block, int64_t column)
+      : c(gemm.c + column),
+        step(gemm.c_step),
+        bias(block.is_first && gemm.bias != nullptr ? gemm.bias + column : nullptr),
+        added(block.is_first ? gemm.residual : gemm.c),
+        bounds(block.is_last ? gemm.activation.clamping() : Unary{}),
+        columns(gemm.b.columns - column) {
+    if (added != nullptr) added += column;
   }
+};
+
+template <int64_t Rows, int64_t Vectors, class Visit>
+HWY_INLINE void for_each_sum(Sums<Rows, Vectors>& sums, const Visit& visit) {
+#pragma GCC unroll 24
+  for (int64_t i = 0; i < Rows * Vectors; ++i)
+    visit(sums[i / Vectors][i % Vectors], i / Vectors, i % Vectors * kLanes);
+}
+
+/// A shallow product spends a third of its time here, so each choice is made once for all sums.
+template <int64_t Rows, int64_t Vectors>
+HWY_INLINE void finish_tile(const Ending& e, int64_t row, int64_t columns,
+                            Sums<Rows, Vectors>& sums) {
+  const auto count = [=](int64_t at) {
+    return at < (Vectors - 1) * kLanes ? kLanes : columns - at;
+  };
+  const auto each = [&](const auto& visit) { for_each_sum<Rows, Vectors>(sums, visit); };
+  const int64_t step = e.step;
+  if (const float* bias = e.bias)
+    each([&](Vector& sum, int64_t, int64_t at) { sum = sum + load(bias + at, count(at)); });
+  if (e.added != nullptr) {
+    const float* added = e.added + row * step;
+    each([&](Vector& sum, int64_t r, int64_t at) {
+      sum = sum + load(added + r * step + at, count(at));
+    });
+  }
+  if (e.bounds.alpha != -kInfinity)
+    each([&](Vector& sum, int64_t, int64_t) { sum = at_least(sum, splat(e.bounds.alpha)); });
+  if (e.bounds.beta != kInfinity)
+    each([&](Vector& sum, int64_t, int64_t) { sum = at_most(sum, splat(e.bounds.beta)); });
+  float* c = e.c + row * step;
+  each([&](Vector& sum, int64_t r, int64_t at) { store(sum, c + r * step + at, count(at)); });
 }
 
 template <bool InPairs>
@@ -111,11 +141,11 @@ HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector sum) {
 }
 
 template <int64_t Rows, int64_t Vectors, bool InPairs>
-void multiply_tile(const Gemm& gemm, const Block& block, int64_t row, int64_t column,
-                   Lookahead& ahead) {
+HWY_INLINE void multiply_tile(const Gemm& gemm, const Block& block, const Ending& ending,
+                              int64_t row, Lookahead& ahead) {
   // It takes eight sums to hide the latency of each, so a small tile deals its steps out to
   // several.
-  constexpr int64_t kSets = std::max<int64_t>(8 / (Rows * Vectors), 1);
+  constexpr int64_t kSets = ceil_div(8, Rows * Vectors);
   std::array<Sums<Rows, Vectors>, kSets> sums;
   std::array<const float*, Rows> a;
 #pragma GCC unroll 6
@@ -126,11 +156,12 @@ void multiply_tile(const Gemm& gemm, const Block& block, int64_t row, int64_t co
     for (int64_t i = 0; i < kSets * Vectors; ++i) sums[i / Vectors][r][i % Vectors] = splat(0);
   }
   // What the tile adds to and stores into arrives while it multiplies.
-  for (int64_t r = 0; block.is_first && r < Rows; ++r) {
-    for (int64_t at = 0; at < Vectors * kLanes; at += kPanelWidth) {
-      const int64_t offset = (row + r) * gemm.c_step + column + at;
-      __builtin_prefetch(gemm.c + offset);
-      if (gemm.residual != nullptr) __builtin_prefetch(gemm.residual + offset);
+  if (block.is_first) {
+#pragma GCC unroll 24
+    for (int64_t i = 0; i < Rows * ceil_div(Vectors * kLanes, kPanelWidth); ++i) {
+      const int64_t offset = (row + i % Rows) * ending.step + i / Rows * kPanelWidth;
+      __builtin_prefetch(ending.c + offset);
+      if (ending.added != nullptr) __builtin_prefetch(ending.added + offset);
     }
   }
   const float* b = block.b;
@@ -183,13 +214,24 @@ void multiply_tile(const Gemm& gemm, const Block& block, int64_t row, int64_t co
     Vector& total = sums[0][i / Vectors % Rows][i % Vectors];
     total = total + sums[i / Vectors / Rows][i / Vectors % Rows][i % Vectors];
   }
-  finish_tile<Rows, Vectors>(gemm, block, row, column, sums[0]);
+  if (ending.columns >= Vectors * kLanes)
+    return finish_tile<Rows, Vectors>(ending, row, Vectors * kLanes, sums[0]);
+  finish_tile<Rows, Vectors>(ending, row, ending.columns, sums[0]);
+}
+
+/// `count` tiles, one below the other.
+template <int64_t Rows, int64_t Vectors, bool InPairs>
+HWY_FLATTEN void multiply_tiles(const Gemm& gemm, const Block& block, const Ending& ending,
+                                int64_t row, int64_t count, Lookahead& ahead) {
+  for (; count > 0; --count, row += Rows)
+    multiply_tile<Rows, Vectors, InPairs>(gemm, block, ending, row, ahead);
 }
 
 /// Every size of tile up to the largest, by rows and then by vectors.
 template <bool InPairs, size_t... Index>
 constexpr auto tile_table(std::index_sequence<Index...> /*all*/) {
-  return std::array{&multiply_tile<Index / kTileVectors + 1, Index % kTileVectors + 1, InPairs>...};
+  return std::array{
+      &multiply_tiles<Index / kTileVectors + 1, Index % kTileVectors + 1, InPairs>...};
 }
 constexpr auto kTileSizes = std::make_index_sequence<kTileRows * kTileVectors>();
 constexpr auto kFloatTiles = tile_table<false>(kTileSizes);
@@ -261,15 +303,18 @@ void multiply_part(const Gemm& gemm, int64_t first_row, int64_t last_row, int64_
       Lookahead ahead =
           tiles > 1 && total > 0 ? lookahead_of(gemm, column, first + depth, depth) : Lookahead{};
       ahead.interval = std::min(tiles, ahead.interval);
-      for (int64_t tile = 0, row = first_row; tile < tiles; ++tile) {
+      const Ending ending(gemm, block, column);
+      const bool activates = block.is_last && gemm.activation.kind != Unary::Clamp;
+      for (int64_t tile = 0, row = first_row; tile < tiles;) {
         const int64_t height = short_height + (tile < tall_tiles ? 1 : 0);
-        kernels[(height - 1) * kTileVectors + (width - 1) / kLanes](gemm, block, row, column,
+        const int64_t alike = (tile < tall_tiles ? tall_tiles : tiles) - tile;
+        const int64_t count = activates ? std::min(alike, kTilesToActivate) : alike;
+        kernels[(height - 1) * kTileVectors + (width - 1) / kLanes](gemm, block, ending, row, count,
                                                                     ahead);
-        if (block.is_last && gemm.activation.kind != Unary::Clamp) {
-          float* c = gemm.c + row * gemm.c_step + column;
-          gemm.activation.apply(c, c, width, height, gemm.c_step);
-        }
-        row += height;
+        float* c = ending.c + row * gemm.c_step;
+        if (activates) gemm.activation.apply(c, c, width, count * height, gemm.c_step);
+        tile += count;
+        row += count * height;
       }
     }
   }
