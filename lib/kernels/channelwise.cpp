@@ -1,5 +1,6 @@
 #include "kernels/channelwise.hpp"
 
+#include "kernels/depthwise.hpp"
 #include "kernels/scratch.hpp"
 #include "kernels/simd.hpp"
 
@@ -298,7 +299,22 @@ Tensor depthwise_weights(const Tensor& filters) {
 }
 
 void depthwise_convolution(const ImageLayer& layer, const Tensor& weights, ThreadPool& pool) {
-  mix(weights.shape()[1] == 1 ? Mix::Weighted : Mix::Grouped, layer, &weights, pool);
+  if (weights.shape()[1] > 1) return mix(Mix::Grouped, layer, &weights, pool);
+  if (!slides(layer.window)) return mix(Mix::Weighted, layer, &weights, pool);
+  const WindowAxis& down = layer.window.axes[0];
+  const int64_t image = layer.window.input_size() * layer.input_channels;
+  const int64_t row = layer.window.axes[1].output * layer.input_channels;
+  const int64_t cost = row * layer.window.taps() / 4;
+  pool.split(layer.batch * down.output, cost, [&](int64_t first, int64_t last) {
+    for (int64_t i = first / down.output; first < last; first = ++i * down.output) {
+      slide_rows(layer, raw<float>(weights),
+                 {.first = first - i * down.output,
+                  .last = std::min(last - i * down.output, down.output),
+                  .x = layer.x + i * image,
+                  .held = down.input,
+                  .y = layer.y + first * row});
+    }
+  });
 }
 
 void max_pool(const ImageLayer& layer, ThreadPool& pool) { mix(Mix::Max, layer, nullptr, pool); }
