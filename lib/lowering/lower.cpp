@@ -30,6 +30,7 @@ constexpr std::array kPasses = {
     collapse_transposes,
     // These take in the additions and activations that follow them...
     lower_convolutions,
+    fuse_bottlenecks,
     lower_pooling,
     lower_group_norms,
     lower_products,

@@ -5,8 +5,7 @@
 #include "kernels/pairs.hpp"
 #include "kernels/transposed_convolution.hpp"
 #include "kernels/winograd.hpp"
-#include "lowering/channels_last.hpp"
-#include "lowering/epilogue.hpp"
+#include "lowering/convolution_kernel.hpp"
 #include "ops/convolution.hpp"
 #include "ops/window.hpp"
 
@@ -16,43 +15,7 @@ namespace {
 /// Half of the 100 MiB that a run may take beyond the size of its file.
 constexpr int64_t kWinogradAllowance = 48 << 20;
 
-/// A way to convolve, with the filters in the form that it needs.
-struct Method {
-  std::string name;
-  std::function<void(const ImageLayer&, ThreadPool&)> run;
-};
-
-struct Convolution {
-  std::shared_ptr<const Node> node;
-  Shape filters;
-  Method method;
-  Epilogue::Settings epilogue;
-
-  bool is_transposed() const { return node->op == "ConvTranspose"; }
-  std::string name() const { return str("Convolution<{}>{}", method.name, epilogue.suffix); }
-
-  void infer(Inference& in) const {
-    const auto rule = is_transposed() ? transposed_convolution_shape : convolution_shape;
-    infer_channels_last(in, [&](const Dims& x) { return rule(*node, x, to_dims(filters)); });
-    if (in.has(1) && !epilogue.took_bias) in.expect_shape(1, {in.outputs[0].type.shape->back()});
-  }
-
-  Dim macs(const Inference& in) const {
-    return product(is_transposed() ? in.shape(0) : *in.outputs[0].type.shape) *
-           (element_count(filters) / filters[0]);
-  }
-
-  Launch prepare(const Call& call) const {
-    const auto window = is_transposed() ? transposed_window_of : window_of;
-    ImageLayer layer =
-        layer_of(call, window(*node, spatial_sizes(call.in(0)), std::span(filters).subspan(2)),
-                 epilogue.activation);
-    return [this, call, layer = std::move(layer)]() mutable {
-      point_at(call, layer);
-      method.run(layer, call.context.engine.pool());
-    };
-  }
-};
+using Method = ConvolutionMethod;
 
 /// Whether a Conv keeps the number of channels, and its groups are too narrow for a product.
 bool is_depthwise(const Node& node) {
@@ -64,9 +27,10 @@ bool is_depthwise(const Node& node) {
 
 Method depthwise(Lowering& lowering, const Weight& weight) {
   const auto weights = lowering.later([=] { return depthwise_weights(weight.load()); });
-  return {"depthwise", [=](const ImageLayer& layer, ThreadPool& pool) {
-            depthwise_convolution(layer, *weights, pool);
-          }};
+  return {.name = "depthwise",
+          .run = [=](const ImageLayer& layer,
+                     ThreadPool& pool) { depthwise_convolution(layer, *weights, pool); },
+          .depthwise = weights};
 }
 
 /// A pair must not reach from one pixel into the next.
@@ -105,9 +69,11 @@ Method transposed(Lowering& lowering, const Weight& weight) {
 Method direct(Lowering& lowering, const Weight& weight) {
   constexpr ColumnAxis kAxis = ColumnAxis::First;
   const bool in_pairs = rounds(lowering, weight);
-  return {str("direct,{}", in_pairs ? "bf16,bf16" : encoding_name(weight, kAxis)),
-          [panels = in_pairs ? lowering.pairs(weight, kAxis) : lowering.panels(weight, kAxis)](
-              const ImageLayer& layer, ThreadPool& pool) { convolve(layer, {&*panels, 1}, pool); }};
+  const auto panels = in_pairs ? lowering.pairs(weight, kAxis) : lowering.panels(weight, kAxis);
+  return {.name = str("direct,{}", in_pairs ? "bf16,bf16" : encoding_name(weight, kAxis)),
+          .run = [=](const ImageLayer& layer,
+                     ThreadPool& pool) { convolve(layer, {&*panels, 1}, pool); },
+          .panels = panels};
 }
 
 /// An image that turns out too small to gain is convolved directly. So the filters, which grow
@@ -163,6 +129,28 @@ Method method_for(Lowering& lowering, const Node& node, int64_t& allowance) {
 
 }  // namespace
 
+void ConvolutionKernel::infer(Inference& in) const {
+  const auto rule = is_transposed() ? transposed_convolution_shape : convolution_shape;
+  infer_channels_last(in, [&](const Dims& x) { return rule(*node, x, to_dims(filters)); });
+  if (in.has(1) && !epilogue.took_bias) in.expect_shape(1, {in.outputs[0].type.shape->back()});
+}
+
+Dim ConvolutionKernel::macs(const Inference& in) const {
+  return product(is_transposed() ? in.shape(0) : *in.outputs[0].type.shape) *
+         (element_count(filters) / filters[0]);
+}
+
+Launch ConvolutionKernel::prepare(const Call& call) const {
+  const auto window = is_transposed() ? transposed_window_of : window_of;
+  ImageLayer layer =
+      layer_of(call, window(*node, spatial_sizes(call.in(0)), std::span(filters).subspan(2)),
+               epilogue.activation);
+  return [this, call, layer = std::move(layer)]() mutable {
+    point_at(call, layer);
+    method.run(layer, call.context.engine.pool());
+  };
+}
+
 void lower_convolutions(Lowering& lowering) {
   int64_t allowance = kWinogradAllowance;
   for_each_layer(lowering, ChannelsLast::Convolution, [&](Node& node) {
@@ -170,10 +158,10 @@ void lower_convolutions(Lowering& lowering) {
     const Epilogue epilogue =
         Epilogue::after(node, {.bias = node.input(2), .takes_residual = !is_depthwise(node)});
     const std::string label = is_depthwise(node) && filters[1] == 1 ? "Conv (depthwise)" : node.op;
-    const Convolution kernel{.node = attributes_of(node),
-                             .filters = filters,
-                             .method = method_for(lowering, node, allowance),
-                             .epilogue = epilogue.settings};
+    const ConvolutionKernel kernel{.node = attributes_of(node),
+                                   .filters = filters,
+                                   .method = method_for(lowering, node, allowance),
+                                   .epilogue = epilogue.settings};
     epilogue.replace(node, add_kernel(*epilogue.end, label,
                                       {node.input(0), epilogue.bias, epilogue.residual}, kernel));
   });

@@ -77,6 +77,7 @@ void decompose_operators(Lowering& lowering);
 void move_channels_last(Lowering& lowering);
 void collapse_transposes(Lowering& lowering);
 void lower_convolutions(Lowering& lowering);
+void fuse_bottlenecks(Lowering& lowering);
 void lower_pooling(Lowering& lowering);
 void lower_group_norms(Lowering& lowering);
 void lower_products(Lowering& lowering);

@@ -111,6 +111,37 @@ TEST_P(FastPath, ConvolutionsOfEveryKind) {
   }
 }
 
+TEST_P(FastPath, BottlenecksAreOneStep) {
+  for (int i = 0; i < 48; ++i) {
+    const bool expands = i % 4 != 1;
+    const bool projects = i % 4 != 2;
+    const int wide = pick(2, 43);
+    const int narrow = expands ? pick(1, 9) : wide;
+    const int stride = 1 + i % 3 / 2;
+    const std::string text = str(
+        "g (float[{0},{1},{2},{3}] x, float[{4},{1},1,1] e, float[{4},1,{5},{6}] d, float[{4}] b, "
+        "float[5,{4},1,1] p, float[5] c) => (y) {{ t = {7} u = Relu(t) v = Conv <group={4}, "
+        "strides=[{8},{9}], dilations=[{10},{11}], pads=[{12}]> (u, d, b) w = HardSwish(v) y = "
+        "{13} }}",
+        pick(1, 3), narrow, pick(13, 90), pick(13, 33), wide, pick(1, 7), 1 + 2 * pick(1, 3),
+        expands ? "Conv(x, e, b)" : "Abs(x)", pick(1, 3), stride, pick(1, 2),
+        stride == 1 ? pick(1, 2) : 1, list(4, 0, 4), projects ? "Conv(w, p, c)" : "Abs(w)");
+    EXPECT_THAT(
+        check(text, 1, {}, i % 5 == 0 ? INFINITY : 0),
+        HasSubstr(str("Bottleneck<{}depthwise+bias+HardSwish{}>",
+                      expands ? "direct,f32+bias+Relu;" : "", projects ? ";direct,f32+bias" : "")));
+  }
+}
+
+TEST_P(FastPath, ABottleneckAddsItsResidual) {
+  const std::string text =
+      "g (float[n,5,h,17] x, float[30,5,1,1] e, float[30,1,3,3] d, float[5,30,1,1] p) => (y) { "
+      "t = Conv(x, e) u = Conv <group=30, pads=[1,1,1,1]> (t, d) v = Conv(u, p) y = Add(v, x) }";
+  for (const auto& [batch, height] : {std::pair(1, 1), {1, 61}, {3, 40}, {170, 7}})
+    EXPECT_EQ(check(text, 1, {{"n", batch}, {"h", height}}),
+              "Transpose Bottleneck<direct,f32;depthwise;direct,f32+residual> Transpose");
+}
+
 TEST_P(FastPath, NarrowGroupsKeepAnInfinityToThemselves) {
   for (int i = 0; i < 24; ++i) {
     const int rank = pick(1, 2);
