@@ -19,14 +19,14 @@ function stretch(spans) {
 function curveOf([from, to, ...numbers], places, across, down) {
   const points = [];
   for (let i = 0; i < numbers.length; i += 2) points.push([numbers[i], numbers[i + 1]]);
-  const onBox = ([x, y], { closed, ...place }) => [
+  const onBox = ([x, y], { closed, ...place }, side) => [
     place.x + (x - closed.x) * Math.min(place.width / closed.width, 2),
-    place.y + ((y - closed.y) * place.height) / closed.height,
+    place.y + (place.level ? (side * place.height) / 2 : y - closed.y),
   ];
   const moved = points.map(([x, y]) => [across(x), down(y)]);
   const last = points.length - 1;
   for (const [end, next, place] of [[0, 1, places[from]], [last, last - 1, places[to]]]) {
-    moved[end] = onBox(points[end], place);
+    moved[end] = onBox(points[end], place, end ? -1 : 1);
     moved[next] = moved[end].map((at, axis) => at + points[next][axis] - points[end][axis]);
   }
   return moved;

@@ -106,6 +106,18 @@ function followAddress() {
   if (match) goTo(match.box);
 }
 
+/** Closes the widest of the innermost open groups, until the overview can be read without panning sideways. */
+function narrowOverview() {
+  const legibleScale = 0.5;
+  const room = Math.max(canvas.clientWidth / legibleScale, 1.25 * model.layouts[root.layout].width);
+  const widest = ({ places }) => places.filter((place) => place.level).sort((a, b) => b.width - a.width)[0];
+  for (let level = arrange(root); level.width > room; level = arrange(root)) {
+    let place = widest(level);
+    while (widest(place.level)) place = widest(place.level);
+    place.child.isOpen = false;
+  }
+}
+
 function offerColourings() {
   const { total } = root;
   const isOffered = (key) => key === "operator" || (key === "change" ? total.added + total.removed + total.changed : total[key]) > 0;
@@ -134,6 +146,7 @@ byId("theme").addEventListener("click", switchTheme);
 
 document.title = model.title;
 offerColourings();
+narrowOverview();
 redraw();
 fit(state.size, 0.8);
 showDetails(root, state.colouring);
