@@ -9,7 +9,7 @@ namespace onnxkit {
 
 /// How a decoder is to be called, once its graph is prepared.
 struct DecoderInterface {
-  std::vector<Feed> feeds{};
+  std::vector<FedInput> feeds{};
   /// Their outputs follow the logits.
   std::vector<Cache> caches{};
   /// The most tokens that it can read in all, if that is known.

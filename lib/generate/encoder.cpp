@@ -5,7 +5,7 @@
 namespace onnxkit {
 namespace {
 
-std::vector<Feed> prepare_encoder(Graph& graph, const ModelConfig& config) {
+std::vector<FedInput> prepare_encoder(Graph& graph, const ModelConfig& config) {
   require(input_for(Role::Tokens, graph, config) != nullptr,
           "it does not encode text: it has no input for tokens, such as 'input_ids'");
   require(!needs_encoder(graph, config), "it is a decoder, not an encoder");
@@ -13,7 +13,7 @@ std::vector<Feed> prepare_encoder(Graph& graph, const ModelConfig& config) {
   return prepare_feeds(graph, config);
 }
 
-std::vector<Feed> prepare_projector(Module& module, const ModelConfig& config) {
+std::vector<FedInput> prepare_projector(Module& module, const ModelConfig& config) {
   Graph& graph = *module.graph;
   take_branch(module, *input_for(Role::UsesCache, graph, config), false);
   std::vector<size_t> projections;

@@ -16,7 +16,7 @@ class Encoder {
   Tensor states_for(std::span<const int64_t> prompt);
 
  private:
-  std::vector<Feed> feeds_;
+  std::vector<FedInput> feeds_;
   Executor executor_;
 };
 
@@ -30,7 +30,7 @@ class Projector {
   void add_projections(Encoded& encoded, int64_t start_token);
 
  private:
-  std::vector<Feed> feeds_;
+  std::vector<FedInput> feeds_;
   Executor executor_;
 };
 

@@ -39,7 +39,7 @@ void fix_batch(Edge& input) {
 
 Tensor ones(DType dtype, int64_t count) { return cast(vector_of(Ints(count, 1)), dtype); }
 
-Tensor projection_for(const Feed& feed, const Encoded& encoded) {
+Tensor projection_for(const FedInput& feed, const Encoded& encoded) {
   const auto found = encoded.projections.find(cache_stem(feed.name));
   if (found == encoded.projections.end()) fail("nothing computes its input {}", quote(feed.name));
   return found->second;
@@ -47,9 +47,9 @@ Tensor projection_for(const Feed& feed, const Encoded& encoded) {
 
 }  // namespace
 
-std::vector<Feed> prepare_feeds(Graph& graph, const ModelConfig& config) {
+std::vector<FedInput> prepare_feeds(Graph& graph, const ModelConfig& config) {
   const std::vector<Role> roles = roles_of(graph, config);
-  std::vector<Feed> feeds;
+  std::vector<FedInput> feeds;
   for (size_t i = 0; i < roles.size(); ++i) {
     if (roles[i] == Role::Other) continue;
     Edge& input = *graph.inputs[i];
@@ -65,10 +65,10 @@ std::vector<Feed> prepare_feeds(Graph& graph, const ModelConfig& config) {
   return feeds;
 }
 
-Feeder::Feeder(std::span<const Feed> feeds, const Encoded& encoded)
+Feeder::Feeder(std::span<const FedInput> feeds, const Encoded& encoded)
     : feeds_(feeds), room_(feeds.size()) {
   for (size_t i = 0; i < feeds.size(); ++i) {
-    const Feed& feed = feeds[i];
+    const FedInput& feed = feeds[i];
     Value& value = inputs.emplace_back(NamedValue{feed.name, Tensor()}).value;
     if (feed.role == Role::LogitsToKeep) resize(i, 1);
     if (feed.role == Role::EncoderMask) resize(i, encoded.states.shape().at(1));

@@ -5,7 +5,7 @@
 
 namespace onnxkit {
 
-struct Feed {
+struct FedInput {
   std::string name;
   Role role;
   DType dtype;
@@ -14,7 +14,7 @@ struct Feed {
 
 /// The inputs that have a role, whose batch size it fixes at 1. Refuses one whose type does not
 /// suit its role.
-std::vector<Feed> prepare_feeds(Graph& graph, const ModelConfig& config);
+std::vector<FedInput> prepare_feeds(Graph& graph, const ModelConfig& config);
 
 /// What an encoder has made of a prompt.
 struct Encoded {
@@ -26,7 +26,7 @@ struct Encoded {
 
 class Feeder {
  public:
-  explicit Feeder(std::span<const Feed> feeds, const Encoded& encoded = {});
+  explicit Feeder(std::span<const FedInput> feeds, const Encoded& encoded = {});
 
   /// Makes the inputs for tokens that follow `seen` others. Memory is kept, and grows by doubling.
   void advance(std::span<const int64_t> tokens, int64_t seen);
@@ -37,7 +37,7 @@ class Feeder {
  private:
   Tensor& resize(size_t feed, int64_t length);
 
-  std::span<const Feed> feeds_;
+  std::span<const FedInput> feeds_;
   /// For each feed, the memory that its input begins.
   std::vector<Tensor> room_;
   Shape shape_;

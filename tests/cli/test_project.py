@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 from support import ONNXKIT, ROOT
@@ -38,6 +39,17 @@ def test_a_layer_includes_only_those_above_it():
         assert not included & set(LAYERS[LAYERS.index(layer) + 1 :]), file
         assert layer == "formats" or not included & {"onnx", "google"}, file
         assert layer == "kernels" or file.name == "halves.cpp" or "hwy" not in included, file
+
+
+def test_no_two_headers_define_a_type_of_one_name():
+    # The linker would merge their inline members, and say nothing.
+    names = Counter()
+    for header in (ROOT / "lib").rglob("*.hpp"):
+        text = header.read_text()
+        space = re.findall(r"^namespace (\S+)", text, re.MULTILINE)
+        types = re.findall(r"^(?:struct|class|enum class) (\w+) [:{]", text, re.MULTILINE)
+        names.update((space[0], name) for name in types)
+    assert names and [name for name, count in names.items() if count > 1] == []
 
 
 def test_the_program_uses_only_public_headers():

@@ -26,11 +26,11 @@ PrivateOperators private_normalisations();
 PrivateOperators private_qlinear_operators();
 PrivateOperators private_rotary_embedding();
 
-struct Quantised {
+struct QuantisedTerm {
   Term codes, scale, zero_point;
 };
 
 /// The product of two integer matrices, as float32.
-Term integer_product(Translation& t, const Quantised& a, const Quantised& b);
+Term integer_product(Translation& t, const QuantisedTerm& a, const QuantisedTerm& b);
 
 }  // namespace onnxkit

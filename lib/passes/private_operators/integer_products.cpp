@@ -3,7 +3,7 @@
 
 namespace onnxkit {
 
-Term integer_product(Translation& t, const Quantised& a, const Quantised& b) {
+Term integer_product(Translation& t, const QuantisedTerm& a, const QuantisedTerm& b) {
   const Term sums = t.op("MatMulInteger", {a.codes, b.codes, a.zero_point, b.zero_point});
   const Term scale = a.scale * b.scale;
   return t.cast(sums, DType::Float32) * scale;
