@@ -17,8 +17,9 @@ class SharedLibrary {
 };
 
 /// In a class that derives from SharedLibrary: a member that calls the function of its name.
-// NOLINTNEXTLINE(bugprone-macro-parentheses)
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define ONNXKIT_IMPORT(name) \
   decltype(&::name) name = reinterpret_cast<decltype(&::name)>(address_of(#name))
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace onnxkit

@@ -8,7 +8,7 @@ namespace onnxkit {
 
 #ifdef __x86_64__
 /// cap_simd lowers it.
-inline bool may_use_avx2 = [] {
+inline bool may_use_avx2 = []() noexcept {
   __builtin_cpu_init();
   return __builtin_cpu_supports("avx2") != 0;
 }();
