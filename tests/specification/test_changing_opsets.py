@@ -54,9 +54,8 @@ def test_a_case_keeps_its_results_or_is_refused_by_name(opset, share):
 
 @pytest.mark.parametrize(("opset", "ir_version"), [(7, 4), (12, 7), (17, 8)])
 def test_a_new_transformer_block_runs_in_an_old_runtime(opset, ir_version):
-    nodes = (
-        "n = LayerNormalization(x, g) a = Attention(n, n, n) r = RMSNormalization(a, g) y = Gelu(r)"
-    )
+    nodes = """n = LayerNormalization(x, g) a = Attention(n, n, n) r = RMSNormalization(a, g)
+        y = Gelu<approximate="tanh">(r)"""
     save_model(f"g (float[1,2,5,8] x) => (float[1,2,5,8] y) {{ {nodes} }}", opset=23, g=random(8))
     assert report("convert", "model.onnx", "--opset", opset, "-o", "old.onnx")["verified"]
     assert onnx.load("old.onnx").ir_version == ir_version

@@ -102,10 +102,26 @@ class Lowerer {
         }
       }
     }
+    fit_types();
     obstacles_.refuse(target_);
   }
 
  private:
+  /// A definition writes its parts in the target's opset, whatever their types.
+  void fit_types() {
+    infer(module_);
+    std::vector<Node*> nodes;
+    for_each_graph(*module_.graph, [&](Graph& graph) {
+      for (Node& node : graph.nodes()) nodes.push_back(&node);
+    });
+    for (Node* node : nodes) {
+      const Schema* schema = domain_of(node->op).empty() ? schema_of(node->op, target_) : nullptr;
+      if (schema == nullptr || obstacles_.has(*node) || !misfit(*node, *schema)) continue;
+      const Node& wide = with_older_types({*node, target_, target_}, *schema);
+      if (const auto why = misfit(wide, *schema)) obstacles_.add(wide, *why + " there");
+    }
+  }
+
   /// Those whose operators changed last. On the way, each node goes back to that change.
   std::vector<Node*> newest_nodes() {
     std::map<int64_t, std::vector<Node*>> by_version;
