@@ -1,4 +1,4 @@
-// Moving elements of four bytes, of any type, at the speed of memory.
+// Moving elements of up to eight bytes, of any type, at the speed of memory.
 #pragma once
 
 #include "core/strided.hpp"
@@ -14,7 +14,7 @@ void transpose(const float* x, int64_t x_step, float* y, int64_t y_step, int64_t
 class BoxCopy {
  public:
   BoxCopy(Shape box, const Placement& source, const Placement& target);
-  void run(const float* from, float* to, ThreadPool& pool) const;
+  void run(const Tensor& source, Tensor& target, ThreadPool& pool) const;
 
  private:
   /// Two axes that swap their roles as the innermost, taken out of the walk.
@@ -23,7 +23,6 @@ class BoxCopy {
   };
 
   static Plane take_plane(Shape& box, const Strides& source, const Strides& target);
-  void copy_runs(const float* from, float* to, int64_t first, int64_t last) const;
 
   int64_t source_offset_, target_offset_;
   Plane plane_;

@@ -2,6 +2,9 @@
 #include <cmath>
 
 #include "core/strided.hpp"
+#include "core/vectorised.hpp"
+#include "kernels/thread_pool.hpp"
+#include "ops/copies.hpp"
 #include "ops/families.hpp"
 
 namespace onnxkit {
@@ -35,6 +38,12 @@ void infer_constant_of_shape(Inference& in) {
   in.set_shape(0, shape);
 }
 
+Launch prepare_constant_of_shape(const Call& call) {
+  const auto value = std::make_shared<Tensor>(filling_of(call.node).load());
+  return [value, fill = prepare_copy({call.out().size()}, *value, {{0}}, call.out(), {{1}},
+                                     call.context.engine)] { fill(); };
+}
+
 Dim range_length(Inference& in) {
   if (is_integer(in.dtype(0))) {
     const Dim delta = in.elements(2).at(0);
@@ -66,8 +75,11 @@ void evaluate_range(const Call& call) {
   dispatch<float, double, int64_t>(call.in(0).dtype(), [&]<class T>() {
     const T start = to_scalar<T>(call.in(0));
     const T delta = to_scalar<T>(call.in(2));
-    int64_t i = 0;
-    for (T& element : call.out().as<T>()) element = start + static_cast<T>(i++) * delta;
+    call.context.engine.pool().split(call.out().size(), 1, [&](int64_t first, int64_t last) {
+      vectorised([=, y = raw<T>(call.out())] {
+        for (int64_t i = first; i < last; ++i) y[i] = start + static_cast<T>(i) * delta;
+      });
+    });
   });
 }
 
@@ -98,10 +110,7 @@ Operators constant_operators() {
       {.name = "ConstantOfShape",
        .types = {DType::Int64},
        .infer = infer_constant_of_shape,
-       .evaluate =
-           [](const Call& call) {
-             broadcast_into(filling_of(call.node).load().reshaped({}), call.out());
-           }},
+       .prepare = prepare_constant_of_shape},
       {.name = "EyeLike",
        .types = kNumbers | kBool,
        .infer = infer_eye_like,

@@ -9,14 +9,14 @@ Launch prepare_copy(const Shape& box, const Tensor& from, const Placement& sourc
   const auto is_in_place = [&from, &to, same = source.offset == 0 && target.offset == 0] {
     return same && from.data() == to.data();
   };
-  if (engine.kind == Engine::Plain || element_size(from.dtype()) != sizeof(float) ||
-      element_count(box) == 0) {
+  if (engine.kind == Engine::Plain || from.dtype() == DType::String ||
+      element_size(from.dtype()) > 8 || from.dtype() != to.dtype() || element_count(box) == 0) {
     return [=, &from, &to] {
       if (!is_in_place()) copy_box(box, from, source, to, target);
     };
   }
   return [is_in_place, copy = BoxCopy(box, source, target), &from, &to, &pool = engine.pool()] {
-    if (!is_in_place()) copy.run(raw<float>(from), raw<float>(to), pool);
+    if (!is_in_place()) copy.run(from, to, pool);
   };
 }
 

@@ -81,12 +81,15 @@ TEST_P(Kernels, EncodingsKeepTheirPrecision) {
 
 TEST_P(Kernels, BoxCopyTransposesLikeTheWalker) {
   for (int trial = 0; trial < kTrials; ++trial) {
-    const Tensor x = random_floats({size_up_to(3), size_up_to(40), size_up_to(5), size_up_to(70)});
+    constexpr std::array kTypes = {DType::UInt8, DType::UInt16, DType::Float32, DType::Int64};
+    Tensor x(kTypes[trial % 4], {size_up_to(3), size_up_to(40), size_up_to(5), size_up_to(70)});
+    std::generate_n(raw<char>(x), x.size() * element_size(x.dtype()),
+                    [&] { return size_up_to(127); });
     Ints order = {0, 1, 2, 3};
     for (int64_t steps = size_up_to(24); steps > 0; --steps) std::ranges::next_permutation(order);
-    Tensor y = uninitialized(DType::Float32, permuted(x.shape(), order));
+    Tensor y = uninitialized(x.dtype(), permuted(x.shape(), order));
     BoxCopy(y.shape(), {permuted(dense_strides(x.shape()), order)}, {dense_strides(y.shape())})
-        .run(raw<float>(x), raw<float>(y), ThreadPool::serial());
+        .run(x, y, ThreadPool::serial());
     ASSERT_TRUE(identical(y, transposed(x, order))) << to_string(y);
   }
 }
