@@ -1,5 +1,7 @@
 #include "kernels/resample.hpp"
 
+#include "core/vectorised.hpp"
+
 namespace onnxkit {
 namespace {
 
@@ -20,11 +22,37 @@ void mix_rows(std::span<const Resampling::Tap> taps, const T* x, int64_t length,
   }
 }
 
+/// Along the last axis. The rows share the work of finding each position's taps.
+template <int64_t Rows, class T>
+void mix_within_rows(const Resampling& resampling, const T* x, int64_t length, T* y) {
+  const int64_t size = resampling.size();
+  const Resampling::Tap* tap = resampling.taps.data();
+  for (int64_t i = 0; i < size; ++i) {
+    const Resampling::Tap* end = resampling.taps.data() + resampling.starts[i + 1];
+    std::array<T, Rows> sums;
+    sums.fill(tap == end ? static_cast<T>(resampling.outside) : 0);
+    for (; tap != end; ++tap) {
+      for (int64_t row = 0; row < Rows; ++row)
+        sums[row] += static_cast<T>(tap->weight) * x[row * length + tap->source];
+    }
+    for (int64_t row = 0; row < Rows; ++row) y[row * size + i] = sums[row];
+  }
+}
+
 }  // namespace
 
 template <class T>
 void resample(const Resampling& resampling, AxisSplit split, const T* x, T* y, ThreadPool& pool) {
+  constexpr int64_t kRows = 8;
   const int64_t size = resampling.size();
+  if (split.inner == 1) {
+    return pool.split(split.outer, 2 * size, [&](int64_t row, int64_t last) {
+      for (; row + kRows <= last; row += kRows)
+        mix_within_rows<kRows>(resampling, x + row * split.size, split.size, y + row * size);
+      for (; row < last; ++row)
+        mix_within_rows<1>(resampling, x + row * split.size, split.size, y + row * size);
+    });
+  }
   pool.split(split.outer * size, split.inner, [&](int64_t first, int64_t last) {
     const T* block = x + first / size * split.size * split.inner;
     for (int64_t row = first, position = first % size; row < last; ++row) {
@@ -32,12 +60,8 @@ void resample(const Resampling& resampling, AxisSplit split, const T* x, T* y, T
                            resampling.taps.data() + resampling.starts[position + 1]);
       if (taps.empty()) {
         std::fill_n(y + row * split.inner, split.inner, static_cast<T>(resampling.outside));
-      } else if (split.inner == 1) {
-        T sum = 0;
-        for (const auto& tap : taps) sum += static_cast<T>(tap.weight) * block[tap.source];
-        y[row] = sum;
       } else {
-        mix_rows(taps, block, split.inner, y + row * split.inner);
+        vectorised([=] { mix_rows(taps, block, split.inner, y + row * split.inner); });
       }
       if (++position == size) {
         position = 0;

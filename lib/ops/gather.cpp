@@ -75,10 +75,18 @@ Launch prepare_gather_elements(const Call& call) {
   const Walker walker(shape, {dense_strides(shape), strides});
   return [=] {
     with_elements(call, [&](const auto* from, const auto* indices, auto* y) {
-      walker.walk([=](Walker::Run run) {
-        for (int64_t i = 0, at = run.offset[0]; i < run.length; ++i, ++at)
-          y[at] = from[run.at(1, i) + normal_index(indices[at], size) * axis_stride];
-      });
+      const auto pick = [=](const Walker::Run& run) {
+        const auto* places = indices + run.offset[0];
+        const auto* source = from + run.offset[1];
+        auto* target = y + run.offset[0];
+        // Copies, which a store of bytes cannot change.
+        const auto [length, step, bound, stride] =
+            std::array{run.length, run.step[1], size, axis_stride};
+        for (int64_t i = 0; i < length; ++i, source += step)
+          target[i] = source[normal_index(places[i], bound) * stride];
+      };
+      call.context.engine.pool().split(
+          walker.size(), 2, [&](int64_t first, int64_t last) { walker.walk(first, last, pick); });
     });
   };
 }

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "core/cast.hpp"
+#include "kernels/doubles.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/families.hpp"
 #include "ops/run_state.hpp"
@@ -19,14 +20,29 @@ class Noise {
   explicit Noise(const Call& call) : engine_(engine_for(call.node, call.context.state)) {}
 
   /// In [0, 1), on a grid that float32 holds exactly.
-  double uniform() { return static_cast<double>(engine_() >> 40) * 0x1p-24; }
-  double normal() {
-    const double radius =
-        std::sqrt(-2 * std::log1p(-static_cast<double>(engine_() >> 11) * 0x1p-53));
-    return radius * std::cos(2 * std::numbers::pi * uniform());
+  double uniform() { return fraction(24); }
+
+  /// By Box and Muller's transform.
+  void fill_with_normals(std::span<double> values) {
+    std::array<double, 256> radii;
+    for (; !values.empty(); values = values.subspan(std::min(values.size(), radii.size()))) {
+      const auto count = static_cast<int64_t>(std::min(values.size(), radii.size()));
+      for (int64_t i = 0; i < count; ++i) {
+        radii[i] = 1 - fraction(53);
+        values[i] = 2 * std::numbers::pi * uniform();
+      }
+      apply_to_doubles(DoubleFunction::Log, radii.data(), radii.data(), count);
+      apply_to_doubles(DoubleFunction::Cos, values.data(), values.data(), count);
+      for (int64_t i = 0; i < count; ++i) values[i] *= std::sqrt(-2 * radii[i]);
+    }
   }
 
  private:
+  double fraction(int bits) {
+    return static_cast<double>(static_cast<int64_t>(engine_() >> (64 - bits))) /
+           static_cast<double>(int64_t{1} << bits);
+  }
+
   static std::mt19937_64 engine_for(const Node& node, RunState* state) {
     const bool counts = state != nullptr && !state->same_noise;
     const bool seeded = node.attributes.has("seed");
@@ -54,9 +70,10 @@ void infer_like(Inference& in) {
 
 void fill(const Call& call, FunctionRef<double(Noise&, int64_t)> draw) {
   Noise noise(call);
-  std::vector<double> values(call.out().size());
-  for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = draw(noise, i);
-  cast_into(vector_of(values), call.out());
+  Tensor values = uninitialized(DType::Float64, call.out().shape());
+  int64_t i = 0;
+  for (double& value : values.as<double>()) value = draw(noise, i++);
+  cast_into(values, call.out());
 }
 
 void evaluate_uniform(const Call& call) {
@@ -65,8 +82,12 @@ void evaluate_uniform(const Call& call) {
 }
 
 void evaluate_normal(const Call& call) {
-  fill(call, [mean = call.node.real("mean", 0), scale = call.node.real("scale", 1)](
-                 Noise& noise, int64_t) { return mean + scale * noise.normal(); });
+  const double mean = call.node.real("mean", 0);
+  const double scale = call.node.real("scale", 1);
+  Tensor values = uninitialized(DType::Float64, call.out().shape());
+  Noise(call).fill_with_normals(values.as<double>());
+  for (double& value : values.as<double>()) value = mean + scale * value;
+  cast_into(values, call.out());
 }
 
 void evaluate_bernoulli(const Call& call) {
