@@ -55,7 +55,7 @@ struct Stretch {
   int64_t channels, group;
   /// The taps along each axis.
   int64_t planes, rows, columns;
-  int64_t plane_step, row_step, column_step, pixel_step, weight_row_step;
+  int64_t plane_step, row_step, column_step, pixel_step, weight_plane_step, weight_row_step;
   Unary bounds;
 };
 
@@ -68,8 +68,7 @@ HWY_INLINE void mix_vectors(const Stretch& s, int64_t channel, int64_t count) {
     sums[i] = s.bias != nullptr ? load(s.bias + channel + i / Pixels * kLanes, count)
                                 : splat(Kind == Mix::Max ? -kInfinity : 0);
   }
-  const int64_t planes = Kind == Mix::Weighted ? 1 : s.planes;
-  for (int64_t plane = 0; plane < planes; ++plane) {
+  for (int64_t plane = 0; plane < s.planes; ++plane) {
     for (int64_t row = 0; row < s.rows; ++row) {
       for (int64_t column = 0; column < s.columns; ++column) {
         const float* x =
@@ -79,8 +78,8 @@ HWY_INLINE void mix_vectors(const Stretch& s, int64_t channel, int64_t count) {
           const int64_t lane = i / Pixels * kLanes;
           const Vector value = load(x + i % Pixels * s.pixel_step + lane, count);
           if constexpr (Kind == Mix::Weighted) {
-            const float* weights =
-                s.weights + row * s.weight_row_step + column * s.channels + channel;
+            const float* weights = s.weights + plane * s.weight_plane_step +
+                                   row * s.weight_row_step + column * s.channels + channel;
             sums[i] = hn::MulAdd(value, load(weights + lane, count), sums[i]);
           } else {
             sums[i] = Kind == Mix::Max ? larger(sums[i], value) : sums[i] + value;
@@ -92,7 +91,7 @@ HWY_INLINE void mix_vectors(const Stretch& s, int64_t channel, int64_t count) {
 #pragma GCC unroll 16
   for (int64_t i = 0; i < Pixels * Vectors; ++i) {
     if (Kind == Mix::Mean)
-      sums[i] = sums[i] / splat(static_cast<float>(planes * s.rows * s.columns));
+      sums[i] = sums[i] / splat(static_cast<float>(s.planes * s.rows * s.columns));
     if (Kind == Mix::Weighted) sums[i] = clamp(sums[i], s.bounds.alpha, s.bounds.beta);
     store(sums[i], s.y + i % Pixels * s.channels + channel + i / Pixels * kLanes, count);
   }
@@ -172,6 +171,7 @@ void mix_span(const ImageLayer& layer, const Volume& volume, const Tensor* weigh
             .row_step = down.dilation * across.input * channels,
             .column_step = across.dilation * channels,
             .pixel_step = across.stride * channels,
+            .weight_plane_step = down.kernel * across.kernel * channels,
             .weight_row_step = across.kernel * group * channels,
             .bounds = layer.activation.clamping()};
   for (int64_t row = first / across.output; row * across.output < last; ++row) {
@@ -196,8 +196,8 @@ void mix_span(const ImageLayer& layer, const Volume& volume, const Tensor* weigh
           (s.rows > 0 ? (input_row * across.input + across.source(pixel, columns.first)) * channels
                       : 0);
       if (weights != nullptr && s.rows > 0)
-        s.weights =
-            raw<float>(*weights) + (rows.first * across.kernel + columns.first) * group * channels;
+        s.weights = raw<float>(*weights) + planes.first * s.weight_plane_step +
+                    (rows.first * across.kernel + columns.first) * group * channels;
       s.y = layer.y + (row * across.output + pixel) * channels;
       const int64_t count = has_whole(kPixelsAtOnce) ? kPixelsAtOnce : 1;
       if (count == 1) {

@@ -1,5 +1,5 @@
 // Channels-last float32 layers in which channels do not mix, or only with their neighbours. A
-// convolution's window has one or two axes, and a pool's up to three. There is no residual. Windows
+// window has up to three axes, or two if it is a narrow group's. There is no residual. Windows
 // are clipped to the input rather than padded, so they need no working memory.
 #pragma once
 

@@ -1,5 +1,7 @@
 #include "kernels/formula.hpp"
 
+#include <utility>
+
 #include "kernels/scratch.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -79,6 +81,20 @@ HWY_EXPORT(combine);
 /// The results of a few instructions stay in the first-level cache together.
 constexpr int64_t kBlockSize = 1024;
 
+/// Rows of fewer elements would each take a partial vector, which is slow to store.
+constexpr int64_t kShortRow = 8;
+
+/// Writes out what a broadcast leaves implied, so that the block is one long row.
+void spell_out(const float* x, int64_t step, int64_t row_step, const Walker::Block& block,
+               float* y) {
+  const int64_t rows = block.rows;
+  const int64_t length = block.length;
+  for (int64_t i = 0; i < length; ++i, x += step) {
+#pragma GCC unroll 4
+    for (int64_t row = 0; row < rows; ++row) y[row * length + i] = x[row * row_step];
+  }
+}
+
 void run_block(std::span<const Instruction> instructions, std::span<const Tensor* const> inputs,
                float* output, const Walker::Block& block) {
   thread_local Scratch scratch;
@@ -99,7 +115,13 @@ void run_block(std::span<const Instruction> instructions, std::span<const Tensor
       continue;
     }
     ++k;
-    add(raw<float>(*input) + block.offset[k], block.step[k], block.row_step[k]);
+    const float* x = raw<float>(*input) + block.offset[k];
+    if (block.length >= kShortRow || block.row_step[k] == block.step[k] * block.length) {
+      add(x, block.step[k], block.row_step[k]);
+      continue;
+    }
+    spell_out(x, block.step[k], block.row_step[k], block, spare);
+    add(std::exchange(spare, spare + kBlockSize), 1, block.length);
   }
   for (const Instruction& instruction : instructions) {
     float* y = &instruction == &instructions.back() ? output + block.offset[0] : spare;

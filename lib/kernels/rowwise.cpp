@@ -33,6 +33,41 @@ float sum(const float* x, int64_t length) {
   return sum_of(x, length, [](Vector v) { return v; });
 }
 
+template <Fold Kind>
+HWY_INLINE float extreme(const float* x, int64_t length) {
+  const Vector neutral = splat(Kind == Fold::Max ? -kInfinity : kInfinity);
+  const auto pick = [](Vector a, Vector b) {
+    return Kind == Fold::Max ? hn::Max(a, b) : hn::Min(a, b);
+  };
+  Vector even = neutral;
+  Vector odd = neutral;
+  auto has_nan = hn::MaskFalse(kFloat);
+  const auto take = [&](Vector a, Vector b) {
+    even = pick(even, a);
+    odd = pick(odd, b);
+    has_nan = hn::Or(has_nan, hn::IsEitherNaN(a, b));
+  };
+  int64_t i = 0;
+  for (; i + 2 * kLanes <= length; i += 2 * kLanes) take(load(x + i), load(x + i + kLanes));
+  for (; i < length; i += kLanes) take(hn::LoadNOr(neutral, kFloat, x + i, length - i), neutral);
+  if (!hn::AllFalse(kFloat, has_nan)) return std::numeric_limits<float>::quiet_NaN();
+  return Kind == Fold::Max ? hn::ReduceMax(kFloat, pick(even, odd))
+                           : hn::ReduceMin(kFloat, pick(even, odd));
+}
+
+void fold(Fold kind, const float* x, int64_t rows, int64_t length, float* y) {
+  const float divisor = kind == Fold::Mean ? static_cast<float>(length) : 1;
+  for (int64_t row = 0; row < rows; ++row, x += length) {
+    if (kind == Fold::Max) {
+      y[row] = extreme<Fold::Max>(x, length);
+    } else if (kind == Fold::Min) {
+      y[row] = extreme<Fold::Min>(x, length);
+    } else {
+      y[row] = sum(x, length) / divisor;
+    }
+  }
+}
+
 /// Lanes past the end hold minus infinity.
 HWY_INLINE Vector load_scores(const float* x, int64_t count) {
   return count < kLanes ? hn::LoadNOr(splat(-kInfinity), kFloat, x, count) : load(x);
@@ -107,7 +142,7 @@ namespace onnxkit {
 HWY_EXPORT(exponentiate);
 HWY_EXPORT(log_softmax);
 HWY_EXPORT(scale);
-HWY_EXPORT(sum);
+HWY_EXPORT(fold);
 HWY_EXPORT(normalise);
 
 float exponentiate_row(const float* x, float* y, int64_t length, float factor) {
@@ -122,7 +157,9 @@ void scale_row(float* y, int64_t length, float factor) {
   HWY_DYNAMIC_DISPATCH(scale)(y, length, factor);
 }
 
-float sum_row(const float* x, int64_t length) { return HWY_DYNAMIC_DISPATCH(sum)(x, length); }
+void fold_rows(Fold kind, const float* x, int64_t rows, int64_t length, float* y) {
+  HWY_DYNAMIC_DISPATCH(fold)(kind, x, rows, length, y);
+}
 
 void normalise_row(const RowNorm& norm, const float* x, float* y, int64_t length) {
   HWY_DYNAMIC_DISPATCH(normalise)(norm, x, y, length);

@@ -12,7 +12,10 @@ void log_softmax_row(const float* x, float* y, int64_t length);
 
 void scale_row(float* y, int64_t length, float factor);
 
-float sum_row(const float* x, int64_t length);
+enum class Fold : std::uint8_t { Sum, Mean, Max, Min };
+
+/// One result for each row, which is not empty. A NaN in the row gives NaN.
+void fold_rows(Fold kind, const float* x, int64_t rows, int64_t length, float* y);
 
 struct RowNorm {
   /// One per element or, unless `per_element`, one for the row. The bias may be null.

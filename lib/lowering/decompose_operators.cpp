@@ -111,6 +111,48 @@ Edge* length_as_sum_of_squares(const Match& m) {
   return m.build("Sqrt", {m.build("ReduceSum", inputs, m.root().attributes)});
 }
 
+/// Axes that are apart have no kernel, but little is left of the work once the last is done.
+Edge* reduction_of_rows_first(const Match& m) {
+  const Node& node = m.root();
+  Edge& x = *node.input(0);
+  const int64_t rank = rank_of(x);
+  const auto stated = integers_of(node, 1, "axes");
+  if (!is_float32(x) || rank < 3 || !stated || stated->empty() || x.type.shape->back() == 1)
+    return nullptr;
+  const Ints axes = normal_axes(*stated, rank);
+  Ints last_axes;
+  for (int64_t axis = rank - 1; std::ranges::count(axes, axis) > 0; --axis)
+    last_axes.push_back(axis);
+  if (last_axes.empty() || last_axes.size() == axes.size()) return nullptr;
+  std::vector<Edge*> inputs = node.inputs();
+  inputs[0] = node.input(1) != nullptr
+                  ? m.build(node.op, {&x, m.constant(vector_of(last_axes), "axes")})
+                  : m.build(node.op, {&x}, {{"axes", last_axes}});
+  return m.build(node.op, inputs, node.attributes);
+}
+
+/// With each channel repeated for each of its filters, the layer is an ordinary depthwise one.
+Edge* multiplier_as_repeated_channels(const Match& m) {
+  const Node& node = m.root();
+  const Shape& filters = node.input(1)->constant->shape();
+  const int64_t groups = node.integer("group", 1);
+  Edge& x = *node.input(0);
+  // From there on, a group's filters fill the vectors of a product.
+  constexpr int64_t kManyFilters = 16;
+  if (!is_float32(x) || rank_of(x) < 3 || groups < 2 || (*x.type.shape)[1] != groups ||
+      filters.size() < 3 || filters[1] != 1 || filters[0] % groups != 0 || filters[0] <= groups ||
+      filters[0] / groups >= kManyFilters)
+    return nullptr;
+  Ints channels(filters[0]);
+  for (int64_t i = 0; i < filters[0]; ++i) channels[i] = i / (filters[0] / groups);
+  std::vector<Edge*> inputs = node.inputs();
+  inputs[0] =
+      m.build("Gather", {&x, m.constant(vector_of(channels), "channels")}, {{"axis", int64_t{1}}});
+  Attributes attributes = node.attributes;
+  attributes.set({"group", filters[0]});
+  return m.build("Conv", inputs, attributes);
+}
+
 /// A column times a row, as positions times the frequencies of a rotary embedding.
 Edge* outer_product_as_formula(const Match& m) {
   Edge& column = *m.root().input(0);
@@ -160,8 +202,13 @@ void decompose_operators(Lowering& lowering) {
                 batch_norm_as_formula},
                {{"AveragePool", {}}, padded_average_as_convolution},
                {{"Conv", {Pattern(), constant()}}, convolution_without_idle_taps},
+               {{"Conv", {Pattern(), constant()}}, multiplier_as_repeated_channels},
                {{"MatMul", {}}, outer_product_as_formula},
                {{"ReduceL2", {}}, length_as_sum_of_squares},
+               {{"ReduceSum", {}}, reduction_of_rows_first},
+               {{"ReduceMean", {}}, reduction_of_rows_first},
+               {{"ReduceMax", {}}, reduction_of_rows_first},
+               {{"ReduceMin", {}}, reduction_of_rows_first},
                {{"Softmax", {}}, softmax_along_the_last_axis},
                {{"LogSoftmax", {}}, softmax_along_the_last_axis}});
   apply_rules(lowering.top, {group_norm()}, newest_opset(""));

@@ -22,7 +22,7 @@ bool is_depthwise(const Node& node) {
   const Shape& filters = node.input(1)->constant->shape();
   const int64_t groups = node.integer("group", 1);
   return node.op == "Conv" && groups > 1 && is_narrow_group(filters[1]) &&
-         filters[0] == groups * filters[1] && filters.size() <= 4;
+         filters[0] == groups * filters[1] && filters.size() <= (filters[1] == 1 ? 5U : 4U);
 }
 
 Method depthwise(Lowering& lowering, const Weight& weight) {

@@ -78,6 +78,11 @@ TEST_P(FastPath, FunctionsOfDoublesAndBareIntegerSums) {
                   "uint8[2] b = {3,250}> { y = MatMulInteger(x, w, a, b) }",
                   1),
             "Product<u8,s8>+sums");
+  EXPECT_EQ(
+      check("g (uint8[2,2,5,6] x) => (y) <uint8[2,1,2,1] w = {0,255,7,128}, uint8 a = {9}, "
+            "uint8[2] b = {3,250}> { y = ConvInteger <group=2, pads=[1,0,2,1]> (x, w, a, b) }",
+            1),
+      "Convolution<u8,s8>+sums");
 }
 
 TEST_P(FastPath, ConvolutionsOfEveryKind) {
@@ -104,7 +109,7 @@ TEST_P(FastPath, ConvolutionsOfEveryKind) {
     std::string method = groups > 1 ? "grouped" : "direct,f32";
     if (transposed) method = "transposed";
     // Other groups may happen to be narrow, or to suit Winograd.
-    if (!transposed && rank < 3) method = depthwise && groups > 1 ? "depthwise" : "[a-z0-9,]+";
+    if (!transposed) method = depthwise && groups > 1 ? "depthwise" : "[a-z0-9,]+";
     EXPECT_THAT(
         kernels,
         MatchesRegex(str("(Transpose )?Convolution<{}>.bias.(Relu|Tanh)( Transpose)?", method)));
@@ -353,6 +358,33 @@ TEST_P(FastPath, ThreadsShareABatchOfProducts) {
 TEST_P(FastPath, LengthsOfRows) {
   EXPECT_EQ(check("g (float[3,5,37] x) => (y) <int64[1] axis = {1}> { y = ReduceL2(x, axis) }", 1),
             "Formula<Mul> Rows<sum> Formula<Sqrt>");
+}
+
+TEST_P(FastPath, ReductionsTakeTheLastAxisFirst) {
+  for (const auto& [op, kernels] : {std::pair("Max", "Rows<max> ReduceMax"),
+                                    {"Min", "Rows<min> ReduceMin"},
+                                    {"Mean", "Rows<mean> ReduceMean"}}) {
+    for (const float first : {9.0F, -9.0F, NAN}) {
+      EXPECT_EQ(check(str("g (float[3,5,{}] x) => (y) <int64[2] axes = {{0,2}}> {{ y = Reduce{} "
+                          "<keepdims=0> (x, axes) }}",
+                          pick(2, 70), op),
+                      1, {}, first),
+                kernels);
+    }
+  }
+}
+
+TEST_P(FastPath, ShortRowsAreBroadcast) {
+  EXPECT_EQ(check("g (float[2,900,3] x, float[3] a, float[900,1] b) => (y) { s = Sub(x, a) "
+                  "y = Mul(b, s) }",
+                  3),
+            "Formula<Sub,Mul>");
+}
+
+TEST_P(FastPath, AMultiplierRepeatsTheChannels) {
+  EXPECT_EQ(
+      check("g (float[2,5,9,8] x, float[15,1,3,3] w) => (y) { y = Conv <group=5> (x, w) }", 1),
+      "Gather Transpose Convolution<depthwise> Transpose");
 }
 
 TEST_P(FastPath, RowsAndFormulas) {
