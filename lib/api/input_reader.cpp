@@ -18,10 +18,10 @@ namespace {
 using Source = InputReader::Source;
 
 Source open(const Path& path, const Edge* named) {
-  const std::string label = file_label(path);
-  return {.label = label,
+  const auto label = [&] { return file_label(path); };
+  return {.label = label(),
           .stem = path.stem(),
-          .content = with_context([&] { return label; }, [&] { return read_file(path); }),
+          .content = with_context(label, [&] { return read_file(path); }),
           .named = named,
           .is_txt = extension_of(path) == ".txt"};
 }
@@ -252,13 +252,15 @@ std::pair<const Edge*, std::string> split_at_input(const Graph& graph, const std
 }
 
 NamedValue typed_input(const Graph& graph, const std::string& text) {
-  const auto [input, values] = split_at_input(graph, text);
+  const auto parts = split_at_input(graph, text);
+  const Edge* input = parts.first;
   if (text.find('=') == std::string::npos)
     throw Error(str("{} does not set an input", quote(text)),
                 "write a name and values, such as x=1,2,3");
   if (input == nullptr) throw no_such_input(graph, text.substr(0, text.find('=')));
-  return {input->name, with_context([&] { return "input " + quote(input->name); },
-                                    [&] { return typed_values(values, input->type); })};
+  const auto label = [&] { return "input " + quote(input->name); };
+  return {input->name,
+          with_context(label, [&] { return typed_values(parts.second, input->type); })};
 }
 
 InputReader::InputReader(const Model& model, const Strings& files, const InputOptions& options,

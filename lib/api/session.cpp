@@ -105,7 +105,7 @@ struct Stream::Kept {
 Stream::Stream(const Session& session, const std::vector<Carry>& carried)
     : kept_(std::make_unique<Kept>(Kept{session.state_, session.state_->new_state()})) {
   Strings pairs;
-  for (const auto& [output, input] : carried) pairs.push_back(output + "=" + input);
+  for (const auto& [output, input] : carried) pairs.push_back(str("{}={}", output, input));
   with_kind(ErrorKind::InvalidInput, [&] {
     const Module& module = kept_->executor->module();
     kept_->start.emplace(module, pairs);

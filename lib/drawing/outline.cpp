@@ -17,19 +17,21 @@ constexpr int64_t kMostBoxes = 48;
 /// A group of fewer nodes would cost a click, and save nothing.
 constexpr int64_t kLeastNodes = 4;
 
-const std::set<std::string_view> kSlightFamilies = {
-    "arithmetic", "constant", "conversion", "indexing", "layout", "logic", "shape"};
+constexpr auto kSlightFamilies = std::to_array<std::string_view>(
+    {"arithmetic", "constant", "conversion", "indexing", "layout", "logic", "shape"});
 
 int64_t nodes_in(std::span<Box* const> boxes) {
   return std::transform_reduce(boxes.begin(), boxes.end(), int64_t{0}, std::plus{},
                                [](const Box* box) { return box->nodes; });
 }
 
+bool is_slight(const Operator& op) { return std::ranges::count(kSlightFamilies, op.family) > 0; }
+
 /// Whether it is a node that only makes a mask, a position or the like.
 bool is_slight(const Box& box) {
   const Operator* op =
       box.node != nullptr && box.children.empty() ? find_operator(*box.node) : nullptr;
-  return op != nullptr && kSlightFamilies.contains(op->family);
+  return op != nullptr && is_slight(*op);
 }
 
 }  // namespace
@@ -210,7 +212,7 @@ Outline::Boxes Outline::by_repeats(const Boxes& boxes) {
       level.insert(level.end(), blocks.begin(), blocks.end());
     }
     first = last == boxes.end() ? last : last + 1;
-    level.insert(level.end(), next, first);
+    std::ranges::copy(next, first, std::back_inserter(level));
   }
   return level;
 }
@@ -315,8 +317,7 @@ std::string contents_of(const Box& group) {
   std::vector<std::pair<std::string, int64_t>> ranked(counts.begin(), counts.end());
   std::ranges::stable_sort(ranked, std::greater{}, [](const auto& entry) {
     const Operator* op = find_operator(entry.first);
-    return std::tuple(op == nullptr || op->macs,
-                      op == nullptr || !kSlightFamilies.contains(op->family), entry.second);
+    return std::tuple(op == nullptr || op->macs, op == nullptr || !is_slight(*op), entry.second);
   });
   Strings parts;
   for (const auto& [op, count] : std::span(ranked).first(std::min(ranked.size(), kMostNamed)))

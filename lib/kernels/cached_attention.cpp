@@ -192,7 +192,7 @@ void weigh(float* scores, int64_t count, RowSums sums, int64_t value_depth) {
 /// block's keys are fetched meanwhile.
 template <int64_t Rows, int64_t Vectors>
 HWY_INLINE void add_columns(const Job& job, const float* weights, KeyRange keys, int64_t column,
-                            int64_t lanes, float* sums) {
+                            int64_t lanes, RowSums first_row) {
   const Attention& a = job.a;
   std::array<std::array<Vector, Vectors>, Rows> y;
   for (auto& row : y) row.fill(splat(0));
@@ -210,8 +210,7 @@ HWY_INLINE void add_columns(const Job& job, const float* weights, KeyRange keys,
   }
 #pragma GCC unroll 16
   for (int64_t i = 0; i < Rows * Vectors; ++i) {
-    float* to =
-        RowSums{sums + i / Vectors * RowSums::size(a)}.values() + column + i % Vectors * kLanes;
+    float* to = first_row.values() + i / Vectors * RowSums::size(a) + column + i % Vectors * kLanes;
     store(load(to) + y[i / Vectors][i % Vectors], to);
   }
 }
@@ -231,9 +230,9 @@ void add_block(const Job& job, int64_t row, const float* queries, KeyRange keys,
   }
   int64_t column = 0;
   for (; column + kVectorsAtOnce * kLanes <= a.value_depth; column += kVectorsAtOnce * kLanes)
-    add_columns<Rows, kVectorsAtOnce>(job, scores.data(), keys, column, kLanes, sums);
+    add_columns<Rows, kVectorsAtOnce>(job, scores.data(), keys, column, kLanes, {sums});
   for (; column < a.value_depth; column += kLanes)
-    add_columns<Rows, 1>(job, scores.data(), keys, column, a.value_depth - column, sums);
+    add_columns<Rows, 1>(job, scores.data(), keys, column, a.value_depth - column, {sums});
 }
 
 /// Leaves each row's RowSums for one of `parts` stretches of the visible keys.
@@ -391,7 +390,7 @@ struct Softmax {
 void attend_rows(const Job& job, int64_t first) {
   const FlushDenormals flush;
   const Attention& a = job.a;
-  const int64_t rows = std::min(kRows, a.queries * a.group - first);
+  const int64_t in_use = std::min(kRows, a.queries * a.group - first);
   thread_local Scratch scratch;
   const int64_t longest = std::max({a.depth, a.value_depth, kBlockKeys});
   float* queries = scratch.floats((a.depth + a.value_depth + kBlockKeys + longest) * kRows);
@@ -401,23 +400,23 @@ void attend_rows(const Job& job, int64_t first) {
   float* lines = scores + kBlockKeys * kRows;
 
   std::fill(queries, scores, 0.0F);
-  for (int64_t row = 0; row < rows; ++row)
+  for (int64_t row = 0; row < in_use; ++row)
     scale_into(job.query(first + row), a.scale, lines + row * a.depth, a.depth);
-  transpose(lines, a.depth, queries, kRows, rows, a.depth);
+  transpose(lines, a.depth, queries, kRows, in_use, a.depth);
 
   KeyRange all{a.keys, 0};
   KeyRange unmasked{0, a.keys};
-  job.for_each_mask(first, first + rows, [&](const QueryMask& mask) {
+  job.for_each_mask(first, first + in_use, [&](const QueryMask& mask) {
     const KeyRange visible = mask.visible(a.keys);
     const KeyRange untouched = mask.untouched(visible);
     all = spanning(all, visible);
     unmasked = {std::max(unmasked.first, untouched.first), std::min(unmasked.last, untouched.last)};
   });
   const auto apply_masks = [&](int64_t key, int64_t count, float* their_scores) {
-    transpose(their_scores, kRows, lines, kBlockKeys, count, rows);
-    for (int64_t row = 0; row < rows; ++row)
+    transpose(their_scores, kRows, lines, kBlockKeys, count, in_use);
+    for (int64_t row = 0; row < in_use; ++row)
       job.mask(first + row).apply(lines + row * kBlockKeys, key, count);
-    transpose(lines, kBlockKeys, their_scores, kRows, rows, count);
+    transpose(lines, kBlockKeys, their_scores, kRows, in_use, count);
   };
 
   Softmax softmax;
@@ -449,8 +448,8 @@ void attend_rows(const Job& job, int64_t first) {
 
   std::array<float, kRows> totals;
   for (int64_t v = 0; v < kTileVectors; ++v) store(softmax.total[v], &totals[v * kLanes]);
-  transpose(y, kRows, lines, a.value_depth, a.value_depth, rows);
-  for (int64_t row = 0; row < rows; ++row) {
+  transpose(y, kRows, lines, a.value_depth, a.value_depth, in_use);
+  for (int64_t row = 0; row < in_use; ++row) {
     std::copy_n(lines + row * a.value_depth, a.value_depth, job.result(first + row));
     job.finish(first + row, totals[row]);
   }

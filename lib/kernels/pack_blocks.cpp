@@ -15,7 +15,7 @@ using Tile = BlockTile;
 /// it, and no sum overflows much sooner than the result.
 std::vector<float> units_of(const BlockMatrix& matrix) {
   std::vector<float> units(round_up(matrix.columns(), Tile::kColumns), 0x1p-100F);
-  const float* scale = raw<float>(matrix.scales);
+  const auto* scale = raw<float>(matrix.scales);
   for (int64_t block = 0; block < matrix.scales.shape()[0]; ++block) {
     for (int64_t column = 0; column < matrix.columns(); ++column, ++scale) {
       if (std::isfinite(*scale)) units[column] = std::max(units[column], std::abs(*scale));
@@ -59,7 +59,8 @@ BlockPanels pack_blocks(const BlockMatrix& matrix) {
   const int64_t strips = ceil_div(columns, Tile::kColumns);
   const int64_t block_bytes = Tile::block_bytes(as_unsigned.bits);
   std::span<const std::uint8_t> zeros;
-  if (matrix.zeros) zeros = {raw<std::uint8_t>(*matrix.zeros), size_t(matrix.zeros->size())};
+  if (matrix.zeros)
+    zeros = {raw<std::uint8_t>(*matrix.zeros), static_cast<size_t>(matrix.zeros->size())};
   BlockPanels panels{.depth = matrix.depth(),
                      .columns = columns,
                      .bits = as_unsigned.bits,

@@ -124,7 +124,7 @@ std::optional<BlockWeight> BlockWeight::behind(const Edge& edge, int64_t channel
 BlockMatrix BlockWeight::matrix() const {
   const int64_t columns = codes.shape()[channel_axis];
   Ints order = channels_then_depth(std::ssize(codes.shape()), channel_axis);
-  std::rotate(order.begin(), order.begin() + 1, order.end());
+  std::ranges::rotate(order, order.begin() + 1);
   const auto by_rows = [&](const Tensor& x) {
     return (std::ranges::is_sorted(order) ? x : transposed(x, order))
         .reshaped({x.size() / columns, columns});

@@ -116,7 +116,7 @@ void evaluate_scatter_elements(const Call& call) {
   const int64_t axis_stride = std::exchange(strides[axis], 0);
   const Tensor indices = cast(call.in(1), DType::Int64);
   const auto for_each_stretch = [&](FunctionRef<void(std::span<const int64_t>)> visit) {
-    const int64_t* index = raw<int64_t>(indices);
+    const auto* index = raw<int64_t>(indices);
     Ints offsets;
     Walker(indices.shape(), {strides}).walk([&, size = shape[axis]](Walker::Run run) {
       offsets.resize(run.length);
@@ -145,8 +145,12 @@ std::optional<Dims> picked_shape(const Inference& in) {
   return shape;
 }
 
-/// The offsets of the runs that the coordinates pick, and their length.
-std::pair<Ints, int64_t> picked_runs(const Call& call) {
+struct PickedRuns {
+  Ints offsets;
+  int64_t length;
+};
+
+PickedRuns picked_runs(const Call& call) {
   const Shape& shape = call.in(0).shape();
   const Tensor& indices = call.in(1);
   const int64_t batch = call.node.integer("batch_dims", 0);

@@ -147,7 +147,7 @@ void evaluate_non_zero(const Call& call) {
   const int64_t width = truth.shape().back();
   Ints row(rows.size());
   Ints columns(width + 1);
-  int64_t* at = raw<int64_t>(y);
+  auto* at = raw<int64_t>(y);
   for (int64_t start = 0; start < truth.size(); start += width, next_index(row, rows)) {
     const int64_t count = find_true(flags.subspan(start, width), columns.data());
     for (size_t axis = 0; axis < row.size(); ++axis)

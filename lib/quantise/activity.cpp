@@ -90,7 +90,7 @@ void Channels::add(const Tensor& x, int64_t axis) {
   squares.resize(size);
   lows.resize(size, INFINITY);
   highs.resize(size, -INFINITY);
-  const float* value = raw<float>(x);
+  const auto* value = raw<float>(x);
   for (int64_t block = 0; block < outer; ++block) {
     for (int64_t c = 0; c < size; ++c) {
       for (const float* end = value + inner; value != end; ++value) {
@@ -112,7 +112,7 @@ double Channels::mean_square(size_t channel, double centre) const {
 void RowSample::add(const Tensor& x) {
   constexpr size_t kRows = 128;
   const int64_t length = x.shape().back();
-  for (const float* row = raw<float>(x); row != raw<float>(x) + x.size(); row += length) {
+  for (const auto* row = raw<float>(x); row != raw<float>(x) + x.size(); row += length) {
     const size_t place = random_() % ++seen_;
     if (rows_.size() < kRows) {
       rows_.emplace_back(row, row + length);

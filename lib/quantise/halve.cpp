@@ -73,7 +73,8 @@ class Halver {
     if (edge.is_initializer()) {
       const Statistics values(edge.constant->load());
       const double peak = std::max(-values.min, values.max);
-      return !(peak > kLargest || (peak > 0 && peak < kSmallest));
+      const bool is_lost = peak > kLargest || (peak > 0 && peak < kSmallest);
+      return !is_lost;
     }
     const auto found = activities_.find(edge.name);
     return found == activities_.end() || found->second.peak <= kLargest;

@@ -89,7 +89,7 @@ double expected_error(const Matrix& w, const Spread& spread, double step_square,
 
 /// Moves `share` of each channel's size into the weights. Those below the median count as that,
 /// since a channel that is quiet in the samples may not stay so.
-Floats gains_for(std::vector<double> sizes, double share) {
+Floats gains_for(const std::vector<double>& sizes, double share) {
   std::vector<double> sorted = sizes;
   std::ranges::sort(sorted);
   const double median = sorted[sorted.size() / 2];

@@ -1,5 +1,6 @@
 // Convolutions with 8-bit filters, and the stretches of the graph that stay codes between them.
 #include <cmath>
+#include <ranges>
 
 #include "core/cast.hpp"
 #include "core/strided.hpp"
@@ -112,11 +113,11 @@ std::vector<Edge*> edges_between(const Graph& graph, const Nodes& convolutions) 
   std::vector<const Node*> nodes;
   for_each_node(graph, [&](const Node& node) { nodes.push_back(&node); });
   std::set<const Edge*> before;
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+  for (const Node* node : std::views::reverse(nodes)) {
     const auto leads_on = [&](const Edge* output) { return before.contains(output); };
-    if (convolutions.contains(*node) ||
-        (links_layers(**node) && std::ranges::any_of((*node)->outputs(), leads_on)))
-      before.insert((*node)->inputs().begin(), (*node)->inputs().end());
+    if (convolutions.contains(node) ||
+        (links_layers(*node) && std::ranges::any_of(node->outputs(), leads_on)))
+      before.insert(node->inputs().begin(), node->inputs().end());
   }
   std::set<const Edge*> behind;
   Sources sources;

@@ -89,7 +89,7 @@ ChannelCodes round_channels(const Tensor& weight, int64_t axis, const Floats& le
       }
     }
   };
-  const float* x = raw<float>(weight);
+  const auto* x = raw<float>(weight);
   for_each([=](int64_t at, float& scale) { scale = std::max(scale, std::abs(x[at]) / 127); });
   for_each([=, codes = raw<std::int8_t>(made.codes)](int64_t at, float scale) {
     codes[at] = static_cast<std::int8_t>(nearest(x[at] / scale));

@@ -29,7 +29,7 @@ std::optional<Sample> Trials::seeded_sample() {
   const Graph& graph = original_.graph();
   for (const Sizes& sizes : sample_sizes(graph, {})) {
     try {
-      const auto inputs = sample_inputs(graph, {}, with_empty_cache(graph, sizes));
+      auto inputs = sample_inputs(graph, {}, with_empty_cache(graph, sizes));
       original_.run(inputs);
       return {{.label = "seeded inputs", .read = [=] { return inputs; }}};
     } catch (const Error&) {

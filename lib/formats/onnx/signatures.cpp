@@ -22,9 +22,9 @@ std::optional<Setting::Kind> kind_of(const std::string& name, Schema::Setting::K
 }
 
 size_t least_of(const std::vector<Parameter>& parameters) {
-  const auto last = std::find_if(parameters.rbegin(), parameters.rend(),
-                                 [](const Parameter& p) { return p.count != Parameter::Optional; });
-  return parameters.rend() - last;
+  size_t least = parameters.size();
+  while (least > 0 && parameters[least - 1].count == Parameter::Optional) --least;
+  return least;
 }
 
 /// The newest version comes first, and gives the names and kinds.

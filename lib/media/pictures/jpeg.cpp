@@ -46,7 +46,8 @@ void refuse_if_damaged(j_common_ptr reader, int level) {
                            code == JWRN_ADOBE_XFORM ||
                            (code == JWRN_EXTRANEOUS_DATA && reader->err->msg_parm.i[0] <= 16);
   const bool is_in_header = reinterpret_cast<j_decompress_ptr>(reader)->input_scan_number == 0;
-  if (level < 0 && !is_harmless && !(code == JWRN_EXTRANEOUS_DATA && is_in_header)) refuse(reader);
+  const bool is_padding = code == JWRN_EXTRANEOUS_DATA && is_in_header;
+  if (level < 0 && !is_harmless && !is_padding) refuse(reader);
 }
 
 /// Each scan of a progressive file is a pass over all pixels, and may take only a few bytes.

@@ -133,8 +133,8 @@ Tensor picture_input(const Tensor& pixels, const Type& wanted, const PictureStep
   const DType dtype = wanted.dtype == DType::Undefined ? DType::Float32 : wanted.dtype;
   const Dims dims = wanted.shape.value_or(Dims{1, 3, Dim::unknown(), Dim::unknown()});
   const std::optional<Layout> layout = layout_of(dims);
-  if (!layout || !wanted.is_tensor() ||
-      !(is_float(dtype) || dtype == DType::UInt8 || kIndices.contains(dtype)))
+  const bool holds_pixels = is_float(dtype) || dtype == DType::UInt8 || kIndices.contains(dtype);
+  if (!layout || !wanted.is_tensor() || !holds_pixels)
     throw Error(str("{} does not take a picture", wanted), "name its input, as in NAME=FILE");
   const size_t down = layout->height_axis;
   const int64_t channels = !layout->channel_axis || dims[*layout->channel_axis] == 1 ? 1 : 3;

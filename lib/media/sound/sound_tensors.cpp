@@ -39,7 +39,7 @@ Sound with_channels(const Sound& sound, int64_t channels) {
   require(channels == 1 || sound.channels() == 1, "the sound has {} channels, but {} are needed",
           sound.channels(), channels);
   Sound result = new_sound(sound.length(), channels, sound.rate);
-  const float* from = raw<float>(sound.samples);
+  const auto* from = raw<float>(sound.samples);
   for (int64_t i = 0; i < sound.length(); ++i, from += sound.channels()) {
     const float sum = std::accumulate(from, from + sound.channels(), 0.F);
     std::fill_n(raw<float>(result.samples) + i * channels, channels,
@@ -69,7 +69,7 @@ Layout layout_of(const Type& wanted, const Dims& dims) {
     return size.is_number() && size.number() > kMostChannels;
   };
   const auto can_be_time = [&](const Dim& size) { return !size.is_number() || is_long(size); };
-  const auto time = std::find_if(dims.rbegin(), dims.rend(), can_be_time);
+  const auto time = std::ranges::find_if(dims.rbegin(), dims.rend(), can_be_time);
   const bool takes_samples =
       is_float(wanted.dtype) || wanted.dtype == DType::Int16 || wanted.dtype == DType::Undefined;
   // In [batch, time, 80] the long axis holds features.
@@ -131,7 +131,7 @@ Sound sound_in(const Tensor& output, int rate) {
   std::erase(shape, 1);
   shape.resize(std::max<size_t>(shape.size(), 2), 1);
   if (shape.size() > 2 || std::ranges::min(shape) > kMostChannels || output.size() == 0 ||
-      !(is_float(output.dtype()) || output.dtype() == DType::Int16))
+      (!is_float(output.dtype()) && output.dtype() != DType::Int16))
     throw Error(str("{} is not one sound", output), "write a .npy file");
   Tensor samples = cast(output, DType::Float32).reshaped(shape);
   if (output.dtype() == DType::Int16) {

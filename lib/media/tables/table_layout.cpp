@@ -122,7 +122,7 @@ std::optional<TableLayout> layout_by_names(const Sample& sample, std::span<const
   std::optional<TableLayout> best;
   for (size_t row = 0; row < sample.rows.size(); ++row) {
     // A title may be the same word as a column's name.
-    if (sample.width > 1 && filled_cells(sample.rows[row]) == 1 && sample.rows[row][0] != "" &&
+    if (sample.width > 1 && filled_cells(sample.rows[row]) == 1 && !sample.rows[row][0].empty() &&
         row + 1 < sample.rows.size() && filled_cells(sample.rows[row + 1]) > 1)
       continue;
     TableLayout layout = layout_below(sample, row);

@@ -223,7 +223,7 @@ void infer_packed(Inference& in) {
 void evaluate_packed(const Call& call) {
   const Format& format = format_of(call.node);
   Tensor values = uninitialized(DType::Float32, call.out().shape());
-  float* next = raw<float>(values);
+  auto* next = raw<float>(values);
   for (int64_t at = 0; at < call.in(0).size(); at += format.bytes) {
     for (int i = 0; i < format.elements; ++i)
       *next++ = format.element({raw<std::uint8_t>(call.in(0)) + at}, i);
