@@ -63,19 +63,23 @@ struct Job {
     }
   }
 
-  /// Turns the weighted sum that is in the result into the weighted mean.
-  void finish(int64_t row, float total) const {
+  /// Writes the row's weighted mean.
+  void finish(int64_t row, const float* sums, float total) const {
     float* y = result(row);
     const bool is_void = a.keys == 0 || (a.zeroes_nan && !(total > 0));
     const Vector factor = splat(1 / total);
     for_each_vector(a.value_depth, [&](int64_t i, int64_t lanes) {
-      store(is_void ? splat(0) : load(y + i, lanes) * factor, y + i, lanes);
+      store(is_void ? splat(0) : load(sums + i, lanes) * factor, y + i, lanes);
     });
   }
 };
 
 KeyRange spanning(KeyRange a, KeyRange b) {
   return {std::min(a.first, b.first), std::max(a.last, b.last)};
+}
+
+KeyRange shared(KeyRange a, KeyRange b) {
+  return {std::max(a.first, b.first), std::min(a.last, b.last)};
 }
 
 void scale_into(const float* x, float factor, float* y, int64_t length) {
@@ -279,7 +283,7 @@ void join_parts(const Job& job, int64_t row, float* sums, int64_t parts, int64_t
       store(hn::MulAdd(load(part.values() + at), decay, load(y + at, lanes)), y + at, lanes);
     });
   }
-  job.finish(row, total);
+  job.finish(row, y, total);
 }
 
 /// Heads may be fewer than threads, or an odd number, so the keys are shared out as well.
@@ -314,7 +318,7 @@ namespace many {
 /// A tile's sums and operands fill the registers, as in gemm.cpp.
 constexpr int64_t kTileHeight = 6;
 constexpr int64_t kTileVectors = kLanes == 16 ? 4 : 2;
-constexpr int64_t kRows = kTileVectors * kLanes;
+constexpr int64_t kBandSize = kTileVectors * kLanes;
 /// Whole tiles and whole vectors, whose scores stay in the first-level cache.
 constexpr int64_t kBlockKeys = 96;
 
@@ -335,7 +339,8 @@ void multiply_tile(const Product& p, int64_t line) {
   for (RowVectors& row : sums) row.fill(splat(0));
   const float* a = p.a + line * p.line_step;
   const float* b = p.b;
-  for (int64_t k = 0; k < p.depth; ++k, a += p.depth_step, b += kRows) {
+#pragma GCC unroll 2
+  for (int64_t k = 0; k < p.depth; ++k, a += p.depth_step, b += kBandSize) {
     RowVectors x;
 #pragma GCC unroll 4
     for (int64_t v = 0; v < kTileVectors; ++v) x[v] = load(b + v * kLanes);
@@ -346,7 +351,7 @@ void multiply_tile(const Product& p, int64_t line) {
       for (int64_t v = 0; v < kTileVectors; ++v) sums[h][v] = hn::MulAdd(factor, x[v], sums[h][v]);
     }
   }
-  float* c = p.c + line * kRows;
+  float* c = p.c + line * kBandSize;
   const RowVectors* decay = p.decay;
 #pragma GCC unroll 24
   for (int64_t i = 0; i < Height * kTileVectors; ++i, c += kLanes) {
@@ -355,10 +360,13 @@ void multiply_tile(const Product& p, int64_t line) {
   }
 }
 
+/// The tiles are of even height, since a low one would wait for its own sums.
 void multiply(const Product& p) {
-  for (int64_t line = 0; line < p.height; line += kTileHeight)
-    with_constant<kTileHeight>(p.height - line,
-                               [&]<int Height>() { multiply_tile<Height>(p, line); });
+  for (int64_t line = 0, left = ceil_div(p.height, kTileHeight); left > 0; --left) {
+    const int64_t height = ceil_div(p.height - line, left);
+    with_constant<kTileHeight>(height, [&]<int Height>() { multiply_tile<Height>(p, line); });
+    line += height;
+  }
 }
 
 /// The softmax of all rows so far.
@@ -370,11 +378,11 @@ struct Softmax {
     RowVectors raised = largest;
     for (int64_t key = 0; key < keys; ++key) {
       for (int64_t v = 0; v < kTileVectors; ++v)
-        raised[v] = hn::Max(raised[v], load(scores + key * kRows + v * kLanes));
+        raised[v] = hn::Max(raised[v], load(scores + key * kBandSize + v * kLanes));
     }
     for (int64_t v = 0; v < kTileVectors; ++v) {
       Vector sum = splat(0);
-      for (float* at = scores + v * kLanes; at < scores + keys * kRows; at += kRows) {
+      for (float* at = scores + v * kLanes; at < scores + keys * kBandSize; at += kBandSize) {
         const Vector weight = exp_of_negative(load(at) - raised[v]);
         sum = sum + weight;
         store(weight, at);
@@ -386,84 +394,162 @@ struct Softmax {
   }
 };
 
-/// The rows from `first` on, as many as there are lanes for.
-void attend_rows(const Job& job, int64_t first) {
+/// The keys or the values from key `first` on.
+struct Block {
+  const float* data;
+  int64_t first, key_step, element_step;
+
+  const float* at(int64_t key) const { return data + (key - first) * key_step; }
+
+  /// Rows that lie a model's width apart would evict each other from the first-level cache.
+  Block copied_to(float* memory, int64_t last, int64_t depth) const {
+    if (element_step != 1 || key_step == depth) return *this;
+    for (int64_t key = first; key < last; ++key)
+      scale_into(at(key), 1, memory + (key - first) * depth, depth);
+    return {memory, first, depth, 1};
+  }
+};
+
+/// As many rows as there are lanes for. Queries, masks and results have a line for each row, and
+/// are turned through `lines`.
+class Band {
+ public:
+  static int64_t floats(const Attention& a) { return (a.depth + a.value_depth) * kBandSize; }
+
+  void start(const Job& job, int64_t first, float* memory, float* lines) {
+    const Attention& a = job.a;
+    first_ = first;
+    in_use_ = std::min(kBandSize, a.queries * a.group - first);
+    queries_ = memory;
+    sums_ = memory + a.depth * kBandSize;
+    std::fill_n(memory, floats(a), 0.0F);
+    for (int64_t row = 0; row < in_use_; ++row)
+      scale_into(job.query(first + row), a.scale, lines + row * a.depth, a.depth);
+    transpose(lines, a.depth, queries_, kBandSize, in_use_, a.depth);
+    softmax_.largest.fill(splat(kLowest));
+    softmax_.total.fill(splat(0));
+    visible_ = {a.keys, 0};
+    untouched_ = {0, a.keys};
+    job.for_each_mask(first, first + in_use_, [&](const QueryMask& mask) {
+      const KeyRange visible = mask.visible(a.keys);
+      visible_ = spanning(visible_, visible);
+      untouched_ = shared(untouched_, mask.untouched(visible));
+    });
+  }
+
+  KeyRange visible() const { return visible_; }
+
+  void add(const Job& job, KeyRange range, const Block& keys, const Block& values, float* lines) {
+    const auto [key, last] = shared(range, visible_);
+    if (key >= last) return;
+    const int64_t count = last - key;
+    HWY_ALIGN std::array<float, kBlockKeys * kBandSize> scores;
+    multiply({.a = keys.at(key),
+              .height = count,
+              .line_step = keys.key_step,
+              .depth = job.a.depth,
+              .depth_step = keys.element_step,
+              .b = queries_,
+              .c = scores.data()});
+    cap_scores(job.a.cap, scores.data(), count * kBandSize);
+    const int64_t clear = key < untouched_.first ? 0 : std::max<int64_t>(untouched_.last - key, 0);
+    if (const int64_t skipped = clear / kLanes * kLanes; clear < count)
+      apply_masks(job, key + skipped, count - skipped, &scores[skipped * kBandSize], lines);
+    softmax_.weigh(scores.data(), count);
+    multiply({.a = values.at(key),
+              .height = job.a.value_depth,
+              .line_step = values.element_step,
+              .depth = count,
+              .depth_step = values.key_step,
+              .b = scores.data(),
+              .c = sums_,
+              .decay = &softmax_.decay});
+  }
+
+  void finish(const Job& job, float* lines) const {
+    const int64_t depth = job.a.value_depth;
+    std::array<float, kBandSize> totals;
+    for (int64_t v = 0; v < kTileVectors; ++v) store(softmax_.total[v], &totals[v * kLanes]);
+    transpose(sums_, kBandSize, lines, depth, depth, in_use_);
+    for (int64_t row = 0; row < in_use_; ++row)
+      job.finish(first_ + row, lines + row * depth, totals[row]);
+  }
+
+ private:
+  void apply_masks(const Job& job, int64_t key, int64_t count, float* scores, float* lines) const {
+    transpose(scores, kBandSize, lines, kBlockKeys, count, in_use_);
+    for (int64_t row = 0; row < in_use_; ++row)
+      job.mask(first_ + row).apply(lines + row * kBlockKeys, key, count);
+    transpose(lines, kBlockKeys, scores, kBandSize, in_use_, count);
+  }
+
+  Softmax softmax_;
+  int64_t first_, in_use_;
+  float* queries_;
+  float* sums_;
+  KeyRange visible_, untouched_;
+};
+
+/// This many bands share the cost of fetching a block, and still fit the second-level cache.
+constexpr int64_t kMostBands = 256 / kBandSize;
+
+void attend_bands(const Job& job, int64_t first, int64_t count) {
   const FlushDenormals flush;
   const Attention& a = job.a;
-  const int64_t in_use = std::min(kRows, a.queries * a.group - first);
   thread_local Scratch scratch;
-  const int64_t longest = std::max({a.depth, a.value_depth, kBlockKeys});
-  float* queries = scratch.floats((a.depth + a.value_depth + kBlockKeys + longest) * kRows);
-  float* y = queries + a.depth * kRows;
-  float* scores = y + a.value_depth * kRows;
-  // Queries, masks and results have a line for each row, and are turned through this.
-  float* lines = scores + kBlockKeys * kRows;
-
-  std::fill(queries, scores, 0.0F);
-  for (int64_t row = 0; row < in_use; ++row)
-    scale_into(job.query(first + row), a.scale, lines + row * a.depth, a.depth);
-  transpose(lines, a.depth, queries, kRows, in_use, a.depth);
-
+  const int64_t line_floats = std::max({a.depth, a.value_depth, kBlockKeys}) * kBandSize;
+  float* memory = scratch.floats(count * Band::floats(a) + line_floats +
+                                 kBlockKeys * (a.depth + a.value_depth));
+  float* lines = memory + count * Band::floats(a);
+  float* copies = lines + line_floats;
+  std::array<Band, kMostBands> bands;
   KeyRange all{a.keys, 0};
-  KeyRange unmasked{0, a.keys};
-  job.for_each_mask(first, first + in_use, [&](const QueryMask& mask) {
-    const KeyRange visible = mask.visible(a.keys);
-    const KeyRange untouched = mask.untouched(visible);
-    all = spanning(all, visible);
-    unmasked = {std::max(unmasked.first, untouched.first), std::min(unmasked.last, untouched.last)};
-  });
-  const auto apply_masks = [&](int64_t key, int64_t count, float* their_scores) {
-    transpose(their_scores, kRows, lines, kBlockKeys, count, in_use);
-    for (int64_t row = 0; row < in_use; ++row)
-      job.mask(first + row).apply(lines + row * kBlockKeys, key, count);
-    transpose(lines, kBlockKeys, their_scores, kRows, in_use, count);
-  };
-
-  Softmax softmax;
-  softmax.largest.fill(splat(kLowest));
-  softmax.total.fill(splat(0));
-  for (int64_t key = all.first; key < all.last; key += kBlockKeys) {
-    const int64_t count = std::min(kBlockKeys, all.last - key);
-    multiply({.a = job.key(key),
-              .height = count,
-              .line_step = a.k.steps[2],
-              .depth = a.depth,
-              .depth_step = a.k.steps[3],
-              .b = queries,
-              .c = scores});
-    cap_scores(a.cap, scores, count * kRows);
-    const int64_t clear = key < unmasked.first ? 0 : std::max<int64_t>(unmasked.last - key, 0);
-    if (const int64_t skipped = clear / kLanes * kLanes; clear < count)
-      apply_masks(key + skipped, count - skipped, scores + skipped * kRows);
-    softmax.weigh(scores, count);
-    multiply({.a = job.value(key),
-              .height = a.value_depth,
-              .line_step = a.v.steps[3],
-              .depth = count,
-              .depth_step = a.v.steps[2],
-              .b = scores,
-              .c = y,
-              .decay = &softmax.decay});
+  for (int64_t i = 0; i < count; ++i) {
+    bands[i].start(job, (first + i) * kBandSize, memory + i * Band::floats(a), lines);
+    all = spanning(all, bands[i].visible());
   }
-
-  std::array<float, kRows> totals;
-  for (int64_t v = 0; v < kTileVectors; ++v) store(softmax.total[v], &totals[v * kLanes]);
-  transpose(y, kRows, lines, a.value_depth, a.value_depth, in_use);
-  for (int64_t row = 0; row < in_use; ++row) {
-    std::copy_n(lines + row * a.value_depth, a.value_depth, job.result(first + row));
-    job.finish(first + row, totals[row]);
+  // Blocks begin at fixed keys, so a band's result does not depend on its company.
+  for (int64_t key = all.first / kBlockKeys * kBlockKeys; key < all.last; key += kBlockKeys) {
+    const KeyRange range = shared(all, {key, key + kBlockKeys});
+    Block keys{job.key(range.first), range.first, a.k.steps[2], a.k.steps[3]};
+    Block values{job.value(range.first), range.first, a.v.steps[2], a.v.steps[3]};
+    keys = keys.copied_to(copies, range.last, a.depth);
+    values = values.copied_to(copies + kBlockKeys * a.depth, range.last, a.value_depth);
+    for (int64_t i = 0; i < count; ++i) bands[i].add(job, range, keys, values, lines);
   }
+  for (int64_t i = 0; i < count; ++i) bands[i].finish(job, lines);
 }
 
-void attend(const Attention& a, ThreadPool& pool) {
-  const int64_t bands = ceil_div(a.queries * a.group, kRows);
+void attend(const Attention& a, ThreadPool& all_threads) {
+  constexpr int64_t kTasksForAThread = 4;
+  ThreadPool& pool = pool_for(a, all_threads);
+  const int64_t jobs = Job::count(a);
+  const int64_t bands = ceil_div(a.queries * a.group, kBandSize);
+  const int64_t wanted = pool.size() == 1 ? 1 : ceil_div(kTasksForAThread * pool.size(), jobs);
+  const int64_t parts = std::clamp(wanted, ceil_div(bands, kMostBands), bands);
   // Under a causal mask the last rows take longest, so they come first.
-  pool_for(a, pool).run(Job::count(a) * bands, [&](int64_t task) {
-    attend_rows(Job::number(a, task / bands), (bands - 1 - task % bands) * kRows);
+  pool.run(jobs * parts, [&](int64_t task) {
+    const int64_t part = parts - 1 - task % parts;
+    const int64_t first = bands * part / parts;
+    attend_bands(Job::number(a, task / parts), first, bands * (part + 1) / parts - first);
   });
 }
 
 }  // namespace many
+
+bool has_few_queries(const Attention& a) {
+  // Beyond this, a tile is quicker even though most of its lanes are idle.
+  constexpr int64_t kFewRows = 24;
+  return a.queries * a.group <= kFewRows && a.k.steps[3] == 1 && a.v.steps[3] == 1;
+}
+
+bool suits(const Attention& a) {
+  if (has_few_queries(a)) return true;
+  const int64_t rows = a.queries * a.group;
+  const int64_t idle_lanes = round_up(rows, many::kBandSize) - rows;
+  // A bias for each head changes every score, and those must be turned to take it.
+  return idle_lanes * 10 <= rows && (a.bias.data == nullptr || a.bias.steps[1] == 0);
+}
 
 void attend_by_rows(const Attention& a, ThreadPool& pool) {
   if (has_few_queries(a)) return few::attend(a, pool);
@@ -478,12 +564,9 @@ HWY_AFTER_NAMESPACE();
 namespace onnxkit {
 
 HWY_EXPORT(attend_by_rows);
+HWY_EXPORT(suits);
 
-bool has_few_queries(const Attention& a) {
-  // Beyond this, a tile is quicker even though most of its lanes are idle.
-  constexpr int64_t kFewRows = 24;
-  return a.queries * a.group <= kFewRows && a.k.steps[3] == 1 && a.v.steps[3] == 1;
-}
+bool is_quicker_in_place(const Attention& a) { return HWY_DYNAMIC_DISPATCH(suits)(a); }
 
 void attend_in_place(const Attention& a, ThreadPool& pool) {
   if (a.batch * a.heads * a.queries > 0) HWY_DYNAMIC_DISPATCH(attend_by_rows)(a, pool);

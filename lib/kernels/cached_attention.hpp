@@ -6,8 +6,8 @@
 
 namespace onnxkit {
 
-/// Whether there are so few queries that this is the faster kernel for any attention.
-bool has_few_queries(const Attention& attention);
+/// Whether this kernel beats `attend`, even if there is no cache.
+bool is_quicker_in_place(const Attention& attention);
 
 /// Computes in float32. The result does not depend on the number of threads.
 void attend_in_place(const Attention& attention, ThreadPool& pool);

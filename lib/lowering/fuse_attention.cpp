@@ -92,7 +92,7 @@ void FusedAttention::evaluate(const Call& call) const {
   a.keep = mask_of<bool>(call, Keep, rank);
   a.bias = mask_of<float>(call, Bias, rank);
   ThreadPool& pool = call.context.engine.pool();
-  if (is_in_place() || (has_few_queries(a) && !a.rounds)) return attend_in_place(a, pool);
+  if (is_in_place() || (is_quicker_in_place(a) && !a.rounds)) return attend_in_place(a, pool);
   attend(a, pool);
 }
 

@@ -133,6 +133,16 @@ TEST_P(CachedAttention, WithACapAndABiasForEachHead) {
   }
 }
 
+TEST_P(CachedAttention, ManyQueriesOnHeadsThatAlternate) {
+  Operands operands{.queries = 300, .keys = 310, .depth = 3, .value_depth = 2};
+  Attention a = operands.causal(150, -INFINITY);
+  a.batch = 1;
+  a.k.steps = {0, a.depth, 2 * a.depth, 1};
+  a.v.steps = {0, a.value_depth, 2 * a.value_depth, 1};
+  check(a);
+  EXPECT_TRUE(identical(result(a, 1), result(a, 3)));
+}
+
 TEST_P(CachedAttention, AQueryThatSeesNothing) {
   for (Operands& operands : all_sizes()) {
     check(operands.causal(0, std::numeric_limits<float>::lowest()));
