@@ -26,8 +26,8 @@ void infer_softmax(Inference& in) {
   infer_same_shape(in);
 }
 
-/// `finish` gets each element less its group's largest, the sum of their exponentials, and whether
-/// it is the first of the largest.
+/// `finish` gets each element less its group's largest, the sum of the exponentials of all but
+/// the first of the largest, whose 1 would swallow a small rest, and whether it is that one.
 template <class Finish>
 Operator softmax_like(std::string_view name, Finish finish) {
   const auto evaluate = [=](const Call& call) {
@@ -39,10 +39,10 @@ Operator softmax_like(std::string_view name, Finish finish) {
         const int64_t end = split.size * split.inner;
         int64_t top = 0;
         for (int64_t i = 0; i < end; i += split.inner) top = x[i] > x[top] ? i : top;
-        double total = 0;
-        for (int64_t i = 0; i < end; i += split.inner) total += std::exp(x[i] - x[top]);
+        double rest = 0;
         for (int64_t i = 0; i < end; i += split.inner)
-          y[i] = finish(x[i] - x[top], total, i == top);
+          rest += std::exp(x[i] - x[top]) - (i == top ? 1 : 0);
+        for (int64_t i = 0; i < end; i += split.inner) y[i] = finish(x[i] - x[top], rest, i == top);
       }
     });
   };
@@ -121,8 +121,8 @@ void evaluate_layer_norm(const Call& call) {
 
 Operators normalisation_operators() {
   return {
-      softmax_like("Softmax", [](auto x, double total, bool) { return std::exp(x) / total; }),
-      softmax_like("LogSoftmax", [](auto x, double total, bool) { return x - std::log(total); }),
+      softmax_like("Softmax", [](auto x, double rest, bool) { return std::exp(x) / (1 + rest); }),
+      softmax_like("LogSoftmax", [](auto x, double rest, bool) { return x - std::log1p(rest); }),
       softmax_like("Hardmax", [](auto, double, bool is_top) { return is_top ? 1 : 0; }),
       {.name = "RMSNormalization",
        .inputs = {2},

@@ -109,6 +109,33 @@ Rule bare_rms_norm() {
           }};
 }
 
+/// The axis of a reduction that has just one, and keeps it.
+std::optional<int64_t> only_reduced_axis(const Node& reduction) {
+  const int64_t rank = rank_of(*reduction.input(0));
+  const auto axes = integers_of(reduction, 1, "axes");
+  if (rank < 1 || !axes || axes->size() != 1 || !reduction.flag("keepdims", true))
+    return std::nullopt;
+  return normal_axis(axes->front(), rank);
+}
+
+/// As JAX and TensorFlow export it.
+Rule softmax(bool takes_logarithm) {
+  const Pattern x;
+  const Pattern largest("ReduceMax", {x});
+  const Pattern shifted = x - largest;
+  const Pattern powers("Exp", {shifted});
+  const Pattern total("ReduceSum", {powers});
+  return {takes_logarithm ? shifted - Pattern("Log", {total}) : powers / total,
+          [=](const Match& m) -> Edge* {
+            const auto axis = only_reduced_axis(m.node(largest));
+            if (!kFloats.contains(m[x]->type.dtype) || !axis ||
+                axis != only_reduced_axis(m.node(total)) ||
+                (m.opset() < 13 && *axis != rank_of(*m[x]) - 1))
+              return nullptr;
+            return m.build(takes_logarithm ? "LogSoftmax" : "Softmax", {m[x]}, {{"axis", *axis}});
+          }};
+}
+
 Rules make_rules() {
   using namespace std::numbers;
   const Pattern x;
@@ -134,6 +161,8 @@ Rules make_rules() {
       layer_norm(),
       layer_norm_bias(),
       rms_norm(),
+      softmax(/*takes_logarithm=*/false),
+      softmax(/*takes_logarithm=*/true),
   };
 }
 

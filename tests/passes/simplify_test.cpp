@@ -9,7 +9,7 @@ namespace {
 
 struct Case {
   const char* name;
-  const char* model;
+  std::string model;
   const char* left;
   /// Inputs from this position on become weights.
   size_t weights = 1;
@@ -36,6 +36,13 @@ TEST_P(Simplify, LeavesTheseOperatorsAndTheSameResults) {
 constexpr const char* kGelu =
     "g (float[n] x) => (y) <float r = {1.41421356}, float one = {1}, float half = {0.5}> { a = "
     "Div(x, r) b = Erf(a) c = Add(b, one) d = Mul(x, c) y = Mul(d, half) }";
+
+std::string softmax_of(const char* max_axis, const char* sum_axis, const char* end) {
+  return str(
+      "g (float[n,m] x) => (y) <int64[1] a = {{{}}}, int64[1] b = {{{}}}> {{ k = ReduceMax(x, a) "
+      "d = Sub(x, k) e = Exp(d) t = ReduceSum(e, b) {} }}",
+      max_axis, sum_axis, end);
+}
 
 INSTANTIATE_TEST_SUITE_P(
     Rules, Simplify,
@@ -118,6 +125,10 @@ INSTANTIATE_TEST_SUITE_P(
              "GRU"},
         Case{"gelu", kGelu, "Gelu"},
         Case{"gelu_before_its_opset", kGelu, "Div Erf Add Mul Mul", 1, 17},
+        Case{"softmax", softmax_of("1", "-1", "y = Div(e, t)"), "Softmax"},
+        Case{"log_softmax", softmax_of("0", "0", "l = Log(t) y = Sub(d, l)"), "LogSoftmax"},
+        Case{"softmax_of_two_axes", softmax_of("0", "1", "y = Div(e, t)"),
+             "ReduceMax Sub Exp ReduceSum Div"},
         Case{"inner_value_is_an_output",
              "g (float[n] x) => (y, a) { a = Softplus(x) b = Tanh(a) y = Mul(x, b) }",
              "Softplus Tanh Mul"},
