@@ -52,7 +52,7 @@ def test_a_case_keeps_its_results_or_is_refused_by_name(opset, share):
     assert moved >= share * len(cases)
 
 
-@pytest.mark.parametrize(("opset", "ir_version"), [(7, 4), (12, 7), (17, 8)])
+@pytest.mark.parametrize(("opset", "ir_version"), [(7, 3), (12, 7), (17, 8)])
 def test_a_new_transformer_block_runs_in_an_old_runtime(opset, ir_version):
     nodes = """n = LayerNormalization(x, g) a = Attention(n, n, n) r = RMSNormalization(a, g)
         y = Gelu<approximate="tanh">(r)"""

@@ -109,17 +109,24 @@ class Lowerer {
  private:
   /// A definition writes its parts in the target's opset, whatever their types.
   void fit_types() {
+    for (const auto& [node, schema] : misfits())
+      with_older_types({*node, target_, target_}, *schema);
+    // The Casts that this adds may not fit either.
+    for (const auto& [node, schema] : misfits())
+      obstacles_.add(*node, *misfit(*node, *schema) + " there");
+  }
+
+  std::vector<std::pair<Node*, const Schema*>> misfits() {
     infer(module_);
-    std::vector<Node*> nodes;
+    std::vector<std::pair<Node*, const Schema*>> found;
     for_each_graph(*module_.graph, [&](Graph& graph) {
-      for (Node& node : graph.nodes()) nodes.push_back(&node);
+      for (Node& node : graph.nodes()) {
+        const Schema* schema = domain_of(node.op).empty() ? schema_of(node.op, target_) : nullptr;
+        if (schema != nullptr && !obstacles_.has(node) && misfit(node, *schema))
+          found.emplace_back(&node, schema);
+      }
     });
-    for (Node* node : nodes) {
-      const Schema* schema = domain_of(node->op).empty() ? schema_of(node->op, target_) : nullptr;
-      if (schema == nullptr || obstacles_.has(*node) || !misfit(*node, *schema)) continue;
-      const Node& wide = with_older_types({*node, target_, target_}, *schema);
-      if (const auto why = misfit(wide, *schema)) obstacles_.add(wide, *why + " there");
-    }
+    return found;
   }
 
   /// Those whose operators changed last. On the way, each node goes back to that change.
