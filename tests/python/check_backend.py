@@ -14,6 +14,8 @@ with warnings.catch_warnings():
 for line in (ROOT / "tests/conformance/expected_failures.txt").read_text().splitlines():
     if not line.startswith("#"):
         runner.exclude(line.split()[0].partition("/")[2] + "_cpu")
+# The runner takes the length of each item of a sequence, and one here is a scalar.
+runner.exclude("test_loop16_seq_none_cpu")
 # The others are whole models, which it would download.
 OnnxBackendNodeModelTest = runner.test_cases["OnnxBackendNodeModelTest"]
 

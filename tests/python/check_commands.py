@@ -38,4 +38,5 @@ def test_quantize_takes_samples_from_memory_and_diff_sees_the_loss():
     assert "QuantizeLinear" in "".join(node.op_type for node in small.graph.node)
     assert digit_by(small) == 7
     assert onnxkit.diff(DIGITS, DIGITS, inputs=FEED)["same"]
-    assert not onnxkit.diff(DIGITS, small, inputs=FEED).ok
+    # Both are all but certain of the clear picture.
+    assert not onnxkit.diff(DIGITS, small, inputs={"image": FEED["image"] / 8}).ok

@@ -86,11 +86,15 @@ def test_narrow_types_are_those_of_ml_dtypes(name):
 
 
 def test_an_ordinary_script():
+    model = onnx.load(DIGITS)
+    model.model_version = 3
+    onnx.save(model, "m.onnx")
+
     def script(runtime):
         options = runtime.SessionOptions()
         options.intra_op_num_threads = 1
         options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_ENABLE_ALL
-        session = runtime.InferenceSession(DIGITS, options, providers=["CPUExecutionProvider"])
+        session = runtime.InferenceSession("m.onnx", options, providers=["CPUExecutionProvider"])
         about = session.get_modelmeta()
         (y,) = session.run([session.get_outputs()[0].name], {"image": np.load(SEVEN)})
         return ports(session), about.producer_name, about.graph_name, about.version, y.argmax()
