@@ -36,7 +36,8 @@ void add_flag(CLI::App& app, const Flag& flag, T* target) {
 }
 
 /// Blames the first word that is no command or flag, if there is one.
-UsageError with_guess(const CLI::ParseError& error, const CLI::App& app, const std::string& help) {
+[[noreturn]] void refuse_with_guess(const CLI::ParseError& error, const CLI::App& app,
+                                    const std::string& help) {
   const bool has_command = !app.get_subcommands().empty();
   const CLI::App& parser = has_command ? *app.get_subcommands()[0] : app;
   Strings names;
@@ -47,12 +48,13 @@ UsageError with_guess(const CLI::ParseError& error, const CLI::App& app, const s
   for (const std::string& word : app.remaining(/*recurse=*/true)) {
     if (has_command && !word.starts_with('-')) continue;
     const std::string typed = word.substr(0, word.find('='));
-    const std::string guess = did_you_mean(typed, names);
-    return UsageError(
+    std::string hint = did_you_mean(typed, names);
+    if (!hint.empty()) hint += " Or ";
+    throw UsageError(
         "there is no " + std::string(word.starts_with('-') ? "flag " : "command ") + typed,
-        guess.empty() ? help : guess + " Or " + help);
+        hint + help);
   }
-  return UsageError(error.what(), help);
+  throw UsageError(error.what(), help);
 }
 
 }  // namespace
@@ -84,7 +86,7 @@ Invocation parse(int argc, const char* const* argv, const std::vector<Command>& 
   } catch (const CLI::ParseError& error) {
     const std::string name =
         app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name() + " ";
-    throw with_guess(error, app, "see onnxkit " + name + "--help");
+    refuse_with_guess(error, app, "see onnxkit " + name + "--help");
   }
   if (app.get_subcommands().empty()) throw UsageError("a command is needed", "see onnxkit --help");
   return {&*std::ranges::find(commands, app.get_subcommands()[0]->get_name(), &Command::name)};

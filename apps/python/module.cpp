@@ -41,14 +41,14 @@ struct Runner {
                 ErrorKind::InvalidInput);
   }
 
-  nb::list run(nb::handle names, nb::dict feed, nb::handle options) const {
+  nb::list run(nb::handle names, const nb::dict& feed, nb::handle options) const {
     std::vector<size_t> places;
     if (!names.is_none()) {
       for (const nb::handle name : names) places.push_back(place_of(name));
     }
     struct {
       std::vector<NamedValue> given, results;
-    } values{.given = inputs_from(std::move(feed), inputs)};
+    } values{.given = inputs_from(feed, inputs)};
     call_library([&] { session.run(values.given, values.results); }, options);
     nb::list list;
     for (size_t i = 0; i < (places.empty() ? values.results.size() : places.size()); ++i)

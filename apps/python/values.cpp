@@ -93,7 +93,7 @@ nb::object tensor_to_python(const Tensor& tensor) {
 
 }  // namespace
 
-std::vector<NamedValue> inputs_from(nb::dict feed, const std::vector<Port>& ports) {
+std::vector<NamedValue> inputs_from(const nb::dict& feed, const std::vector<Port>& ports) {
   std::vector<NamedValue> inputs;
   inputs.reserve(feed.size());
   for (const auto& [key, object] : feed) {

@@ -10,7 +10,7 @@ namespace onnxkit::python {
 namespace nb = nanobind;
 
 /// Views of the arrays, which they keep alive. Errors name the input.
-std::vector<NamedValue> inputs_from(nb::dict feed, const std::vector<Port>& ports);
+std::vector<NamedValue> inputs_from(const nb::dict& feed, const std::vector<Port>& ports);
 
 /// Arrays share the tensors' memory.
 nb::object to_python(const Value& value);

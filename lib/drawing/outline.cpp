@@ -212,7 +212,7 @@ Outline::Boxes Outline::by_repeats(const Boxes& boxes) {
       level.insert(level.end(), blocks.begin(), blocks.end());
     }
     first = last == boxes.end() ? last : last + 1;
-    std::ranges::copy(next, first, std::back_inserter(level));
+    level.insert(level.end(), next, first);
   }
   return level;
 }

@@ -58,7 +58,7 @@ std::string shortened(const std::string& text, size_t width) {
     const bool takes_last = codes.size() - last <= first;
     const std::string next = to_utf8(takes_last ? codes[--last] : codes[first++]);
     used += display_width(next);
-    if (used > width) return head + "…" + tail;
+    if (used > width) return str("{}…{}", head, tail);
     if (takes_last) {
       tail.insert(0, next);
     } else {

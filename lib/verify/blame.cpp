@@ -34,8 +34,9 @@ bool is_same_kind(const Value& a, const Value& b) {
 }
 
 bool has_products(const Node* node) {
-  return std::ranges::any_of(std::array{"MatMul", "Gemm", "Conv", "Attention", "LSTM", "GRU"},
-                             [&](const char* op) { return node->op.find(op) != node->op.npos; });
+  return std::ranges::any_of(
+      std::array{"MatMul", "Gemm", "Conv", "Attention", "LSTM", "GRU"},
+      [&](const char* op) { return node->op.find(op) != std::string::npos; });
 }
 
 /// The nodes that make a tensor from matched ones, the nearest to it first.
