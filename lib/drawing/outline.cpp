@@ -211,8 +211,9 @@ Outline::Boxes Outline::by_repeats(const Boxes& boxes) {
         blocks = {&group(str("{} equal blocks", with_commas(repeat.count)), "", by_cuts(blocks))};
       level.insert(level.end(), blocks.begin(), blocks.end());
     }
-    first = last == boxes.end() ? last : last + 1;
-    level.insert(level.end(), next, first);
+    const auto end = last == boxes.end() ? last : last + 1;
+    level.insert(level.end(), next, end);
+    first = end;
   }
   return level;
 }
