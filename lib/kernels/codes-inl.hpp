@@ -51,17 +51,42 @@ struct CodeWriter {
     hn::StoreN(codes, kCodes, y, count);
   }
 
-  /// Four vectors fill one of bytes, and share the work of narrowing.
-  HWY_INLINE void store(const std::array<Vector, 4>& steps, Code* y, int64_t count) const {
+  /// Up to four vectors fill one of bytes, and share the work of narrowing. `steps` gives the
+  /// vector that starts at an index.
+  template <int64_t Vectors, class Steps>
+  HWY_INLINE void store_bunch(const Steps& steps, Code* y, int64_t count) const {
     const hn::Repartition<std::int16_t, Lanes> shorts;
     const hn::Repartition<Code, Lanes> bytes;
+    const auto pair = [&](int64_t i) {
+      const auto first = whole(steps(i));
+      return hn::ReorderDemote2To(shorts, first, Vectors > 1 ? whole(steps(i + kLanes)) : first);
+    };
+    const auto low = pair(0);
+    const auto mixed = hn::ReorderDemote2To(bytes, low, Vectors > 2 ? pair(2 * kLanes) : low);
     const auto codes =
-        hn::OrderedDemote2To(bytes, hn::OrderedDemote2To(shorts, whole(steps[0]), whole(steps[1])),
-                             hn::OrderedDemote2To(shorts, whole(steps[2]), whole(steps[3])));
-    if (count >= 4 * kLanes) return hn::StoreU(codes, bytes, y);
-    hn::StoreN(codes, bytes, y, count);
+        hn::BitCast(bytes, hn::TableLookupLanes(hn::BitCast(kInteger, mixed),
+                                                hn::SetTableIndices(kInteger, kUnmixed.data())));
+    const hn::CappedTag<Code, Vectors * kLanes> part;
+    if (count >= Vectors * kLanes) return hn::StoreU(hn::ResizeBitCast(part, codes), part, y);
+    hn::StoreN(hn::ResizeBitCast(part, codes), part, y, count);
   }
+
+  /// Narrowing works within 16 bytes, so each 16 have four codes from each of the four vectors.
+  static constexpr auto kUnmixed = [] {
+    std::array<std::int32_t, kLanes> order{};
+    for (int i = 0; i < kLanes; ++i) order[i] = i % (kLanes / 4) * 4 + i / (kLanes / 4);
+    return order;
+  }();
 };
+
+/// Calls `step<Vectors>(position, count)` for each bunch of a row. All but the last have four.
+template <class Step>
+HWY_INLINE void for_each_bunch(int64_t length, const Step& step) {
+  int64_t i = 0;
+  for (; length - i > 2 * kLanes; i += 4 * kLanes) step.template operator()<4>(i, length - i);
+  if (length - i > kLanes) return step.template operator()<2>(i, length - i);
+  if (length > i) step.template operator()<1>(i, length - i);
+}
 
 }  // namespace onnxkit::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

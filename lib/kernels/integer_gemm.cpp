@@ -54,6 +54,20 @@ struct Scaling {
   }
 };
 
+/// The usual end of a convolution. Over few channels it takes longer than the products, so it has
+/// a loop without branches.
+void write_codes(const Scaling& scaling, const CodeWriter& writer, const Tile& tile,
+                 int64_t columns, Code* y, int64_t y_step) {
+  for_each_bunch(columns, [&, rows = tile.rows]<int64_t Vectors>(int64_t i, int64_t count) {
+    const std::int32_t* sums = tile.sums;
+    for (int64_t row = 0; row < rows; ++row, sums += Tile::kColumns) {
+      writer.store_bunch<Vectors>(
+          [&](int64_t j) { return scaling.value(sums, i + j, nullptr, nullptr); },
+          y + row * y_step + i, count);
+    }
+  });
+}
+
 /// Multiplies the rows [first, last) by one tile's width of columns. Each tile is finished at once,
 /// so that the processor can overlap this with the next one's products.
 HWY_FLATTEN void multiply_strip(const IntegerGemm& gemm, const std::int32_t* row_sums,
@@ -66,6 +80,8 @@ HWY_FLATTEN void multiply_strip(const IntegerGemm& gemm, const std::int32_t* row
   const int64_t c_step = gemm.c_step;
   const float* row_scales = gemm.row_scales;
   const CodeWriter writer(c.quantiser.value_or(Quantiser{}), c.activation);
+  const bool is_plain_codes =
+      c.quantiser && !c.gives_sums && row_sums == nullptr && row_scales == nullptr;
   alignas(kAlignment) std::array<std::int32_t, Tile::kRows * Tile::kColumns> sums;
   if (columns < Tile::kColumns) sums.fill(0);
   Tile tile{.panels = ceil_div(columns, kPanelWidth),
@@ -84,6 +100,11 @@ HWY_FLATTEN void multiply_strip(const IntegerGemm& gemm, const std::int32_t* row
     tile.a = gemm.a + first * tile.a_step;
     kernel(tile);
     if (left > 1) tile.ahead += tile.groups * tile.ahead_step;
+    if (is_plain_codes) {
+      write_codes(scaling, writer, tile, columns,
+                  static_cast<Code*>(c.data) + first * c_step + column, c_step);
+      continue;
+    }
     for (int64_t row = 0, rows = tile.rows; row < rows; ++row) {
       const std::int32_t* row_sum = row_sums != nullptr ? row_sums + first + row : nullptr;
       const auto value = [&](int64_t i) {
@@ -99,18 +120,10 @@ HWY_FLATTEN void multiply_strip(const IntegerGemm& gemm, const std::int32_t* row
         continue;
       }
       if (c.quantiser) {
-        for (int64_t i = 0; i < columns; i += 4 * kLanes) {
-          Code* y = static_cast<Code*>(c.data) + at + i;
-          if (columns - i > 2 * kLanes) {
-            writer.store(
-                {value(i), value(i + kLanes), value(i + 2 * kLanes), value(i + 3 * kLanes)}, y,
-                columns - i);
-          } else {
-            for_each_vector(columns - i, [&](int64_t j, int64_t count) {
-              writer.store(value(i + j), y + j, count);
-            });
-          }
-        }
+        for_each_bunch(columns, [&]<int64_t Vectors>(int64_t i, int64_t count) {
+          writer.store_bunch<Vectors>([&](int64_t j) { return value(i + j); },
+                                      static_cast<Code*>(c.data) + at + i, count);
+        });
         continue;
       }
       for_each_vector(columns, [&](int64_t i, int64_t count) {

@@ -40,15 +40,20 @@ void convolve(const CodeImages& images, std::span<const IntegerPanels> groups,
 /// Up to here, float32 holds a window's sum of products of 255 by 255 exactly.
 inline constexpr int64_t kMaxDepthwiseTaps = 256;
 
+inline constexpr int64_t kDotChannels = 64;
+
 struct DepthwiseFilters {
   /// Each code less its zero, as [taps, channels].
   std::vector<float> taps;
   /// These are by channel.
   std::vector<float> sums, scales;
+  /// The taps again, as [fours of the window's rows, its columns, channels, 4] with the channels
+  /// padded to `kDotChannels`. Empty unless each fits a byte.
+  std::vector<std::int8_t> fours;
 };
 
-/// From a matrix with a column for each channel.
-DepthwiseFilters depthwise_filters(const QuantisedMatrix& matrix);
+/// From a matrix with a column for each channel, and a window that is `width` taps wide.
+DepthwiseFilters depthwise_filters(const QuantisedMatrix& matrix, int64_t width);
 
 /// The result has no residual.
 void convolve_depthwise(const CodeImages& images, const DepthwiseFilters& filters,

@@ -18,10 +18,8 @@ namespace {
 template <class Steps>
 HWY_INLINE void write_run(const CodeWriter writer, Code* y, int64_t length, const Steps& steps) {
   int64_t i = 0;
-  for (; i + 4 * kLanes <= length; i += 4 * kLanes) {
-    const auto part = [&](int n) { return steps(i + n * kLanes, kLanes); };
-    writer.store({part(0), part(1), part(2), part(3)}, y + i, 4 * kLanes);
-  }
+  for (; i + 4 * kLanes <= length; i += 4 * kLanes)
+    writer.store_bunch<4>([&](int64_t j) { return steps(i + j, kLanes); }, y + i, 4 * kLanes);
   for (; i < length; i += kLanes) writer.store(steps(i, length - i), y + i, length - i);
 }
 

@@ -58,8 +58,14 @@ struct Mover {
   static void transpose(const T* x, int64_t x_step, T* y, int64_t y_step, int64_t rows,
                         int64_t columns) {
     if (rows < kSide / 2) {
+      // A picture's colours.
+      int64_t done = 0;
+      for (; rows == 3 && y_step == 3 && done + kSide <= columns; done += kSide) {
+        hn::StoreInterleaved3(get(x + done), get(x + x_step + done), get(x + 2 * x_step + done),
+                              Tag(), y + 3 * done);
+      }
       for (int64_t row = 0; row < rows; ++row) {
-        for (int64_t column = 0; column < columns; ++column)
+        for (int64_t column = done; column < columns; ++column)
           std::memcpy(y + column * y_step + row, x + row * x_step + column, sizeof(T));
       }
       return;

@@ -158,7 +158,8 @@ void lower_convolution(Lowering& lowering, Node& node) {
                             .epilogue = epilogue.settings,
                             .result = take_quantiser(epilogue)};
   if (groups > 1 && filters[0] == groups && filters[1] == 1 && w.depth() <= kMaxDepthwiseTaps) {
-    kernel.depthwise = lowering.later([w] { return depthwise_filters(w.matrix()); });
+    kernel.depthwise = lowering.later(
+        [w, width = filters.back()] { return depthwise_filters(w.matrix(), width); });
   } else {
     kernel.dense = lowering.later([w, groups, taps = w.depth() / filters[1]] {
       return pack_groups(w.matrix(), groups, taps);

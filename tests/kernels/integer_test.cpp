@@ -40,11 +40,13 @@ class IntegerKernels : public testing::TestWithParam<Simd> {
     return made;
   }
 
-  WindowAxis axis() {
+  WindowAxis axis() { return axis(pick(1, 3), pick(1, 2)); }
+
+  WindowAxis axis(int64_t kernel, int64_t dilation) {
     WindowAxis made{.input = pick(5, 12),
-                    .kernel = pick(1, 3),
+                    .kernel = kernel,
                     .stride = pick(1, 2),
-                    .dilation = pick(1, 2),
+                    .dilation = dilation,
                     .pad_begin = pick(0, 2),
                     .pad_end = pick(0, 2)};
     made.output = (made.input + made.pad_begin + made.pad_end - made.extent()) / made.stride + 1;
@@ -147,10 +149,44 @@ TEST_P(IntegerKernels, ConvolutionsAreExact) {
     }
     std::vector<float> actual(expected.size());
     if (is_depthwise) {
-      convolve_depthwise(images, depthwise_filters(w), {.data = actual.data()}, pool);
+      convolve_depthwise(images, depthwise_filters(w, images.columns.kernel),
+                         {.data = actual.data()}, pool);
     } else {
       convolve(images, pack_groups(w, groups, taps), {.data = actual.data()}, pool);
     }
+    ASSERT_EQ(actual, expected) << trial;
+  }
+}
+
+TEST_P(IntegerKernels, SquareDepthwiseWindowsGiveTheNearestCodes) {
+  for (int trial = 0; trial < 24; ++trial) {
+    const int64_t side = trial % 2 == 0 ? 3 : 5;
+    const int64_t channels = trial < 2 ? 600 : pick(1, 150);
+    CodeImages images{.batch = 2,
+                      .channels = channels,
+                      .rows = axis(side, pick(1, side == 3 ? 2 : 1)),
+                      .columns = axis(side, 1),
+                      .quantiser = {.zero = static_cast<std::int32_t>(pick(0, 255))}};
+    const std::vector<Code> x = codes(2 * images.rows.input * images.columns.input * channels);
+    images.x = x.data();
+    QuantisedMatrix w = matrix(channels, side * side);
+    std::ranges::fill(w.zeros, w.codes.dtype() == DType::Int8 ? 0 : 128);
+    const std::vector<int64_t> weights = to_vector<int64_t>(w.codes);
+    const std::vector<float> bias(channels, 300);
+    std::vector<Code> expected(images.output_pixels() * channels);
+    for (int64_t i = 0; i < std::ssize(expected); ++i) {
+      double sum = 300;
+      for (int64_t tap = 0, c = i % channels; tap < side * side; ++tap) {
+        const int64_t code = code_at(images, i / channels, tap, c).value_or(images.quantiser.zero);
+        sum += static_cast<double>((code - images.quantiser.zero) *
+                                   (weights[c * side * side + tap] - w.zeros[c]));
+      }
+      expected[i] = static_cast<Code>(std::clamp(std::nearbyint(sum / 512) + 101, 0.0, 255.0));
+    }
+    std::vector<Code> actual(expected.size());
+    const IntegerResult result{
+        .data = actual.data(), .quantiser = {{.scale = 512, .zero = 101}}, .bias = bias.data()};
+    convolve_depthwise(images, depthwise_filters(w, side), result, pool);
     ASSERT_EQ(actual, expected) << trial;
   }
 }
