@@ -5,6 +5,7 @@
 
 #include "core/progress.hpp"
 #include "core/text.hpp"
+#include "quantise/even_channels.hpp"
 #include "quantise/trials.hpp"
 #include "verify/statistics.hpp"
 
@@ -114,7 +115,7 @@ Quantised quantise(const Module& original, std::vector<Sample> samples,
                    const QuantizeOptions& options) {
   constexpr size_t kOneHeldOutIn = 5;
   ThreadPool pool(available_cores());
-  const Module floats = prepared(original.clone(), options);
+  Module floats = prepared(original.clone(), options);
   Trials trials(original, options.to == Quantization::F16, pool);
   const bool are_real = !samples.empty();
   const bool has_bounds = options.min_cosine || options.min_top1;
@@ -128,6 +129,7 @@ Quantised quantise(const Module& original, std::vector<Sample> samples,
   for (size_t i = 0; i < samples.size(); ++i)
     ((i + 1) % kOneHeldOutIn == 0 ? held_out : calibration).push_back(samples[i]);
 
+  if (are_real && options.to != Quantization::F16) even_out_channels(floats, calibration, pool);
   Recipe recipe(floats, options, calibration, are_real, pool);
   Choice chosen(recipe.layers().size());
   std::iota(chosen.begin(), chosen.end(), 0);

@@ -112,6 +112,24 @@ def test_convolutions_stay_in_bytes_between_layers():
     assert sum(kernel.startswith("Quantise") for kernel in kernels()) == 1
 
 
+@pytest.mark.parametrize("groups", [1, 4, 16])
+def test_a_loud_channel_between_convolutions_leaves_codes_for_the_others(groups):
+    loudness = np.float32([40] + [1] * 15).reshape(16, 1, 1, 1)
+    a, b = random(16, 3, 3, 3) * loudness, random(16, 16 // groups, 3, 3, seed=1)
+    b[: 16 // groups, 0] /= 40
+    text = f"""g (float[n,3,12,12] x) => (float[n,16,3,3] y) {{ c = Conv(x, a, bias) r = Relu(c)
+        p = MaxPool<kernel_shape=[2,2], strides=[2,2]>(r) y = Conv<group={groups}>(p, b) }}"""
+    save_model(text, a=a, b=b, bias=random(16, seed=2))
+    quantize(*save_samples(random(10, 4, 3, 12, 12, seed=3)))
+    x = random(4, 3, 12, 12, seed=4)
+    # What rounding to one range for all channels costs by itself.
+    rounding = "q, s, z = DynamicQuantizeLinear(p) d = DequantizeLinear(q, s, z) y ="
+    plain = text.replace("y =", rounding).replace("(p, b)", "(d, b)")
+    error, expected = error_on(x), evaluate("model.onnx", x=x)[0]
+    save_model(plain, a=a, b=b, bias=random(16, seed=2))
+    assert error < 0.6 * distance(evaluate("model.onnx", x=x)[0], expected)
+
+
 def test_convolutions_without_samples_find_their_ranges_as_they_run():
     save_convolutions()
     assert quantize()["layers"] == {"int8, dynamic": 3}
