@@ -3,11 +3,10 @@ find_package(ONNX 1.22 REQUIRED)
 find_package(re2 REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.45)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 # These and OpenBLAS are not linked but loaded on first use: see core/shared_library.hpp.
-pkg_check_modules(media REQUIRED libjpeg libpng16 libexif soxr libcrypto)
+pkg_check_modules(media REQUIRED libjpeg libpng16 libexif soxr libcrypto libzip)
 find_path(SNDFILE_INCLUDE_DIR sndfile.h REQUIRED)
 find_path(OPENBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas REQUIRED)
 find_library(OPENBLAS_LIBRARY openblas REQUIRED)
@@ -19,7 +18,7 @@ set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS $<$<CON
 set_source_files_properties(quantise/rounding.cpp quantise/quantise_by_rows.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-trapping-math")
 # Integer tensors wrap around on overflow, as NumPy's do. The other flags let loops be vectorised.
-file(GLOB_RECURSE operator_sources CONFIGURE_DEPENDS ops/*.cpp core/cast.cpp)
+file(GLOB_RECURSE operator_sources CONFIGURE_DEPENDS ops/*.cpp core/cast.cpp verify/statistics.cpp)
 set_source_files_properties(${operator_sources} PROPERTIES
   COMPILE_OPTIONS "-fwrapv;-fno-trapping-math;-fno-math-errno;$<$<CONFIG:Release>:-O3>")
 
@@ -42,7 +41,7 @@ target_include_directories(onnxkit_objects SYSTEM PRIVATE
   ${OPENBLAS_INCLUDE_DIR} ${SNDFILE_INCLUDE_DIR} ${media_INCLUDE_DIRS})
 target_link_libraries(onnxkit_objects PUBLIC
   ONNX::onnx protobuf::libprotobuf hwy::hwy re2::re2 fmt::fmt nlohmann_json::nlohmann_json
-  utf8proc::utf8proc PkgConfig::libzip PkgConfig::pcre2 PkgConfig::xxhash ZLIB::ZLIB
+  utf8proc::utf8proc PkgConfig::pcre2 PkgConfig::xxhash ZLIB::ZLIB
   Threads::Threads ${CMAKE_DL_LIBS})
 target_link_directories(onnxkit_objects PUBLIC ${openblas_folder})
 # Kernels are compiled for AVX-512, AVX2 and the compiler's baseline. Each further target would cost

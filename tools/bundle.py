@@ -22,6 +22,7 @@ LOADED_ON_FIRST_USE = [
     "libexif.so.12",
     "libsndfile.so.1",
     "libsoxr.so.0",
+    "libzip.so.5",
 ]
 
 

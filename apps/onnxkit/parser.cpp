@@ -74,6 +74,8 @@ Invocation parse(int argc, const char* const* argv, const std::vector<Command>& 
       parser->description(command.summary + ". " + command.description);
     });
     parser->footer("Example:\n  " + command.example);
+    // Setting up every command's flags would take as long as running a small model.
+    if (std::find(argv, argv + argc, command.name) == argv + argc) continue;
     for (const Flag& flag : command.flags + common.flags(command))
       std::visit([&](auto* target) { add_flag(*parser, flag, target); }, flag.target);
   }

@@ -4,6 +4,7 @@
 
 #include "core/function_ref.hpp"
 #include "core/limits.hpp"
+#include "core/shared_library.hpp"
 #include "core/text.hpp"
 #include "formats/archives.hpp"
 #include "formats/npy.hpp"
@@ -11,17 +12,44 @@
 namespace onnxkit {
 namespace {
 
+struct Libzip : SharedLibrary {
+  Libzip() : SharedLibrary("libzip.so.5") {}
+  ONNXKIT_IMPORT(zip_close);
+  ONNXKIT_IMPORT(zip_discard);
+  ONNXKIT_IMPORT(zip_fclose);
+  ONNXKIT_IMPORT(zip_file_add);
+  ONNXKIT_IMPORT(zip_file_set_dostime);
+  ONNXKIT_IMPORT(zip_fopen_index);
+  ONNXKIT_IMPORT(zip_fread);
+  ONNXKIT_IMPORT(zip_get_num_entries);
+  ONNXKIT_IMPORT(zip_open_from_source);
+  ONNXKIT_IMPORT(zip_set_archive_flag);
+  ONNXKIT_IMPORT(zip_set_file_compression);
+  ONNXKIT_IMPORT(zip_source_buffer_create);
+  ONNXKIT_IMPORT(zip_source_free);
+  ONNXKIT_IMPORT(zip_source_function);
+  ONNXKIT_IMPORT(zip_source_function_create);
+  ONNXKIT_IMPORT(zip_source_seek_compute_offset);
+  ONNXKIT_IMPORT(zip_stat_index);
+  ONNXKIT_IMPORT(zip_strerror);
+};
+
+const Libzip& library() {
+  static const Libzip loaded;
+  return loaded;
+}
+
 using Archive = std::unique_ptr<zip_t, void (*)(zip_t*)>;
 
 Bytes read_member(zip_t* archive, const zip_stat_t& member, int64_t archive_size) {
   require_plausible_expansion(archive_size,
                               static_cast<int64_t>(std::min<zip_uint64_t>(member.size, INT64_MAX)));
   const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file(
-      zip_fopen_index(archive, member.index, 0), zip_fclose);
-  require(file != nullptr, "it cannot be unpacked: {}", zip_strerror(archive));
+      library().zip_fopen_index(archive, member.index, 0), library().zip_fclose);
+  require(file != nullptr, "it cannot be unpacked: {}", library().zip_strerror(archive));
   // Asking for one byte more makes the library compare the checksum.
   const std::shared_ptr<void> memory = allocate(static_cast<int64_t>(member.size) + 1);
-  const zip_int64_t count = zip_fread(file.get(), memory.get(), member.size + 1);
+  const zip_int64_t count = library().zip_fread(file.get(), memory.get(), member.size + 1);
   require(std::cmp_equal(count, member.size), "it is damaged");
   return {{static_cast<const char*>(memory.get()), member.size}, memory};
 }
@@ -31,13 +59,14 @@ Bytes read_member(zip_t* archive, const zip_stat_t& member, int64_t archive_size
 class NpzWriter {
  public:
   explicit NpzWriter(const Path& path) : file_(path) {
-    zip_source_t* sink = zip_source_function_create(on_archive, this, nullptr);
-    archive_.reset(zip_open_from_source(sink, ZIP_CREATE | ZIP_TRUNCATE, nullptr));
+    zip_source_t* sink = library().zip_source_function_create(on_archive, this, nullptr);
+    archive_.reset(library().zip_open_from_source(sink, ZIP_CREATE | ZIP_TRUNCATE, nullptr));
     if (archive_ == nullptr) {
-      zip_source_free(sink);
+      library().zip_source_free(sink);
       fail("cannot start a zip archive");
     }
-    check(zip_set_archive_flag(archive_.get(), ZIP_AFL_CREATE_OR_KEEP_FILE_FOR_EMPTY_ARCHIVE, 1));
+    check(library().zip_set_archive_flag(archive_.get(),
+                                         ZIP_AFL_CREATE_OR_KEEP_FILE_FOR_EMPTY_ARCHIVE, 1));
   }
 
   void add(const std::string& name, const Weight& weight) {
@@ -47,16 +76,17 @@ class NpzWriter {
     require(name.find('\0') == std::string::npos, "a .npz file cannot hold the name {}",
             quote(name));
     Member& member = members_.emplace_back(Member{.writer = this, .weight = weight});
-    zip_source_t* source = zip_source_function(archive_.get(), on_member, &member);
-    const zip_int64_t index = zip_file_add(archive_.get(), name.c_str(), source, ZIP_FL_OVERWRITE);
-    if (index < 0) zip_source_free(source);
+    zip_source_t* source = library().zip_source_function(archive_.get(), on_member, &member);
+    const zip_int64_t index =
+        library().zip_file_add(archive_.get(), name.c_str(), source, ZIP_FL_OVERWRITE);
+    if (index < 0) library().zip_source_free(source);
     check(index);
-    check(zip_set_file_compression(archive_.get(), index, ZIP_CM_STORE, 0));
-    check(zip_file_set_dostime(archive_.get(), index, 0, kFirstOf1980, 0));
+    check(library().zip_set_file_compression(archive_.get(), index, ZIP_CM_STORE, 0));
+    check(library().zip_file_set_dostime(archive_.get(), index, 0, kFirstOf1980, 0));
   }
 
   void commit() {
-    check(zip_close(archive_.get()));
+    check(library().zip_close(archive_.get()));
     std::ignore = archive_.release();
     file_.write(held_);
     file_.commit();
@@ -93,7 +123,7 @@ class NpzWriter {
 
   void check(zip_int64_t result) const {
     if (failure_) std::rethrow_exception(failure_);
-    if (result < 0) fail("cannot write a zip archive: {}", zip_strerror(archive_.get()));
+    if (result < 0) fail("cannot write a zip archive: {}", library().zip_strerror(archive_.get()));
   }
 
   zip_int64_t serve_archive(zip_source_cmd_t command, void* data, zip_uint64_t size) {
@@ -117,7 +147,8 @@ class NpzWriter {
   /// go back, so the member is held until then.
   zip_int64_t seek(void* data, zip_uint64_t size) {
     const int64_t end = file_.size() + std::ssize(held_);
-    const zip_int64_t target = zip_source_seek_compute_offset(position_, end, data, size, nullptr);
+    const zip_int64_t target =
+        library().zip_source_seek_compute_offset(position_, end, data, size, nullptr);
     if (target < file_.size()) return -1;
     position_ = target;
     if (target == end) {
@@ -158,7 +189,7 @@ class NpzWriter {
   std::exception_ptr failure_;
   std::deque<Member> members_;
   // Last, since discarding it makes callbacks.
-  Archive archive_{nullptr, zip_discard};
+  Archive archive_{nullptr, library().zip_discard};
 };
 
 }  // namespace
@@ -168,16 +199,18 @@ bool is_zip(std::string_view content) {
 }
 
 std::vector<NamedValue> read_npz(const Bytes& file) {
-  zip_source_t* source = zip_source_buffer_create(file.view.data(), file.view.size(), 0, nullptr);
-  const Archive archive(zip_open_from_source(source, ZIP_RDONLY, nullptr), zip_discard);
+  zip_source_t* source =
+      library().zip_source_buffer_create(file.view.data(), file.view.size(), 0, nullptr);
+  const Archive archive(library().zip_open_from_source(source, ZIP_RDONLY, nullptr),
+                        library().zip_discard);
   if (archive == nullptr) {
-    zip_source_free(source);
+    library().zip_source_free(source);
     fail("it is a truncated or damaged zip archive");
   }
   std::vector<NamedValue> arrays;
-  for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
+  for (zip_int64_t index = 0; index < library().zip_get_num_entries(archive.get(), 0); ++index) {
     zip_stat_t member;
-    require(zip_stat_index(archive.get(), index, ZIP_FL_ENC_RAW, &member) == 0,
+    require(library().zip_stat_index(archive.get(), index, ZIP_FL_ENC_RAW, &member) == 0,
             "it is a damaged zip archive");
     const std::string name = member.name;
     if (!name.ends_with(".npy")) {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/cast.hpp"
+#include "core/vectorised.hpp"
 
 namespace onnxkit {
 namespace {
@@ -13,6 +14,16 @@ std::vector<double> piece_of(const Tensor& tensor, int64_t first) {
   Tensor part = uninitialized(tensor.dtype(), {std::min(kPiece, tensor.size() - first)});
   copy_elements(tensor, first, part, 0, part.size());
   return to_vector<double>(part);
+}
+
+template <class Combine, class Term = std::identity>
+double folded(std::span<const double> values, double neutral, Combine combine, Term term = {}) {
+  double total = neutral;
+  vectorised([=, &total] {
+    total = fold_in_lanes(
+        std::ssize(values), neutral, [=](int64_t i) { return term(values[i]); }, combine);
+  });
+  return total;
 }
 
 double rounding_room(DType dtype) {
@@ -28,18 +39,20 @@ bool has_statistics(DType dtype) {
 
 Statistics::Statistics(const Tensor& tensor) : min(INFINITY), max(-INFINITY), mean(0) {
   for (int64_t at = 0; at < tensor.size();) {
-    const std::vector<double> piece = piece_of(tensor, at);
-    for (const double x : piece) {
-      if (!std::isfinite(x)) {
-        ++(std::isnan(x) ? nans : infinities);
-        continue;
-      }
-      min = std::min(min, x);
-      max = std::max(max, x);
-      mean += x;
-      zeros += x == 0 ? 1 : 0;
-    }
+    std::vector<double> piece = piece_of(tensor, at);
     at += std::ssize(piece);
+    double sum = folded(piece, 0, std::plus());
+    if (!std::isfinite(sum)) {
+      nans += std::ranges::count_if(piece, [](double x) { return std::isnan(x); });
+      infinities += std::ranges::count_if(piece, [](double x) { return std::isinf(x); });
+      std::erase_if(piece, [](double x) { return !std::isfinite(x); });
+      sum = folded(piece, 0, std::plus());
+    }
+    mean += sum;
+    min = folded(piece, min, [](double a, double b) { return std::min(a, b); });
+    max = folded(piece, max, [](double a, double b) { return std::max(a, b); });
+    zeros +=
+        std::lround(folded(piece, 0, std::plus(), [](double x) { return x == 0 ? 1.0 : 0.0; }));
   }
   const int64_t finite = tensor.size() - nans - infinities;
   mean /= static_cast<double>(std::max<int64_t>(finite, 1));
