@@ -125,9 +125,8 @@ Edge* reduction_of_rows_first(const Match& m) {
     last_axes.push_back(axis);
   if (last_axes.empty() || last_axes.size() == axes.size()) return nullptr;
   std::vector<Edge*> inputs = node.inputs();
-  inputs[0] = node.input(1) != nullptr
-                  ? m.build(node.op, {&x, m.constant(vector_of(last_axes), "axes")})
-                  : m.build(node.op, {&x}, {{"axes", last_axes}});
+  inputs[0] = node.input(1) != nullptr ? m.build(node.op, {&x, m.integers(last_axes, "axes")})
+                                       : m.build(node.op, {&x}, {{"axes", last_axes}});
   return m.build(node.op, inputs, node.attributes);
 }
 
@@ -146,8 +145,7 @@ Edge* multiplier_as_repeated_channels(const Match& m) {
   Ints channels(filters[0]);
   for (int64_t i = 0; i < filters[0]; ++i) channels[i] = i / (filters[0] / groups);
   std::vector<Edge*> inputs = node.inputs();
-  inputs[0] =
-      m.build("Gather", {&x, m.constant(vector_of(channels), "channels")}, {{"axis", int64_t{1}}});
+  inputs[0] = m.build("Gather", {&x, m.integers(channels, "channels")}, {{"axis", int64_t{1}}});
   Attributes attributes = node.attributes;
   attributes.set({"group", filters[0]});
   return m.build("Conv", inputs, attributes);

@@ -22,13 +22,20 @@ Pattern half_of(const Pattern& x, const Pattern& gate) {
   return (x * gate * half) | (x * half * gate) | (x * (gate * half));
 }
 
+/// The axes of a reduction that keeps them. Empty if it does not, or they are not known.
+Ints kept_axes(const Node& reduction) {
+  const int64_t rank = rank_of(*reduction.input(0));
+  const auto axes = integers_of(reduction, 1, "axes");
+  if (rank < 1 || !axes || !reduction.flag("keepdims", true)) return {};
+  return normal_axes(*axes, rank);
+}
+
 /// The first of the trailing axes over which a ReduceMean goes, if it keeps them.
 std::optional<int64_t> first_reduced_axis(const Node& mean) {
-  const int64_t rank = rank_of(*mean.input(0));
-  const auto axes = integers_of(mean, 1, "axes");
-  if (rank < 1 || !axes || axes->empty() || !mean.flag("keepdims", true)) return std::nullopt;
-  const int64_t first = std::ranges::min(normal_axes(*axes, rank));
-  return first + std::ssize(*axes) == rank ? std::optional(first) : std::nullopt;
+  const Ints axes = kept_axes(mean);
+  if (axes.empty()) return std::nullopt;
+  const int64_t first = std::ranges::min(axes);
+  return first + std::ssize(axes) == rank_of(*mean.input(0)) ? std::optional(first) : std::nullopt;
 }
 
 /// Whether `parameter` has exactly the sizes of `x` from `axis` on.
@@ -109,15 +116,6 @@ Rule bare_rms_norm() {
           }};
 }
 
-/// The axis of a reduction that has just one, and keeps it.
-std::optional<int64_t> only_reduced_axis(const Node& reduction) {
-  const int64_t rank = rank_of(*reduction.input(0));
-  const auto axes = integers_of(reduction, 1, "axes");
-  if (rank < 1 || !axes || axes->size() != 1 || !reduction.flag("keepdims", true))
-    return std::nullopt;
-  return normal_axis(axes->front(), rank);
-}
-
 /// As JAX and TensorFlow export it.
 Rule softmax(bool takes_logarithm) {
   const Pattern x;
@@ -127,12 +125,12 @@ Rule softmax(bool takes_logarithm) {
   const Pattern total("ReduceSum", {powers});
   return {takes_logarithm ? shifted - Pattern("Log", {total}) : powers / total,
           [=](const Match& m) -> Edge* {
-            const auto axis = only_reduced_axis(m.node(largest));
-            if (!kFloats.contains(m[x]->type.dtype) || !axis ||
-                axis != only_reduced_axis(m.node(total)) ||
-                (m.opset() < 13 && *axis != rank_of(*m[x]) - 1))
+            const Ints axes = kept_axes(m.node(largest));
+            if (!kFloats.contains(m[x]->type.dtype) || axes.size() != 1 ||
+                axes != kept_axes(m.node(total)) ||
+                (m.opset() < 13 && axes[0] != rank_of(*m[x]) - 1))
               return nullptr;
-            return m.build(takes_logarithm ? "LogSoftmax" : "Softmax", {m[x]}, {{"axis", *axis}});
+            return m.build(takes_logarithm ? "LogSoftmax" : "Softmax", {m[x]}, {{"axis", axes[0]}});
           }};
 }
 
