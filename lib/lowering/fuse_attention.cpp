@@ -1,6 +1,7 @@
 // Finding softmax(q k' scale + mask) v, in the forms that exporters write.
 #include "core/strided.hpp"
 #include "kernels/cached_attention.hpp"
+#include "lowering/diagonal_masks.hpp"
 #include "lowering/lowering.hpp"
 #include "lowering/strided_view.hpp"
 #include "ops/axes.hpp"
@@ -32,24 +33,21 @@ FourSteps steps_with_heads(FourSteps steps, size_t rank) {
   return steps;
 }
 
-template <class T>
-HeadView<const T> mask_of(const Call& call, Input input, size_t rank) {
-  if (!call.has(input)) return {};
-  return {raw<T>(call.in(input)), steps_with_heads(broadcast_steps(call.in(input).shape()), rank)};
-}
-
 struct FusedAttention {
   Attention settings;
   /// The result is written with its axes in this order. There are three if there are no heads.
   Ints order;
   /// Those of k and v that are whole caches.
   Ints caches{};
+  /// The masks that are one line for all queries.
+  Ints lines{};
 
   bool is_in_place() const { return !caches.empty() || settings.cap != 0; }
 
   std::string name() const {
-    if (is_in_place()) return "Attention<in place>";
-    return settings.rounds ? "Attention<bf16>" : "Attention";
+    const std::string suffix = lines.empty() ? "" : "+diagonals";
+    if (is_in_place()) return "Attention<in place>" + suffix;
+    return (settings.rounds ? "Attention<bf16>" : "Attention") + suffix;
   }
 
   void infer(Inference& in) const {
@@ -63,6 +61,14 @@ struct FusedAttention {
     const Dims g = geometry.constant ? to_dims(to_vector<int64_t>(geometry.constant->load()))
                                      : geometry.elements.value();
     return g[0] * g[1] * g[2] * g[4] * (g[3] + g[5]);
+  }
+
+  template <class T>
+  HeadView<const T> mask_of(const Call& call, Input input, int64_t queries) const {
+    if (!call.has(input)) return {};
+    const T* data = raw<T>(call.in(input));
+    if (contains(lines, input)) return {data + queries, {0, 0, -1, 1}};
+    return {data, steps_with_heads(broadcast_steps(call.in(input).shape()), order.size())};
   }
 
   void evaluate(const Call& call) const;
@@ -89,8 +95,8 @@ void FusedAttention::evaluate(const Call& call) const {
   FourSteps steps{};
   for (size_t i = 0; i < rank; ++i) steps[4 - rank + order[i]] = written[4 - rank + i];
   a.y = {raw<float>(call.out()), steps_with_heads(steps, rank)};
-  a.keep = mask_of<bool>(call, Keep, rank);
-  a.bias = mask_of<float>(call, Bias, rank);
+  a.keep = mask_of<bool>(call, Keep, a.queries);
+  a.bias = mask_of<float>(call, Bias, a.queries);
   ThreadPool& pool = call.context.engine.pool();
   if (is_in_place() || (is_quicker_in_place(a) && !a.rounds)) return attend_in_place(a, pool);
   attend(a, pool);
@@ -219,9 +225,16 @@ Edge* fuse(Lowering& lowering, const Form& f, const Match& m) {
   if (is_whole_cache(*k, {0, 1, 3, 2})) kernel.caches.push_back(K);
   if (is_whole_cache(*v, {0, 1, 2, 3})) kernel.caches.push_back(V);
 
-  Edge* keep = m.has(f.drop) ? m.build("Not", {m[f.drop]}) : m[f.keep];
-  Edge& result = add_kernel(m.root(), "Attention",
-                            {q->base, k->base, v->base, sizes, keep, m[f.bias]}, kernel);
+  const auto compact = [&](Input input, Edge* mask) {
+    Edge* line = line_of_mask(lowering, m, mask, scores.rbegin()[1], scores.back());
+    if (line == nullptr) return mask;
+    kernel.lines.push_back(input);
+    return line;
+  };
+  Edge* keep = compact(Keep, m.has(f.drop) ? m.build("Not", {m[f.drop]}) : m[f.keep]);
+  Edge* bias = compact(Bias, m[f.bias]);
+  Edge& result =
+      add_kernel(m.root(), "Attention", {q->base, k->base, v->base, sizes, keep, bias}, kernel);
   allow_spare_rows(*result.producer, kernel.caches);
   if (std::ranges::is_sorted(kernel.order)) return &result;
   result.producer->name = m.root().name;

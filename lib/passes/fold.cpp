@@ -110,6 +110,18 @@ bool fails(const Operator& op, const Node& node) {
   return false;
 }
 
+/// Lowering may do without such a square, if it can still see how it is made.
+bool makes_large_mask(const Node& node) {
+  constexpr int64_t kLarge = 1 << 20;
+  const auto is_large = [](const Edge* edge) {
+    const auto shape = edge != nullptr ? edge->type.static_shape() : std::nullopt;
+    return shape && element_count(*shape) > kLarge;
+  };
+  return node.outputs().size() == 1 && node.output().type.dtype == DType::Bool &&
+         node.inputs().size() == 2 && find_operator(node)->is(Elementwise) &&
+         is_large(&node.output()) && std::ranges::none_of(node.inputs(), is_large);
+}
+
 class Folder {
  public:
   Folder(const Graph& top, Growth growth, int64_t spare_bytes)
@@ -166,9 +178,9 @@ class Folder {
     return chosen;
   }
 
-  /// Lowering and other runtimes read a model's quantisation from these nodes.
+  /// Lowering and other runtimes read a model's quantisation from the last two.
   bool is_kept(const Node& node) const {
-    return (node.op == "QuantizeLinear" && growth_ == Growth::Never) ||
+    return makes_large_mask(node) || (node.op == "QuantizeLinear" && growth_ == Growth::Never) ||
            (node.op == "DequantizeLinear" && growth_ != Growth::Allowed);
   }
 

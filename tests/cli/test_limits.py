@@ -11,7 +11,18 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper
-from support import DIGITS, ONNXKIT, ROOT, onnxkit, random, refusal, report, run, save_model
+from support import (
+    DIGITS,
+    ONNXKIT,
+    ROOT,
+    onnxkit,
+    peak_kilobytes,
+    random,
+    refusal,
+    report,
+    run,
+    save_model,
+)
 
 
 def capped(kind, amount):
@@ -170,3 +181,16 @@ def test_the_walk_through_works():
             env=os.environ | {"PATH": path},
             check=True,
         )
+
+
+@pytest.mark.parametrize("length", ["s", "6000"])
+@pytest.mark.parametrize("reach", ["is_causal = 1", "left_window_size = 9, right_window_size = 4"])
+def test_attention_by_position_builds_no_square_mask(length, reach):
+    np.save("q.npy", random(1, 1, 6000, 4))
+    peaks = []
+    for attributes in ("scale = 0.5", reach):
+        body = f"y = Attention <{attributes}> (q, q, q)"
+        save_model(f"g (float[1,1,{length},4] q) => (y) {{ {body} }}", opset=25)
+        peaks.append(peak_kilobytes("run", "model.onnx", "--input", "q.npy"))
+    # Even as bytes, the mask would take 35,000.
+    assert peaks[1] < peaks[0] + 10_000

@@ -48,22 +48,36 @@ Term both(Term a, Term b) {
   return a.owner->op("And", {a, b});
 }
 
+/// How far a query sees to one side; -1 if there is no limit.
+int64_t window_of(const Translation& t, const char* attribute) {
+  const int64_t size = t.node.integer(attribute, -1);
+  require(size >= -1, "a window's size must be -1 or more");
+  // No sequence is longer, and adding a place to this cannot overflow.
+  return std::min(size, int64_t{1} << 60);
+}
+
+Term lengths_of(Translation& t) {
+  return t.has(Lengths) ? t.unsqueeze(t.in(Lengths), {1, 2, 3}) : Term{};
+}
+
+/// Where each query stands among the keys, as a column.
+Term places_of(Translation& t, Term queries) {
+  const Term own = t.unsqueeze(t.count_to(queries), {1});
+  if (t.has(PastKey)) return own + t.length(t.in(PastKey), 2);
+  return t.has(Lengths) ? own + (lengths_of(t) - queries) : own;
+}
+
 /// The keys that each query may see by their positions; nothing if it is all of them.
 Term keys_in_reach(Translation& t, Term queries, Term keys) {
-  const int64_t left = t.node.integer("left_window_size", -1);
-  const int64_t right = t.node.flag("is_causal") ? 0 : t.node.integer("right_window_size", -1);
-  require(left >= -1 && t.node.integer("right_window_size", -1) >= -1,
-          "a window's size must be -1 or more");
+  const int64_t left = window_of(t, "left_window_size");
+  int64_t right = window_of(t, "right_window_size");
+  if (t.node.flag("is_causal")) right = 0;
   if (left < 0 && right < 0 && !t.has(Lengths)) return {};
   const Term places = t.count_to(keys);
-  const Term lengths = t.has(Lengths) ? t.unsqueeze(t.in(Lengths), {1, 2, 3}) : Term{};
-  Term own = t.unsqueeze(t.count_to(queries), {1});
-  if (t.has(PastKey)) own = own + t.length(t.in(PastKey), 2);
-  if (lengths) own = own + (lengths - queries);
-  Term seen = lengths ? t.op("Less", {places, lengths}) : Term{};
-  const Term ahead = places - own;
-  if (right >= 0) seen = both(seen, t.op("LessOrEqual", {ahead, t.integer(right)}));
-  if (left >= 0) seen = both(seen, t.op("GreaterOrEqual", {ahead, t.integer(-left)}));
+  const Term own = places_of(t, queries);
+  Term seen = t.has(Lengths) ? t.op("Less", {places, lengths_of(t)}) : Term{};
+  if (right >= 0) seen = both(seen, t.op("LessOrEqual", {places, own + t.integer(right)}));
+  if (left >= 0) seen = both(seen, t.op("GreaterOrEqual", {places, own - t.integer(left)}));
   return seen;
 }
 
@@ -82,10 +96,14 @@ Term bias_of(Translation& t, Term keys, DType dtype) {
 }
 
 /// Whether the bias hides all keys from a query; nothing where that cannot be.
-Term sees_nothing(Translation& t, Term bias, DType dtype) {
-  if (!t.has(Mask) && !t.has(Lengths) && t.node.integer("left_window_size", -1) < 0) return {};
-  const Term rows = t.op("Expand", {bias, t.integers({1})});
-  return t.op("Equal", {t.reduce("ReduceMax", rows, {-1}), t.number(kMasked, dtype)});
+Term sees_nothing(Translation& t, Term bias, Term queries, Term keys) {
+  if (t.has(Mask) || t.has(Lengths)) {
+    const Term rows = t.op("Expand", {bias, t.integers({1})});
+    return t.op("Equal", {t.reduce("ReduceMax", rows, {-1}), t.number(kMasked, t.dtype(Query))});
+  }
+  const int64_t left = window_of(t, "left_window_size");
+  if (left < 0) return {};
+  return t.op("GreaterOrEqual", {places_of(t, queries) - t.integer(left), keys});
 }
 
 Terms attention(Translation& t) {
@@ -115,9 +133,10 @@ Terms attention(Translation& t) {
   const Term capped =
       cap > 0 ? t.op("Tanh", {raw / t.number(cap, dtype)}) * t.number(cap, dtype) : raw;
 
+  const Term queries = t.length(q.values, 2);
   const Term keys = t.length(all_k, 2);
   Term bias = bias_of(t, keys, dtype);
-  if (const Term seen = keys_in_reach(t, t.length(q.values, 2), keys))
+  if (const Term seen = keys_in_reach(t, queries, keys))
     bias = t.op("Where", {seen, bias ? bias : t.number(0, dtype), t.number(kMasked, dtype)});
   const Term biased = capped + bias;
   const DType precision =
@@ -128,7 +147,7 @@ Terms attention(Translation& t) {
   Term y = t.op("MatMul",
                 {weights, t.cast(for_each_query_head(t, all_v, v, q), t.dtype(Values), dtype)});
 
-  const Term is_blind = sees_nothing(t, bias, dtype);
+  const Term is_blind = sees_nothing(t, bias, queries, keys);
   const auto cleared = [&](Term rows) {
     return is_blind ? t.op("Where", {is_blind, t.number(0, dtype), rows}) : rows;
   };
