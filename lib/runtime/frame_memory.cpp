@@ -68,6 +68,10 @@ void FrameMemory::provide(const Plan::Slot& slot, Tensor& tensor) {
   if (slot.result != Plan::kNone && bytes > 0) {
     const std::span<char> memory = destinations[slot.result].memory;
     if (bytes == std::ssize(memory)) return TensorEditor::set_memory(tensor, memory.data());
+    Tensor* candidate = destinations[slot.result].candidate;
+    if (candidate != nullptr && &slot == &plan_.slots[plan_.results[slot.result]] &&
+        candidate->dtype() == tensor.dtype() && candidate->shape() == tensor.shape())
+      return TensorEditor::set_memory(tensor, candidate->data());
   }
   if (slot.tenant != Plan::kNone && tensor.dtype() != DType::String) {
     if (bytes <= room_[slot.tenant]) {

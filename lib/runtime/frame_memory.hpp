@@ -10,6 +10,8 @@ namespace onnxkit {
 struct Destination {
   /// Empty if there is none yet.
   std::span<char> memory{};
+  /// If its shape depends on data: the caller's tensor, to be written if it turns out to fit.
+  Tensor* candidate = nullptr;
   /// If it is carried: where it is kept, the input that it becomes, and whether all that reads
   /// either can do with spare rows.
   CarriedValue* carried = nullptr;

@@ -186,6 +186,9 @@ void State::run(const Program& program, Engine engine, std::span<NamedValue> out
         shape != nullptr ? buffer_for(outputs[i].value, slot.edge->type.dtype, *shape) : nullptr;
     Destination& destination = frame.memory().destinations[i] = {};
     if (buffer != nullptr) destination.memory = {raw<char>(*buffer), buffer->byte_size()};
+    auto* given = std::get_if<Tensor>(&outputs[i].value);
+    if (!overlaps && shape == nullptr && given != nullptr && given->dtype() != DType::String)
+      destination.candidate = given;
   }
   for (Carried& carried : carried_) connect(carried, frame);
   frame.execute(profile);

@@ -39,6 +39,26 @@ TEST(Executor, EndsAnEndlessLoop) {
   EXPECT_THAT([&] { run_on(executor, {{"x", scalar_of(1.0F)}}); }, is_refused("timed out"));
 }
 
+TEST(Executor, WritesAResultOfAGivenShapeStraightIntoABufferThatFits) {
+  Executor executor(parse("g (float[1] x, int64[2] shape) => (y) { y = Expand(x, shape) }"),
+                    {.threads = 1});
+  const auto inputs_for = [](float x, const Ints& shape) {
+    return std::vector<NamedValue>{{"x", vector_of<float>({x})}, {"shape", vector_of(shape)}};
+  };
+  std::vector<float> buffer(6);
+  std::vector<NamedValue> outputs = {{"y", Tensor(DType::Float32, {2, 3}, buffer.data())}};
+  const auto inputs = inputs_for(1, {2, 3});
+  executor.run(inputs, outputs);
+  const int64_t before = allocations();
+  executor.run(inputs, outputs);
+  EXPECT_EQ(allocations(), before);
+  EXPECT_THAT(buffer, testing::Each(1));
+
+  executor.run(inputs_for(2, {3, 2}), outputs);
+  EXPECT_THAT(outputs[0].value, agrees_with(tensor_of({3, 2}, std::vector<float>(6, 2))));
+  EXPECT_THAT(buffer, testing::Each(1));
+}
+
 TEST(Session, ServesSeveralThreadsAndShapesAtOnce) {
   Module module =
       parse("g (float[n,64] x, float[64,64] w) => (y) { t = MatMul(x, w) y = Softmax(t) }");
