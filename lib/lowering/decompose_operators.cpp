@@ -3,11 +3,11 @@
 
 #include "core/cast.hpp"
 #include "graph/module.hpp"
+#include "kernels/window_runs.hpp"
 #include "lowering/lowering.hpp"
 #include "ops/axes.hpp"
 #include "ops/joining.hpp"
 #include "ops/window.hpp"
-#include "ops/window_runs.hpp"
 
 namespace onnxkit {
 namespace {

@@ -3,10 +3,12 @@
 
 #include "kernels/channelwise.hpp"
 #include "kernels/pairs.hpp"
+#include "kernels/tapwise_convolution.hpp"
 #include "kernels/transposed_convolution.hpp"
 #include "kernels/winograd.hpp"
 #include "lowering/convolution_kernel.hpp"
 #include "ops/convolution.hpp"
+#include "ops/joining.hpp"
 #include "ops/window.hpp"
 
 namespace onnxkit {
@@ -76,6 +78,40 @@ Method direct(Lowering& lowering, const Weight& weight) {
           .panels = panels};
 }
 
+Method by_taps(Lowering& lowering, const Weight& weight) {
+  const auto packed = lowering.later([=] {
+    const Shape& shape = weight.shape();
+    const Tensor all = weight.load().reshaped({shape[0], shape[1], shape[2] * shape[3]});
+    std::vector<Panels> result;
+    result.reserve(all.shape()[2]);
+    for (int64_t tap = 0; tap < all.shape()[2]; ++tap)
+      result.push_back(pack(slice_of(all, 2, tap, 1), {ColumnAxis::First, Encoding::Float32}));
+    return result;
+  });
+  return {"by taps", [=](const ImageLayer& layer, ThreadPool& pool) {
+            convolve_by_taps(layer, *packed, pool);
+          }};
+}
+
+bool suits_taps(const Lowering& lowering, const Node& node) {
+  // With fewer channels, or less padding, the passes over the result cost more than they save.
+  constexpr int64_t kFewestChannels = 32;
+  constexpr double kMostInside = 0.7;
+  // For images of unknown size: so much padding is a large part of the usual feature maps.
+  constexpr int64_t kWidePadding = 12;
+  const Weight& weight = *node.input(1)->constant;
+  const auto is_wide = [](int64_t dilation) { return dilation > 1; };
+  if (weight.shape().size() != 4 || weight.shape()[1] < kFewestChannels ||
+      std::ranges::none_of(node.integers("dilations"), is_wide) || lowering.rounds(weight) ||
+      encoding_name(weight, ColumnAxis::First) != "f32")
+    return false;
+  const Dims& x = *node.input(0)->type.shape;
+  if (const auto sizes = to_numbers(Dims{x[1], x[2]}))
+    return share_inside(window_of(node, *sizes, std::span(weight.shape()).subspan(2))) <
+           kMostInside;
+  return std::ranges::any_of(node.integers("pads"), [](int64_t n) { return n >= kWidePadding; });
+}
+
 /// An image that turns out too small to gain is convolved directly. So the filters, which grow
 /// fourfold, are transformed only once an image is large enough.
 Method winograd(Lowering& lowering, const Weight& weight) {
@@ -122,6 +158,7 @@ Method method_for(Lowering& lowering, const Node& node, int64_t& allowance) {
   if (node.op == "ConvTranspose") return transposed(lowering, weight);
   if (is_depthwise(node)) return depthwise(lowering, weight);
   if (node.integer("group", 1) > 1) return grouped(lowering, weight, node.integer("group"));
+  if (suits_taps(lowering, node)) return by_taps(lowering, weight);
   const bool transforms = lowering.options.repeated && !lowering.options.exact &&
                           may_suit_winograd(node) && affords_winograd(weight, allowance);
   return transforms ? winograd(lowering, weight) : direct(lowering, weight);

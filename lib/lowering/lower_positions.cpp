@@ -2,6 +2,7 @@
 // with each token, and a plain operator would run its shape rule each time.
 #include <numeric>
 
+#include "kernels/thread_pool.hpp"
 #include "lowering/lowering.hpp"
 #include "ops/axes.hpp"
 
@@ -17,8 +18,11 @@ struct Count {
   static void evaluate(const Call& call) {
     const Word start = *raw<Word>(call.in(0));
     const Word step = *raw<Word>(call.in(2));
-    auto* y = raw<Word>(call.out());
-    for (int64_t i = 0, count = call.out().size(); i < count; ++i) y[i] = start + i * step;
+    call.context.engine.pool().split(call.out().size(), 1, [&](int64_t first, int64_t last) {
+      auto* y = raw<Word>(call.out());
+      Word next = start + first * step;
+      for (int64_t i = first; i < last; ++i, next += step) y[i] = next;
+    });
   }
 };
 

@@ -32,6 +32,39 @@ Dims transposed_convolution_shape(const Node& node, const Dims& x, const Dims& w
   return shape;
 }
 
+namespace {
+
+/// Part of a row of patches, whose sources lie a stride apart or all in the padding.
+struct Stretch {
+  int64_t source, length;
+};
+
+std::vector<Stretch> stretches_of(std::span<const int64_t> sources, int64_t stride) {
+  std::vector<Stretch> stretches;
+  int64_t expected = Window::kOutside;
+  for (const int64_t source : sources) {
+    if (stretches.empty() || source != expected) stretches.push_back({source, 0});
+    ++stretches.back().length;
+    expected = source == Window::kOutside ? source : source + stride;
+  }
+  return stretches;
+}
+
+template <class T>
+void gather(const T* plane, std::span<const Stretch> stretches, int64_t stride, T* to) {
+  for (const auto [source, length] : stretches) {
+    if (source == Window::kOutside) {
+      to = std::fill_n(to, length, T{});
+    } else if (stride == 1) {
+      to = std::copy_n(plane + source, length, to);
+    } else {
+      for (int64_t i = 0; i < length; ++i) *to++ = plane[source + i * stride];
+    }
+  }
+}
+
+}  // namespace
+
 void convolve_into(const Node& node, const Tensor& x, const Tensor& w, Tensor& y,
                    const Engine& engine) {
   const Window window =
@@ -51,12 +84,14 @@ void convolve_into(const Node& node, const Tensor& x, const Tensor& w, Tensor& y
   dispatch<float, double, int64_t>(y.dtype(), [&]<class T>() {
     T* patches = columns.as<T>().data();
     window.for_each_block(block, [&](int64_t first, int64_t count, const int64_t* sources) {
+      const int64_t stride = window.axes.back().stride;
+      const std::vector<Stretch> stretches =
+          stretches_of({sources, sources + taps * count}, stride);
       for (int64_t part = 0; part < x.shape()[0] * groups; ++part) {
         engine.pool().split(channels, taps * count, [&](int64_t from, int64_t to) {
           for (int64_t channel = from; channel < to; ++channel) {
             const T* plane = x.as<T>().data() + (part * channels + channel) * input_size;
-            std::transform(sources, sources + taps * count, patches + channel * taps * count,
-                           [=](int64_t at) { return at == Window::kOutside ? T{} : plane[at]; });
+            gather(plane, stretches, stride, patches + channel * taps * count);
           }
         });
         engine.multiply<T>({filters,

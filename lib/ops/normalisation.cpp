@@ -1,5 +1,7 @@
 #include "ops/normalisation.hpp"
 
+#include "core/vectorised.hpp"
+#include "kernels/thread_pool.hpp"
 #include "ops/axes.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/families.hpp"
@@ -26,8 +28,41 @@ void infer_softmax(Inference& in) {
   infer_same_shape(in);
 }
 
-/// `finish` gets each element less its group's largest, the sum of the exponentials of all but
-/// the first of the largest, whose 1 would swallow a small rest, and whether it is that one.
+/// Its offset from `x`, where a group starts. No element is larger than a NaN, nor a NaN than any.
+template <class T>
+int64_t first_largest(const T* x, const AxisSplit& split) {
+  int64_t top = 0;
+  if (split.inner > 1) {
+    for (int64_t i = 0; i < split.size * split.inner; i += split.inner)
+      top = x[i] > x[top] ? i : top;
+  } else if (split.size > 0 && !std::isnan(x[0])) {
+    vectorised([&top, x, size = split.size] {
+      const T largest = fold_in_lanes(
+          size, x[0], [=](int64_t i) { return x[i]; }, [](T a, T b) { return b > a ? b : a; });
+      top = std::find(x, x + size, largest) - x;
+    });
+  }
+  return top;
+}
+
+void evaluate_hardmax(const Call& call) {
+  if (call.out().size() == 0) return;
+  const AxisSplit split = softmax_groups(call.node, call.in(0).shape());
+  const int64_t block = split.size * split.inner;
+  dispatch_floats(call.in(0).dtype(), [&]<class T>() {
+    call.context.engine.pool().split(split.outer, block, [&](int64_t first, int64_t last) {
+      T* y = raw<T>(call.out());
+      std::fill(y + first * block, y + last * block, T{0});
+      for (int64_t group = first * split.inner; group < last * split.inner; ++group) {
+        const int64_t start = split.start_of(group);
+        y[start + first_largest(raw<T>(call.in(0)) + start, split)] = 1;
+      }
+    });
+  });
+}
+
+/// `finish` gets each element less its group's largest, and the sum of the exponentials of all but
+/// the first of the largest, whose 1 would swallow a small rest.
 template <class Finish>
 Operator softmax_like(std::string_view name, Finish finish) {
   const auto evaluate = [=](const Call& call) {
@@ -37,12 +72,11 @@ Operator softmax_like(std::string_view name, Finish finish) {
         const T* x = raw<T>(call.in(0)) + split.start_of(group);
         T* y = raw<T>(call.out()) + split.start_of(group);
         const int64_t end = split.size * split.inner;
-        int64_t top = 0;
-        for (int64_t i = 0; i < end; i += split.inner) top = x[i] > x[top] ? i : top;
+        const int64_t top = first_largest(x, split);
         double rest = 0;
         for (int64_t i = 0; i < end; i += split.inner)
           rest += std::exp(x[i] - x[top]) - (i == top ? 1 : 0);
-        for (int64_t i = 0; i < end; i += split.inner) y[i] = finish(x[i] - x[top], rest, i == top);
+        for (int64_t i = 0; i < end; i += split.inner) y[i] = finish(x[i] - x[top], rest);
       }
     });
   };
@@ -121,9 +155,13 @@ void evaluate_layer_norm(const Call& call) {
 
 Operators normalisation_operators() {
   return {
-      softmax_like("Softmax", [](auto x, double rest, bool) { return std::exp(x) / (1 + rest); }),
-      softmax_like("LogSoftmax", [](auto x, double rest, bool) { return x - std::log1p(rest); }),
-      softmax_like("Hardmax", [](auto, double, bool is_top) { return is_top ? 1 : 0; }),
+      softmax_like("Softmax", [](auto x, double rest) { return std::exp(x) / (1 + rest); }),
+      softmax_like("LogSoftmax", [](auto x, double rest) { return x - std::log1p(rest); }),
+      {.name = "Hardmax",
+       .types = kFloats,
+       .traits = Widens,
+       .infer = infer_softmax,
+       .evaluate = evaluate_hardmax},
       {.name = "RMSNormalization",
        .inputs = {2},
        .types = kFloats,

@@ -3,11 +3,11 @@
 
 #include "core/strided.hpp"
 #include "kernels/scratch.hpp"
+#include "kernels/window_runs.hpp"
 #include "ops/axes.hpp"
 #include "ops/families.hpp"
 #include "ops/folding.hpp"
 #include "ops/window.hpp"
-#include "ops/window_runs.hpp"
 
 namespace onnxkit {
 namespace {
@@ -45,35 +45,42 @@ void for_each_plane(const Call& call, const Window& window, FunctionRef<void(int
   });
 }
 
-/// Pools one axis of a block, behind which lie `inner` elements for each position.
-template <class T, class Combine>
-void pool_axis(const WindowAxis& axis, int64_t inner, const T* x, T* y, T neutral,
+/// Pools one axis. `outer` blocks of it follow each other, with `inner` elements at each position.
+template <class In, class T, class Combine>
+void pool_axis(const WindowAxis& axis, int64_t outer, int64_t inner, const In* x, T* y, T neutral,
                Combine combine) {
-  std::fill_n(y, axis.output * inner, neutral);
+  std::fill_n(y, outer * axis.output * inner, neutral);
   for (int64_t tap = 0; tap < axis.kernel; ++tap) {
     const WindowRun run = run_of(axis, tap);
     if (run.count == 0) continue;
-    vectorised(
-        [=, from = x + run.source * inner, to = y + run.position * inner, stride = axis.stride] {
-          if (stride == 1) {
-            for (int64_t i = 0; i < run.count * inner; ++i) to[i] = combine(to[i], from[i]);
-          } else if (inner == 1) {
-            for (int64_t i = 0; i < run.count; ++i) to[i] = combine(to[i], from[i * stride]);
-          } else {
-            for (int64_t at = 0; at < run.count * inner; at += inner) {
-              for (int64_t i = 0; i < inner; ++i)
-                to[at + i] = combine(to[at + i], from[at * stride + i]);
-            }
+    vectorised([=, stride = axis.stride] {
+      for (int64_t block = 0; block < outer; ++block) {
+        const In* from = x + (block * axis.input + run.source) * inner;
+        T* to = y + (block * axis.output + run.position) * inner;
+        if (stride == 1) {
+          for (int64_t i = 0; i < run.count * inner; ++i) to[i] = combine(to[i], from[i]);
+        } else if (inner > 1) {
+          for (int64_t at = 0; at < run.count * inner; at += inner) {
+            for (int64_t i = 0; i < inner; ++i)
+              to[at + i] = combine(to[at + i], from[at * stride + i]);
           }
-        });
+        } else if (stride == 2) {
+          // Only a stride that the compiler knows gets vectors.
+          for (int64_t i = 0; i < run.count; ++i) to[i] = combine(to[i], from[i * 2]);
+        } else {
+          for (int64_t i = 0; i < run.count; ++i) to[i] = combine(to[i], from[i * stride]);
+        }
+      }
+    });
   }
 }
 
 /// Sums and maxima can be taken along one axis after another, which spares most of the work. The
 /// result is in the thread's working memory.
-template <class T, class Combine>
-const T* pool_plane(const Window& window, const T* x, T neutral, Combine combine) {
+template <class In, class T, class Combine>
+const T* pool_plane(const Window& window, const In* x, T neutral, Combine combine) {
   thread_local std::array<Scratch, 2> between;
+  const T* pooled = nullptr;
   int64_t outer = 1;
   for (size_t i = 0; i < window.axes.size(); ++i) {
     const WindowAxis& axis = window.axes[i];
@@ -81,13 +88,15 @@ const T* pool_plane(const Window& window, const T* x, T neutral, Combine combine
     for (size_t later = i + 1; later < window.axes.size(); ++later)
       inner *= window.axes[later].input;
     T* y = between[i % 2].array_of<T>(checked_multiply(outer * axis.output, inner)).data();
-    for (int64_t block = 0; block < outer; ++block)
-      pool_axis(axis, inner, x + block * axis.input * inner, y + block * axis.output * inner,
-                neutral, combine);
+    if (i == 0) {
+      pool_axis(axis, outer, inner, x, y, neutral, combine);
+    } else {
+      pool_axis(axis, outer, inner, pooled, y, neutral, combine);
+    }
     outer *= axis.output;
-    x = y;
+    pooled = y;
   }
-  return x;
+  return pooled;
 }
 
 void max_pool_with_indices(const Call& call) {
@@ -184,6 +193,19 @@ std::vector<double> shares_of(const Window& window, bool counts_padding) {
   return shares;
 }
 
+/// They are in the thread's working memory, unless they are the elements themselves.
+template <class T, class Term>
+const auto* terms_of(const T* x, int64_t count, Term term) {
+  if constexpr (std::is_same_v<Term, std::identity>) {
+    return x;
+  } else {
+    thread_local Scratch scratch;
+    double* terms = scratch.array_of<double>(count).data();
+    vectorised([=] { std::transform(x, x + count, terms, term); });
+    return terms;
+  }
+}
+
 /// y = finish(the sum of `term` over a window, its position)
 template <class Term, class Finish>
 void sum_windows(const Call& call, const Window& window, Term term, Finish finish) {
@@ -191,12 +213,9 @@ void sum_windows(const Call& call, const Window& window, Term term, Finish finis
   const int64_t outputs = window.output_size();
   dispatch_floats(call.in(0).dtype(), [&]<class T>() {
     for_each_plane(call, window, [&](int64_t plane) {
-      thread_local Scratch scratch;
-      double* terms = scratch.array_of<double>(inputs).data();
       const T* x = raw<T>(call.in(0)) + plane * inputs;
       T* y = raw<T>(call.out()) + plane * outputs;
-      vectorised([=] { std::transform(x, x + inputs, terms, term); });
-      vectorised([=, sums = pool_plane(window, terms, 0.0, std::plus{})] {
+      vectorised([=, sums = pool_plane(window, terms_of(x, inputs, term), 0.0, std::plus{})] {
         for (int64_t i = 0; i < outputs; ++i) y[i] = finish(sums[i], i);
       });
     });

@@ -5,12 +5,12 @@
 #include "core/strided.hpp"
 #include "core/vectorised.hpp"
 #include "kernels/thread_pool.hpp"
+#include "kernels/window_runs.hpp"
 #include "ops/choice.hpp"
 #include "ops/convolution.hpp"
 #include "ops/families.hpp"
 #include "ops/point_samples.hpp"
 #include "ops/window.hpp"
-#include "ops/window_runs.hpp"
 
 namespace onnxkit {
 namespace {

@@ -63,6 +63,20 @@ TEST_P(FastPath, TapsThatMeetOnlyPaddingAreDropped) {
   EXPECT_EQ(std::ranges::max(profile, {}, &StepTime::macs).macs, 5 * 9 * 4 * 3 * 3);
 }
 
+TEST_P(FastPath, WideDilationsGoTapByTap) {
+  for (const char* image : {"2,33,17,14", "b,33,h,w"}) {
+    for (const char* strides : {"1,1", "2,3"}) {
+      const std::string text = str(
+          "g (float[{}] x, float[33,33,3,2] f, float[33] c) => (y) {{ r = Conv <dilations=[12,9], "
+          "pads=[12,4,12,5], strides=[{}]> (x, f, c) s = Conv <dilations=[12,12], "
+          "pads=[12,6,12,6]> "
+          "(r, f) t = Add(s, r) y = Tanh(t) }}",
+          image, strides);
+      EXPECT_THAT(check(text, 1, {{"b", 2}, {"h", 17}, {"w", 14}}), HasSubstr("by taps"));
+    }
+  }
+}
+
 TEST_P(FastPath, AGruMayResetFirst) {
   EXPECT_EQ(check("g (float[7,3,5] x, float[2,63,5] w, float[2,63,21] r, float[2,126] b) => (y, h) "
                   "{ y, h = GRU <hidden_size=21, direction=\"bidirectional\"> (x, w, r, b) }",
@@ -264,6 +278,28 @@ TEST_P(FastPath, AttentionWhoseMaskHasSizesOfItsOwn) {
         k = Transpose <perm=[0,1,3,2]> (q) s = MatMul(q, k) t = Add(s, mask) p = Softmax(t) y = MatMul(p, q) })",
                   2, {{"b", 3}, {"c", 1}, {"n", 5}, {"m", 5}}),
             "Attention");
+}
+
+TEST_P(FastPath, AMaskOfDistancesIsOneLine) {
+  const auto kernels = [](const char* mask, int64_t queries, int64_t keys) {
+    return check(str(R"(g (float[2,n,8] q, float[2,8,m] k, float[2,m,8] v) => (y)
+        <int64 i0 = {{0}}, int64 i1 = {{1}}, int64 i2 = {{2}}, int64[1] axis = {{1}}, float low = {{-1e4}}> {{
+        qs = Shape(q) vs = Shape(v) n = Gather(qs, i1) m = Gather(vs, i1)
+        keys = Range(i0, m, i1) count = Range(i0, n, i1) own = Unsqueeze(count, axis) {}
+        s = MatMul(q, k) kept = Where(keep, s, low) p = Softmax(kept) y = MatMul(p, v) }})",
+                     mask),
+                 3, {{"n", queries}, {"m", keys}});
+  };
+  for (const auto& [queries, keys] : {std::pair(1, 9), {7, 3}, {40, 53}, {64, 64}}) {
+    for (const char* mask :
+         {"keep = LessOrEqual(keys, own)", "e = Add(own, i2) keep = Greater(e, keys)",
+          "b = Sub(own, i2) l = Less(b, keys) r = Less(own, keys) o = Not(r) keep = And(l, o)"})
+      EXPECT_EQ(kernels(mask, queries, keys), "Attention+diagonals");
+    for (const char* mask :
+         {"e = Mul(own, i2) keep = Less(keys, e)", "e = Sub(i2, own) keep = Less(keys, e)",
+          "l = Less(keys, i2) r = Less(keys, own) keep = Or(l, r)"})
+      EXPECT_EQ(kernels(mask, queries, keys), "Attention");
+  }
 }
 
 TEST_P(FastPath, AttentionAfterASizeThatDependsOnData) {
