@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "core/vectorised.hpp"
+#include "kernels/doubles.hpp"
 #include "kernels/scratch.hpp"
 #include "ops/choice.hpp"
 #include "ops/families.hpp"
@@ -46,11 +47,15 @@ class Coefficients {
                             .b = {narrow_.data(), 1, batch.width},
                             .c = products,
                             .c_row_step = count});
-    for (int64_t row = 0; row < batch.rows; ++row) {
-      const std::span<double> scores = batch.scores(row).last(count);
-      std::copy_n(products + row * count, count, scores.begin());
-      add_offsets(scores);
-    }
+    thread_local Numbers offsets;
+    offsets.assign(count, 0);
+    add_offsets(offsets);
+    vectorised([=, added = offsets.data()] {
+      for (int64_t row = 0; row < batch.rows; ++row) {
+        double* scores = batch.scores(row).last(count).data();
+        for (int64_t i = 0; i < count; ++i) scores[i] = products[row * count + i] + added[i];
+      }
+    });
   }
 
  private:
@@ -77,6 +82,7 @@ class LinearModel {
   void operator()(const Call& call) const {
     const Tensor& x = call.in(0);
     const bool in_floats = x.dtype() == DType::Float32 && call.context.engine.kind != Engine::Plain;
+    const bool classifies = predictor_.labels.size() > 0;
     const auto score = [&](const Batch& batch) {
       // Two classes may share one score, which is the second's.
       const bool shared = predictor_.labels.size() == 2 && coefficients_.size() == batch.width;
@@ -86,7 +92,7 @@ class LinearModel {
         const std::span<double> scores = batch.scores(row);
         if (!in_floats) coefficients_.score(batch.features(row), scores.last(count));
         if (shared) scores[0] = -scores[1];
-        batch.labels[row] = best_of(scores);
+        if (classifies) batch.labels[row] = best_of(scores);
       }
     };
     predictor_.predict(call, coefficients_.size(), score, /*reads_doubles=*/!in_floats);
@@ -97,13 +103,14 @@ class LinearModel {
   Coefficients coefficients_;
 };
 
-double squared_distance(Row a, const double* b) {
-  double sum = 0;
-  vectorised([=, &sum] {
-    const auto square = [=](int64_t i) { return (a[i] - b[i]) * (a[i] - b[i]); };
-    sum = fold_in_lanes(std::ssize(a), 0.0, square, std::plus{});
-  });
-  return sum;
+/// From one vector after another to one feature after another.
+Numbers by_features(const Numbers& vectors, int64_t count) {
+  if (count <= 0 || std::ssize(vectors) % count != 0) return vectors;
+  const int64_t features = std::ssize(vectors) / count;
+  Numbers result(vectors.size());
+  for (int64_t i = 0; i < std::ssize(vectors); ++i)
+    result[i % features * count + i / features] = vectors[i];
+  return result;
 }
 
 class SupportVectors {
@@ -111,7 +118,7 @@ class SupportVectors {
   SupportVectors(const Node& node, int64_t count)
       : kind_(choice<Kind>(node, "kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"})),
         count_(count),
-        vectors_(numbers_of(node, "support_vectors")),
+        vectors_(by_features(numbers_of(node, "support_vectors"), count)),
         parameters_(numbers_of(node, "kernel_params")) {
     parameters_.resize(3);
   }
@@ -122,20 +129,36 @@ class SupportVectors {
   Numbers kernels(Row x) const {
     require(std::ssize(vectors_) == checked_multiply(count_, std::ssize(x)),
             "its {} support vectors do not have {} features", count_, x.size());
-    Numbers values(count_);
-    for (int64_t i = 0; i < count_; ++i) values[i] = kernel(x, vectors_.data() + i * x.size());
+    const auto squared_gap = [](double a, double b) { return (a - b) * (a - b); };
+    Numbers values = kind_ == Kind::Radial ? sums(x, squared_gap) : sums(x, std::multiplies{});
+    const double gamma = parameters_[0];
+    if (kind_ == Kind::Linear) return values;
+    for (double& sum : values)
+      sum = kind_ == Kind::Radial ? -gamma * sum : gamma * sum + parameters_[1];
+    if (kind_ == Kind::Polynomial) {
+      for (double& base : values) base = std::pow(base, parameters_[2]);
+    } else {
+      apply_to_doubles(kind_ == Kind::Radial ? DoubleFunction::Exp : DoubleFunction::Tanh,
+                       values.data(), values.data(), count_);
+    }
     return values;
   }
 
  private:
   enum class Kind : std::uint8_t { Linear, Polynomial, Radial, Sigmoid };
 
-  double kernel(Row x, const double* vector) const {
-    const double gamma = parameters_[0];
-    if (kind_ == Kind::Linear) return dot(x, vector);
-    if (kind_ == Kind::Radial) return std::exp(-gamma * squared_distance(x, vector));
-    const double shifted = gamma * dot(x, vector) + parameters_[1];
-    return kind_ == Kind::Sigmoid ? std::tanh(shifted) : std::pow(shifted, parameters_[2]);
+  /// For each vector, the sum of `term` over its features and those of `x`.
+  template <class Term>
+  Numbers sums(Row x, Term term) const {
+    Numbers totals(count_);
+    vectorised([=, y = totals.data(), first = vectors_.data(), count = count_] {
+      const double* features = first;
+      for (const double own : x) {
+        for (int64_t i = 0; i < count; ++i) y[i] += term(own, features[i]);
+        features += count;
+      }
+    });
+    return totals;
   }
 
   Kind kind_;
