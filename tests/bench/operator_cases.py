@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import onnx
+import onnx.parser
 
 RNG = np.random.default_rng(1)
 FLAT, IMAGE, CUBE = (1024, 1024), (1, 64, 112, 112), (64, 128, 128)
@@ -17,8 +18,35 @@ class Fixed:
     value: np.ndarray
 
 
-def case(name, *inputs, outputs=1, **attributes):
-    CASES[name] = (name.split()[0], inputs, outputs, attributes)
+@dataclass
+class Case:
+    nodes: list
+    inputs: tuple
+    outputs: int
+    opset: int
+    ml_opset: int = 3
+
+
+def one_node(op, *inputs, outputs=1, opset=None, **attributes):
+    versions = [s for s in onnx.defs.get_all_schemas_with_history() if s.name == op]
+    domain = versions[0].domain if versions else ""
+    # ONNX Runtime lacks kernels for some of the newest versions.
+    first = opset or min(s.since_version for s in versions)
+    given = ["" if value is None else f"x{i}" for i, value in enumerate(inputs)]
+    results = [f"y{i}" for i in range(outputs)]
+    node = onnx.helper.make_node(op, given, results, domain=domain, **attributes)
+    opsets = (21, max(first, 3)) if domain else (opset or max(first, 21), 3)
+    return Case([node], inputs, outputs, *opsets)
+
+
+def case(name, *inputs, **settings):
+    CASES[name] = one_node(name.split()[0], *inputs, **settings)
+
+
+def program(name, text, *inputs):
+    """For operators that cannot stand alone. The text makes y0 from x0, x1 and so on."""
+    nodes = onnx.parser.parse_graph(f"g () => () {{ {text} }}").node
+    CASES[name] = Case(list(nodes), inputs, 1, 21)
 
 
 def normal(*shape):
@@ -371,6 +399,70 @@ def classical():
     case("ZipMap", rows[:2000, :10], classlabels_int64s=range(10))
 
 
+def old_and_new():
+    case("Upsample", normal(1, 32, 64, 64), floats(1, 1, 2, 2), opset=9)
+    case("Scatter", X, np.argsort(Y, 1)[:, :512], Y[:, :512], axis=1, opset=9)
+    for op in ["Expm1", "Log1p", "LogCumSumExp"]:
+        case(op, SHARES, opset=29)
+    for op in ["SwiGLU", "GeGLU"]:
+        case(op, X, Y, opset=29)
+    case("GroupedMatMul", normal(64, 256), weight(8, 256, 256), below(8, 64, 2), opset=29)
+    case("CausalConvWithState", normal(1, 1024, 512), weight(1024, 1, 4), outputs=2)
+    heads = {"q_num_heads": 4, "kv_num_heads": 4, "update_rule": "linear"}
+    case("LinearAttention", *(normal(1, 128, 256) for _ in range(3)), outputs=2, **heads)
+    trees, inner = 200, 127
+    tree, node = np.divmod(np.arange(trees * inner), inner)
+    ends = node >= inner // 2
+    left = np.where(ends, tree * (inner + 1) + 2 * (node - inner // 2), tree * inner + 2 * node + 1)
+    case(
+        "TreeEnsemble",
+        normal(2000, 50),
+        n_targets=1,
+        tree_roots=range(0, trees * inner, inner),
+        nodes_featureids=below(50, len(node)).tolist(),
+        nodes_splits=onnx.numpy_helper.from_array(normal(len(node))),
+        nodes_modes=onnx.numpy_helper.from_array(np.zeros(len(node), np.uint8)),
+        nodes_truenodeids=left.tolist(),
+        nodes_falsenodeids=(left + 1).tolist(),
+        nodes_trueleafs=np.int64(ends).tolist(),
+        nodes_falseleafs=np.int64(ends).tolist(),
+        leaf_targetids=[0] * (trees * (inner + 1)),
+        leaf_weights=onnx.numpy_helper.from_array(normal(trees * (inner + 1))),
+    )
+
+
+def structure():
+    for op in ["Identity", "Flatten", "Squeeze", "Shape", "Size"]:
+        case(op, PICTURE)
+    case("Reshape", PICTURE, ints(64, -1))
+    case("Unsqueeze", PICTURE, ints(0))
+    program("Constant", "c = Constant <value_float = 2.0> () y0 = Mul(x0, c)", X)
+    branches = (
+        "then_branch = a () => (t) { t = Neg(x1) }, else_branch = b () => (e) { e = Abs(x1) }"
+    )
+    program("If", f"y0 = If (x0) <{branches}>", np.array(True), X)
+    body = "b (int64 i, bool go, float[1024] v) => (bool on, w) { on = Identity(go) w = Tanh(v) }"
+    program("Loop", f"y0 = Loop (x0, x1, x2) <body = {body}>", np.int64(500), np.array(True), X[0])
+    body = "b (float[1024] s, float[1024] v) => (t, w) { t = Add(s, v) w = Neg(t) }"
+    program("Scan", f"z, y0 = Scan (x0, x1) <num_scan_inputs = 1, body = {body}>", X[0], X)
+    split, join = "s = SplitToSequence(x0)", "y0 = ConcatFromSequence <axis = 0> (t)"
+    for op, text in {
+        "ConcatFromSequence": "t = SplitToSequence(x0)",
+        "SequenceConstruct": "t = SequenceConstruct(x0, x0)",
+        "SequenceEmpty": "s = SequenceEmpty() t = SequenceInsert(s, x0)",
+        "SequenceInsert": f"{split} t = SequenceInsert(s, x0)",
+        "SequenceErase": f"{split} t = SequenceErase(s)",
+        "SequenceMap": f"{split} t = SequenceMap (s) <body = b (float[1,128,128] v) "
+        "=> (float[1,128,128] w) { w = Neg(v) }>",
+    }.items():
+        program(op, f"{text} {join}", BLOCK)
+    program("SequenceAt", f"{split} y0 = SequenceAt(s, x1)", BLOCK, np.int64(7))
+    program("SequenceLength", f"{split} y0 = SequenceLength(s)", BLOCK)
+    case("Optional", X)
+    for op in ["OptionalGetElement", "OptionalHasElement"]:
+        program(op, f"o = Optional(x0) y0 = {op}(o)", X)
+
+
 for family in (
     elementwise,
     conversions,
@@ -381,5 +473,7 @@ for family in (
     signals,
     text,
     classical,
+    old_and_new,
+    structure,
 ):
     family()

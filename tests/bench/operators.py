@@ -20,34 +20,39 @@ from onnx import helper, numpy_helper
 from operator_cases import CASES, Fixed
 
 SLOWEST_SHOWN = 12
+NEWEST_FOR_PEER = 26
 RANDOM = re.compile("Random|Bernoulli|Multinomial")
 
 
-def model_of(op, inputs, outputs, attributes):
-    names = ["" if value is None else f"x{i}" for i, value in enumerate(inputs)]
-    pairs = [(name, value) for name, value in zip(names, inputs, strict=True) if name]
+def model_of(op, case):
+    pairs = [(f"x{i}", value) for i, value in enumerate(case.inputs) if value is not None]
     feed = {name: np.asarray(x, order="C") for name, x in pairs if not isinstance(x, Fixed)}
-    results = [f"y{i}" for i in range(outputs)]
-    domain = "" if onnx.defs.has(op) else "ai.onnx.ml"
     graph = helper.make_graph(
-        [helper.make_node(op, names, results, domain=domain, **attributes)],
+        case.nodes,
         op,
         [
             helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
             for name, x in feed.items()
         ],
-        [helper.make_empty_tensor_value_info(name) for name in results],
+        [helper.make_empty_tensor_value_info(f"y{i}") for i in range(case.outputs)],
         [numpy_helper.from_array(np.asarray(x.value), n) for n, x in pairs if isinstance(x, Fixed)],
     )
-    # ONNX Runtime lacks kernels for some of the newest versions.
-    first = min(s.since_version for s in onnx.defs.get_all_schemas_with_history() if s.name == op)
-    opsets = [helper.make_opsetid("", max(first, 21)), helper.make_opsetid("ai.onnx.ml", 3)]
+    opsets = [helper.make_opsetid("", case.opset), helper.make_opsetid("ai.onnx.ml", case.ml_opset)]
     return helper.make_model(graph, ir_version=10, opset_imports=opsets), feed
 
 
 def onnxkit(*arguments):
     command = [os.environ["ONNXKIT"], *map(str, arguments), "--json"]
     return json.loads(subprocess.run(command, capture_output=True, text=True, check=False).stdout)
+
+
+def spelled_out(model, folder):
+    """The peer gets operators that are too new for it in terms of older ones, where that can be."""
+    if model.opset_import[0].version <= NEWEST_FOR_PEER:
+        return model
+    onnx.save(model, new := folder / "new.onnx")
+    onnxkit("convert", new, "--opset", 21, "-o", old := folder / "old.onnx")
+    return onnx.load(old) if old.exists() else None
 
 
 def peer(model, feed, threads):
@@ -82,8 +87,10 @@ def difference(name, model, feed, results, folder):
 
 def measure(name, threads, folder):
     """Our milliseconds, and their ratio to the peer's."""
-    model, feed = model_of(*CASES[name])
-    results, theirs = peer(model, feed, threads)
+    model, feed = model_of(name, CASES[name])
+    if (for_peer := spelled_out(model, folder)) is None:
+        raise NotImplementedError
+    results, theirs = peer(for_peer, feed, threads)
     if why := difference(name, model, feed, results, folder):
         sys.exit(f"{name} differs: {why}")
     flags = [f"--input={path}" for path in sorted(folder.glob("*/input_*.pb"))]
@@ -99,7 +106,10 @@ def main(pattern=""):
             try:
                 with tempfile.TemporaryDirectory() as folder:
                     rows.append((name, threads, *measure(name, threads, Path(folder))))
-            except onnxruntime.capi.onnxruntime_pybind11_state.NotImplemented:
+            except (
+                NotImplementedError,
+                onnxruntime.capi.onnxruntime_pybind11_state.NotImplemented,
+            ):
                 print(f"ONNX Runtime cannot run {name}", file=sys.stderr)
                 break
     rows.sort(key=lambda row: -row[3])

@@ -5,27 +5,33 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pytest
-from operator_cases import CASES, Fixed, below, boxes, floats, forest, ints, normal
-from operators import RANDOM, difference, model_of
+from operator_cases import CASES, Fixed, below, boxes, floats, forest, ints, normal, one_node
+from operators import NEWEST_FOR_PEER, RANDOM, difference, model_of
 from support import refusal, report
 
 NO_TENSORS = ("ZipMap", "SplitToSequence")
 
 
-def expect_agreement(op, *inputs, outputs=1, **attributes):
-    model, feed = model_of(op, inputs, outputs, attributes)
+def expect_case_agrees(name, case):
+    model, feed = model_of(name, case)
     results = onnxruntime.InferenceSession(model.SerializeToString()).run(None, feed)
     folder = Path(str(len(list(Path().iterdir()))))
     folder.mkdir()
-    assert difference(op, model, feed, results, folder) is None, attributes
+    assert difference(name, model, feed, results, folder) is None, case.nodes
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in CASES if not RANDOM.match(name) and name not in NO_TENSORS]
-)
+def expect_agreement(op, *inputs, **settings):
+    expect_case_agrees(op, one_node(op, *inputs, **settings))
+
+
+def can_be_judged(name):
+    is_known = CASES[name].opset <= NEWEST_FOR_PEER
+    return is_known and not RANDOM.match(name) and name not in NO_TENSORS
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if can_be_judged(name)])
 def test_at_a_real_size(name):
-    op, inputs, outputs, attributes = CASES[name]
-    expect_agreement(op, *inputs, outputs=outputs, **attributes)
+    expect_case_agrees(name, CASES[name])
 
 
 @pytest.mark.parametrize("op", ["MaxPool", "AveragePool", "LpPool"])
@@ -67,7 +73,9 @@ def test_trees_with_every_test_and_missing_values():
 def test_a_tree_with_a_cycle_is_refused():
     trees = forest("target", 1, 2, 1)
     trees["nodes_truenodeids"][1] = 0
-    model, _ = model_of("TreeEnsembleRegressor", [normal(1, 50)], 1, trees | {"n_targets": 1})
+    model, _ = model_of(
+        "trees", one_node("TreeEnsembleRegressor", normal(1, 50), n_targets=1, **trees)
+    )
     Path("model.onnx").write_bytes(model.SerializeToString())
     assert "cycle" in refusal("bench", "model.onnx")
 
