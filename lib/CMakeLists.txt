@@ -12,7 +12,10 @@ find_path(OPENBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas REQUIRED)
 find_library(OPENBLAS_LIBRARY openblas REQUIRED)
 cmake_path(GET OPENBLAS_LIBRARY PARENT_PATH openblas_folder)
 
+add_subdirectory(annex)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/annex/[^/]*$")
 file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cpp core/halves.cpp media/pictures/scale.cpp)
 set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 set_source_files_properties(quantise/rounding.cpp quantise/quantise_by_rows.cpp PROPERTIES
@@ -22,9 +25,10 @@ file(GLOB_RECURSE operator_sources CONFIGURE_DEPENDS ops/*.cpp core/cast.cpp ver
 set_source_files_properties(${operator_sources} PROPERTIES
   COMPILE_OPTIONS "-fwrapv;-fno-trapping-math;-fno-math-errno;$<$<CONFIG:Release>:-O3>")
 
-# Under ThreadSanitizer, protobuf's headers lay messages out otherwise than its library does.
-file(GLOB protobuf_sources CONFIGURE_DEPENDS formats/onnx/*.cpp)
-set_source_files_properties(${protobuf_sources} PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
+set(onnx_files ${CMAKE_CURRENT_BINARY_DIR}/onnx_files.hpp)
+add_custom_command(OUTPUT ${onnx_files} COMMAND describe_messages ${onnx_files} DEPENDS describe_messages)
+set_source_files_properties(formats/onnx/message.cpp PROPERTIES
+  OBJECT_DEPENDS ${onnx_files} INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 
 set(viewer ${PROJECT_SOURCE_DIR}/share/viewer)
 set(viewer_page ${CMAKE_CURRENT_BINARY_DIR}/viewer_page.hpp)
@@ -40,9 +44,10 @@ target_include_directories(onnxkit_objects PUBLIC . include)
 target_include_directories(onnxkit_objects SYSTEM PRIVATE
   ${OPENBLAS_INCLUDE_DIR} ${SNDFILE_INCLUDE_DIR} ${media_INCLUDE_DIRS})
 target_link_libraries(onnxkit_objects PUBLIC
-  ONNX::onnx protobuf::libprotobuf hwy::hwy re2::re2 fmt::fmt nlohmann_json::nlohmann_json
+  protobuf::libupb hwy::hwy fmt::fmt nlohmann_json::nlohmann_json
   utf8proc::utf8proc PkgConfig::pcre2 PkgConfig::xxhash ZLIB::ZLIB
   Threads::Threads ${CMAKE_DL_LIBS})
+add_dependencies(onnxkit_objects onnxkit_annex)
 target_link_directories(onnxkit_objects PUBLIC ${openblas_folder})
 # Kernels are compiled for AVX-512, AVX2 and the compiler's baseline. Each further target would cost
 # build time, and those of open vector length cannot hold vectors in arrays.

@@ -1,6 +1,7 @@
 include(CMakePackageConfigHelpers)
 
 install(TARGETS onnxkit EXPORT onnxkit LIBRARY DESTINATION lib INCLUDES DESTINATION include)
+install(TARGETS onnxkit_annex DESTINATION lib/onnxkit)
 install(TARGETS onnxkit_cli)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/lib/include/ DESTINATION include)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/onnxkit)
@@ -21,4 +22,5 @@ install(CODE [[
   set(root "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}")
   file(RPATH_SET FILE "${root}/bin/onnxkit" NEW_RPATH "$ORIGIN/../lib:$ORIGIN/../lib/onnxkit")
   file(RPATH_SET FILE "${root}/lib/$<TARGET_FILE_NAME:onnxkit>" NEW_RPATH "$ORIGIN/onnxkit")
+  file(RPATH_SET FILE "${root}/lib/onnxkit/$<TARGET_FILE_NAME:onnxkit_annex>" NEW_RPATH "$ORIGIN")
 ]])

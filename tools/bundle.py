@@ -13,7 +13,8 @@ from pathlib import Path
 ENVIRONMENT = Path(sys.prefix).resolve()
 # Headers that are compiled in.
 HEADER_PACKAGES = {"cli11", "nlohmann_json"}
-# No binary names these.
+ANNEX = "libonnxkit_annex.so"
+# No binary names these, nor the annex.
 LOADED_ON_FIRST_USE = [
     "libopenblas.so.0",
     "libcrypto.so.3",
@@ -53,13 +54,13 @@ def copy_licences(files: set[str], folder: Path) -> None:
 
 def main() -> None:
     build, prefix = map(Path, sys.argv[1:])
-    libraries = needed_by(build / "bin/onnxkit")
+    libraries = needed_by(build / "bin/onnxkit") | needed_by(build / "lib" / ANNEX)
     for name in LOADED_ON_FIRST_USE:
         library = (ENVIRONMENT / "lib" / name).resolve()
         libraries |= needed_by(library) | {name: library}
     private = prefix / "lib/onnxkit"
-    shutil.rmtree(private, ignore_errors=True)
-    private.mkdir()
+    for path in set(private.iterdir()) - {private / ANNEX}:
+        path.unlink()
     for name, path in libraries.items():
         shutil.copy(path, private / name)
     binaries = [*private.iterdir(), prefix / "bin/onnxkit", prefix / "lib/libonnxkit.so"]

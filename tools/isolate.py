@@ -11,7 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bundle import LOADED_ON_FIRST_USE
+from bundle import ANNEX, LOADED_ON_FIRST_USE
 from elftools.elf.elffile import ELFFile
 
 # Exceptions need one unwinder in a process, and every system has it.
@@ -39,9 +39,10 @@ def main() -> None:
     libraries = [*installation.glob("lib/onnxkit/*.so.*"), *installation.glob("lib/onnxkit/*.so")]
     libraries = [path for path in libraries if not path.is_symlink() and path.name != SHARED]
     libraries.append(min(installation.glob("lib/libonnxkit.so.*")))
-    # Those that are opened by name have C interfaces, which a name fixes.
+    # Those that are opened by name are our own, or have C interfaces, which a name fixes.
+    opened = {ANNEX, *LOADED_ON_FIRST_USE}
     names = {
-        path.name: path.name if path.name in LOADED_ON_FIRST_USE else f"onnxkit-{path.name}"
+        path.name: path.name if path.name in opened else f"onnxkit-{path.name}"
         for path in libraries
     }
     renamings = [word for pair in names.items() for word in ("--replace-needed", *pair)]

@@ -1,8 +1,8 @@
-#include <re2/re2.h>
 #include <utf8proc.h>
 
 #include <unordered_set>
 
+#include "core/annex.hpp"
 #include "core/cast.hpp"
 #include "core/text.hpp"
 #include "core/unicode.hpp"
@@ -105,11 +105,11 @@ void evaluate_split(const Call& call) {
 }
 
 Evaluate load_regex(const Node& node) {
-  const auto pattern = std::make_shared<const RE2>(node.text("pattern", ""), RE2::Quiet);
-  require(pattern->ok(), "its pattern is not valid: {}", printable(pattern->error()));
+  const std::shared_ptr<const Re2> pattern = annex().compile(node.text("pattern", ""));
+  require(pattern->error().empty(), "its pattern is not valid: {}", printable(pattern->error()));
   return [=](const Call& call) {
     std::ranges::transform(call.in(0).as<std::string>(), call.out().as<bool>().begin(),
-                           [&](const std::string& text) { return RE2::FullMatch(text, *pattern); });
+                           [&](const std::string& text) { return pattern->matches_all_of(text); });
   };
 }
 

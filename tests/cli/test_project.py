@@ -1,15 +1,17 @@
 """The shape of the code and of the library."""
 
+import os
 import re
 import subprocess
 from collections import Counter
 from pathlib import Path
 
-from support import ONNXKIT, ROOT
+from support import DIGITS, ONNXKIT, ROOT, SEVEN, onnxkit
 
 LAYERS = [
     "onnxkit",
     "core",
+    "annex",
     "graph",
     "kernels",
     "formats",
@@ -37,7 +39,8 @@ def test_a_layer_includes_only_those_above_it():
         layer = file.relative_to(ROOT / "lib").parts[0].replace("include", "onnxkit")
         included = folders_included_by(file)
         assert not included & set(LAYERS[LAYERS.index(layer) + 1 :]), file
-        assert layer == "formats" or not included & {"onnx", "google"}, file
+        assert layer == "annex" or not included & {"onnx", "re2"}, file
+        assert layer == "annex" or file.name == "message.cpp" or "google" not in included, file
         assert layer == "kernels" or file.name == "halves.cpp" or "hwy" not in included, file
 
 
@@ -69,3 +72,13 @@ def test_the_library_exports_only_what_its_headers_declare():
     assert names and all(names)
     for name in {match[1] for match in names}:
         assert re.search(rf"(ONNXKIT_API [^;(]*|struct )\b{name}\b", headers), name
+
+
+def test_a_native_file_runs_without_the_annex():
+    def loaded_by(*arguments):
+        return onnxkit(*arguments, env=os.environ | {"LD_DEBUG": "files"}).stderr
+
+    onnxkit("convert", DIGITS, "-o", "digits.okm")
+    heavy = re.compile("libonnx[.]|libprotobuf|libabsl")
+    assert heavy.search(loaded_by("check", "--strict", DIGITS))
+    assert not heavy.search(loaded_by("run", "digits.okm", "--input", SEVEN))

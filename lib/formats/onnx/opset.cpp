@@ -1,9 +1,8 @@
 #include "formats/onnx/opset.hpp"
 
-#include <onnx/version_converter/convert.h>
-
-#include "core/classic_locale.hpp"
-#include "formats/onnx/messages.hpp"
+#include "core/annex.hpp"
+#include "formats/onnx/message.hpp"
+#include "formats/onnx/reader.hpp"
 #include "formats/onnx/writer.hpp"
 
 namespace onnxkit {
@@ -32,26 +31,27 @@ Module convert_opset(const Module& module, int64_t opset) {
   require_known_opset(opset);
   // The converter reads only short tensors, so the others wait here.
   std::vector<Weight> held;
-  onnx::ModelProto proto;
-  restore(
-      write_onnx_message(module,
-                         [&](const Weight& weight) -> std::optional<ExternalReference> {
-                           if (weight.byte_size() < 1024) return std::nullopt;
-                           held.push_back(weight);
-                           return ExternalReference{{"location", std::to_string(held.size() - 1)}};
-                         }),
-      proto);
-  proto.set_ir_version(std::max(proto.ir_version(), first_ir_version_with({{"", opset}})));
-  const ClassicLocale locale;
+  Messages messages;
+  const Message proto = messages.parse(
+      "ModelProto",
+      write_onnx_message(module, [&](const Weight& weight) -> std::optional<ExternalReference> {
+        if (weight.byte_size() < 1024) return std::nullopt;
+        held.push_back(weight);
+        return ExternalReference{{"location", std::to_string(held.size() - 1)}};
+      }));
+  proto.put("ir_version",
+            std::max(proto.integer("ir_version"), first_ir_version_with({{"", opset}})));
+  const Annex& library = annex();
+  std::string message;
   try {
-    proto = onnx::version_conversion::ConvertVersion(proto, static_cast<int>(opset));
+    message = library.convert(proto.serialised(), static_cast<int>(opset));
   } catch (const std::exception&) {
     throw Error(str("the model has an operator that cannot move between opsets {} and {}",
                     module.opsets.at(""), opset),
                 "onnxkit's own rules, which name the nodes, start at opset 7");
   }
   Module converted =
-      read_module(proto, [&](const ExternalReference& reference, DType, const Shape&) {
+      read_onnx_message(message, [&](const ExternalReference& reference, DType, const Shape&) {
         return held.at(number_in(reference, "location").value());
       });
   converted.metadata = module.metadata;

@@ -1,11 +1,9 @@
 #include "formats/onnx/schema.hpp"
 
-#include <onnx/defs/schema.h>
-
 #include <mutex>
 
-#include "core/classic_locale.hpp"
-#include "formats/onnx/messages.hpp"
+#include "core/annex.hpp"
+#include "formats/onnx/parts.hpp"
 #include "formats/onnx/recent_schemas.hpp"
 #include "formats/onnx/type_names.hpp"
 #include "graph/equality.hpp"
@@ -13,18 +11,19 @@
 namespace onnxkit {
 namespace {
 
-using Proto = onnx::AttributeProto;
 using Container = Type::Container;
 
-Schema::Setting setting_of(const onnx::OpSchema::Attribute& attribute) {
-  constexpr std::array kKinds = {Proto::INT,    Proto::FLOAT,      Proto::STRING,
-                                 Proto::INTS,   Proto::FLOATS,     Proto::STRINGS,
-                                 Proto::TENSOR, Proto::TYPE_PROTO, Proto::GRAPH};
-  Schema::Setting setting{static_cast<Schema::Setting::Kind>(
-                              std::ranges::find(kKinds, attribute.type) - kKinds.begin()),
-                          attribute.required};
-  if (Proto fallback = attribute.default_value; fallback.type() != Proto::UNDEFINED)
-    setting.fallback = read_attribute(fallback, {}).content;
+Schema::Setting setting_of(const Annex::Definition::Attribute& attribute) {
+  using Kind = AttributeKind;
+  constexpr std::array kKinds = {Kind::Int,    Kind::Float,  Kind::String,
+                                 Kind::Ints,   Kind::Floats, Kind::Strings,
+                                 Kind::Tensor, Kind::Type,   Kind::Graph};
+  const auto* kind = std::ranges::find(kKinds, static_cast<Kind>(attribute.type));
+  Schema::Setting setting{static_cast<Schema::Setting::Kind>(kind - kKinds.begin()),
+                          attribute.is_required};
+  Messages messages;
+  const Message fallback = messages.parse("AttributeProto", attribute.fallback);
+  if (fallback.integer("type") != 0) setting.fallback = read_attribute(fallback, {}).content;
   return setting;
 }
 
@@ -41,8 +40,8 @@ auto* set_for(Types& types, const Type& type) {
 }
 
 /// All that a schema may name, but for maps.
-std::map<std::string, Type> types_by_name() {
-  std::map<std::string, Type> types;
+std::map<std::string, Type, std::less<>> types_by_name() {
+  std::map<std::string, Type, std::less<>> types;
   for (int i = 1; i < kDTypeCount; ++i) {
     const Type tensor{static_cast<DType>(i)};
     for (const Type& type : {tensor, tensor.inside({Container::Sequence})}) {
@@ -55,17 +54,17 @@ std::map<std::string, Type> types_by_name() {
 }
 
 std::vector<Schema::Parameter> parameters_of(
-    const std::vector<onnx::OpSchema::FormalParameter>& formals, Schema& schema) {
-  static const std::map<std::string, Type> named = types_by_name();
+    const std::vector<Annex::Definition::Parameter>& formals, Schema& schema) {
+  static const std::map<std::string, Type, std::less<>> named = types_by_name();
   std::vector<Schema::Parameter> parameters;
   for (const auto& formal : formals) {
-    parameters.push_back({formal.GetName(), formal.GetTypeStr(),
-                          static_cast<Schema::Parameter::Count>(formal.GetOption()),
-                          !formal.GetIsHomogeneous()});
-    const auto [entry, is_new] = schema.types.try_emplace(formal.GetTypeStr());
+    parameters.push_back({formal.name, formal.type,
+                          static_cast<Schema::Parameter::Count>(formal.option),
+                          !formal.is_homogeneous});
+    const auto [entry, is_new] = schema.types.try_emplace(formal.type);
     if (!is_new) continue;
-    for (const onnx::DataType allowed : formal.GetTypes()) {
-      if (const auto type = named.find(*allowed); type != named.end()) {
+    for (const std::string_view allowed : formal.allowed_types) {
+      if (const auto type = named.find(allowed); type != named.end()) {
         TypeSet& set = *set_for(entry->second, type->second);
         set = set | TypeSet{type->second.dtype};
       } else {
@@ -77,23 +76,21 @@ std::vector<Schema::Parameter> parameters_of(
 }
 
 std::vector<Schema> read_versions(std::string_view op) {
-  const ClassicLocale locale;
   const std::string domain(domain_of(op));
   std::vector<Schema> versions;
   for (int64_t opset = newest_opset(domain).value_or(0); opset > 0;
        opset = versions.back().since - 1) {
-    const onnx::OpSchema* found = onnx::OpSchemaRegistry::Instance()->GetSchema(
-        std::string(unqualified_name(op)), static_cast<int>(opset), domain);
-    if (found == nullptr) break;
-    Schema& schema = versions.emplace_back(
-        Schema{.op = std::string(op),
-               .since = found->since_version(),
-               .is_deprecated = found->deprecated(),
-               .is_function = found->HasFunction() || found->HasContextDependentFunction()});
-    schema.inputs = parameters_of(found->inputs(), schema);
-    schema.outputs = parameters_of(found->outputs(), schema);
-    for (const auto& [name, attribute] : found->attributes())
-      schema.settings.emplace(name, setting_of(attribute));
+    const auto found =
+        annex().definition({domain, std::string(unqualified_name(op))}, static_cast<int>(opset));
+    if (!found) break;
+    Schema& schema = versions.emplace_back(Schema{.op = std::string(op),
+                                                  .since = found->since,
+                                                  .is_deprecated = found->is_deprecated,
+                                                  .is_function = found->is_function});
+    schema.inputs = parameters_of(found->inputs, schema);
+    schema.outputs = parameters_of(found->outputs, schema);
+    for (const auto& attribute : found->attributes)
+      schema.settings.emplace(attribute.name, setting_of(attribute));
   }
   std::ranges::reverse(versions);
   add_recent_versions(op, versions);
@@ -132,10 +129,9 @@ const Schema* schema_of(std::string_view op, int64_t opset) {
 }
 
 Strings standard_operators() {
-  const ClassicLocale locale;
   std::set<std::string> names;
-  for (const onnx::OpSchema& schema : onnx::OpSchemaRegistry::get_all_schemas()) {
-    if (newest_opset(schema.domain())) names.insert(qualified_name(schema.domain(), schema.Name()));
+  for (const auto& [domain, name] : annex().operators()) {
+    if (newest_opset(domain)) names.insert(qualified_name(domain, name));
   }
   for (const std::string& name : recent_operators()) names.insert(name);
   return {names.begin(), names.end()};

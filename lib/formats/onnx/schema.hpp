@@ -1,5 +1,6 @@
 // What the specification says about each operator's inputs, outputs and attributes. The first call
-// sets up libonnx's registry, which takes about 20 ms, so running a .okm file calls none of this.
+// loads libonnx and sets up its registry, in about 30 ms, so running a .okm file calls none of
+// this.
 #pragma once
 
 #include "graph/module.hpp"

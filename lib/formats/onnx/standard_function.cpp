@@ -1,35 +1,36 @@
-#include <onnx/defs/schema.h>
 
-#include "core/classic_locale.hpp"
-#include "formats/onnx/messages.hpp"
+#include "core/annex.hpp"
+#include "formats/onnx/parts.hpp"
 #include "formats/onnx/recent_schemas.hpp"
 
 namespace onnxkit {
 namespace {
 
-using Proto = onnx::AttributeProto;
-
-int library_opset(const Node& node) {
-  return static_cast<int>(std::min(node.opset, kLibraryOpset));
+/// Nothing if a body that was built for it could be wrong.
+std::optional<Annex::Call> call_of(const Node& node) {
+  if (!node.subgraphs.empty()) return std::nullopt;
+  Messages messages;
+  const Message call = messages.make("NodeProto");
+  Strings types;
+  for (const Edge* input : node.inputs()) {
+    if (input != nullptr && input->type.dtype == DType::Undefined) return std::nullopt;
+    call.put("input", input != nullptr ? "given" : "");
+    const Message type = messages.make("TypeProto");
+    if (input != nullptr) write_type(input->type, type);
+    types.push_back(type.serialised());
+  }
+  for (const Edge* output : node.outputs()) call.put("output", output->name);
+  for (const Attribute& attribute : node.attributes)
+    write_attribute(attribute, call.put_part("attribute"), {});
+  return Annex::Call{.node = call.serialised(), .types = std::move(types)};
 }
 
-bool build_for_call(const onnx::OpSchema& schema, const Node& node, onnx::FunctionProto& body) {
-  // The call below has no subgraphs, and a body built without them would be silently wrong.
-  if (!node.subgraphs.empty()) return false;
-  onnx::NodeProto call;
-  std::vector<onnx::TypeProto> types;
-  for (const Edge* input : node.inputs()) {
-    if (input != nullptr && input->type.dtype == DType::Undefined) return false;
-    call.add_input(input != nullptr ? "given" : "");
-    write_type(input != nullptr ? input->type : Type{}, types.emplace_back());
-  }
-  for (const Edge* output : node.outputs()) call.add_output(output->name);
-  for (const Attribute& attribute : node.attributes) {
-    write_attribute(attribute, *call.add_attribute(), {});
-  }
-  const onnx::FunctionBodyBuildContextImpl context(call, types);
+std::optional<std::string> body_of(const Node& node) {
+  const Annex::OperatorName op{std::string(domain_of(node.op)),
+                               std::string(unqualified_name(node.op))};
+  const std::optional<Annex::Call> call = call_of(node);
   try {
-    return schema.BuildContextDependentFunction(context, body, library_opset(node));
+    return annex().function(op, static_cast<int>(std::min(node.opset, kLibraryOpset)), call);
   } catch (const std::exception& error) {
     fail("ONNX cannot expand it: {}", error.what());
   }
@@ -40,24 +41,17 @@ bool build_for_call(const onnx::OpSchema& schema, const Node& node, onnx::Functi
 std::shared_ptr<const Function> standard_function(const Node& node) {
   const Schema* known = schema_of(node.op, node.opset);
   if (known == nullptr || !known->is_function || known->is_recent) return nullptr;
-  const ClassicLocale locale;
-  const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Instance()->GetSchema(
-      std::string(unqualified_name(node.op)), library_opset(node), std::string(domain_of(node.op)));
-  onnx::FunctionProto body;
-  if (const auto* fixed = schema->GetFunction(library_opset(node))) {
-    body = *fixed;
-  } else if (!schema->HasContextDependentFunction() || !build_for_call(*schema, node, body)) {
-    return nullptr;
-  }
+  std::optional<std::string> bytes = body_of(node);
+  if (!bytes) return nullptr;
+  Messages messages;
+  const Message body = messages.parse("FunctionProto", std::move(*bytes));
   // A body lists all of the operator's outputs, but makes only those that the call asks for.
-  for (int i = body.output_size() - 1; i > 0; --i) {
-    if (i < std::ssize(node.outputs()) && !node.output(i).name.empty()) continue;
-    body.set_output(i, body.output(0));
+  std::vector<std::string_view> outputs = body.texts("output");
+  for (size_t i = 1; i < outputs.size(); ++i) {
+    if (i >= node.outputs().size() || node.output(i).name.empty()) outputs[i] = outputs[0];
   }
-  for (const auto& [name, defined] : schema->attributes()) {
-    if (defined.default_value.type() == Proto::UNDEFINED) continue;
-    *body.add_attribute_proto() = defined.default_value;
-  }
+  body.clear({"output"});
+  body.put_all("output", outputs);
   return read_function(body, {{std::string(domain_of(node.op)), node.opset}}, {});
 }
 

@@ -1,7 +1,7 @@
 // TensorProto and SparseTensorProto.
 #include "core/cast.hpp"
 #include "core/strided.hpp"
-#include "formats/onnx/messages.hpp"
+#include "formats/onnx/parts.hpp"
 
 namespace onnxkit {
 namespace {
@@ -15,47 +15,51 @@ std::string low_bytes(const Field& numbers, size_t width) {
   return bytes;
 }
 
-std::string take_bytes(onnx::TensorProto& proto, DType dtype) {
-  if (!proto.raw_data().empty()) return std::move(*proto.mutable_raw_data());
+std::string take_bytes(Message proto, DType dtype) {
+  if (!proto.view("raw_data").empty()) return proto.text("raw_data");
   switch (dtype) {
     case DType::Float32:
     case DType::Complex64:
-      return low_bytes(proto.float_data(), 4);
+      return low_bytes(proto.numbers<float>("float_data"), 4);
     case DType::Float64:
     case DType::Complex128:
-      return low_bytes(proto.double_data(), 8);
+      return low_bytes(proto.numbers<double>("double_data"), 8);
     case DType::Int64:
-      return low_bytes(proto.int64_data(), 8);
+      return low_bytes(proto.numbers<int64_t>("int64_data"), 8);
     case DType::UInt32:
     case DType::UInt64:
-      return low_bytes(proto.uint64_data(), element_size(dtype));
+      return low_bytes(proto.numbers<std::uint64_t>("uint64_data"), element_size(dtype));
     // Unlike the narrower types, these are not packed there.
     case DType::Float6E2M3:
     case DType::Float6E3M2: {
-      std::string codes = low_bytes(proto.int32_data(), 1);
+      std::string codes = low_bytes(proto.numbers<std::int32_t>("int32_data"), 1);
       return std::string(to_stored(Tensor(dtype, {std::ssize(codes)}, codes.data())).view);
     }
     default:
-      return low_bytes(proto.int32_data(), element_size(dtype));
+      return low_bytes(proto.numbers<std::int32_t>("int32_data"), element_size(dtype));
   }
 }
 
-Weight take_weight(onnx::TensorProto& proto, const WeightSource& source) {
-  const DType dtype = dtype_from_onnx(proto.data_type());
-  const Shape shape(proto.dims().begin(), proto.dims().end());
+Shape shape_of(Message proto) {
+  const auto sizes = proto.numbers<int64_t>("dims");
+  return {sizes.begin(), sizes.end()};
+}
+
+Weight take_weight(Message proto, const WeightSource& source) {
+  const DType dtype = dtype_from_onnx(proto.integer("data_type"));
+  const Shape shape = shape_of(proto);
   require(dtype != DType::Undefined, "it has no element type");
-  require(!proto.has_segment(), "it is stored in segments, which onnxkit does not read");
+  require(!proto.has("segment"), "it is stored in segments, which onnxkit does not read");
 
   if (dtype == DType::String) {
-    require(proto.string_data_size() == element_count(shape),
-            "the shape {} does not fit {} strings", shape, proto.string_data_size());
-    return tensor_of<std::string>(shape, {proto.string_data().begin(), proto.string_data().end()});
+    const std::vector<std::string_view> texts = proto.texts("string_data");
+    require(std::ssize(texts) == element_count(shape), "the shape {} does not fit {} strings",
+            shape, texts.size());
+    return tensor_of(shape, Strings(texts.begin(), texts.end()));
   }
-  if (proto.data_location() == onnx::TensorProto::EXTERNAL) {
+  if (proto.integer("data_location") == kExternalLocation) {
     require(source != nullptr, "its data is in another file, which is not supported here");
-    ExternalReference reference;
-    for (const auto& entry : proto.external_data()) reference[entry.key()] = entry.value();
-    return source(reference, dtype, shape);
+    return source(read_reference(proto), dtype, shape);
   }
   const Bytes bytes = Bytes::of(take_bytes(proto, dtype));
   require(bytes.size() == stored_size(dtype, shape), "{}{} needs {} bytes, but {} are stored",
@@ -85,40 +89,47 @@ Tensor densify(const Tensor& values, const Tensor& indices, const Shape& shape) 
 
 }  // namespace
 
-Weight read_weight(onnx::TensorProto& proto, const WeightSource& source) {
+Weight read_weight(Message proto, const WeightSource& source) {
   Weight weight = take_weight(proto, source);
-  onnx::TensorProto rest;
-  if (proto.has_name()) rest.set_name(proto.name());
-  if (proto.has_doc_string()) rest.set_doc_string(proto.doc_string());
-  *rest.mutable_metadata_props() = proto.metadata_props();
-  proto.Swap(&rest);
+  proto.keep_only({"name", "doc_string", "metadata_props"});
   return weight;
 }
 
-Weight read_weight(onnx::SparseTensorProto& proto, const WeightSource& source) {
-  const Weight values = read_weight(*proto.mutable_values(), source);
-  const Weight indices = read_weight(*proto.mutable_indices(), source);
-  const Shape shape(proto.dims().begin(), proto.dims().end());
+Weight read_sparse_weight(Message proto, const WeightSource& source) {
+  const Weight values = read_weight(proto.put_part("values"), source);
+  const Weight indices = read_weight(proto.put_part("indices"), source);
+  const Shape shape = shape_of(proto);
   element_count(shape);
   return Weight::computed(values.dtype(), shape,
                           [=] { return densify(values.load(), indices.load(), shape); });
 }
 
-void write_weight(const Weight& weight, onnx::TensorProto& proto, const WeightSink& sink) {
-  proto.set_data_type(static_cast<int>(weight.dtype()));
-  for (const int64_t size : weight.shape()) proto.add_dims(size);
+void write_weight(const Weight& weight, Message proto, const WeightSink& sink) {
+  proto.put("data_type", static_cast<int64_t>(weight.dtype()));
+  proto.put_all("dims", weight.shape());
   if (weight.dtype() == DType::String) {
     const Tensor tensor = weight.load();
-    for (const std::string& text : tensor.as<std::string>()) proto.add_string_data(text);
+    proto.put_all("string_data", tensor.as<std::string>());
   } else if (const auto reference = sink ? sink(weight) : std::nullopt) {
-    proto.set_data_location(onnx::TensorProto::EXTERNAL);
-    for (const auto& [key, value] : *reference) {
-      auto& entry = *proto.add_external_data();
-      entry.set_key(key);
-      entry.set_value(value);
-    }
+    write_reference(*reference, proto);
   } else {
-    proto.set_raw_data(std::string(weight.bytes().view));
+    proto.put("raw_data", weight.bytes());
+  }
+}
+
+ExternalReference read_reference(Message tensor) {
+  ExternalReference reference;
+  for (const Message entry : tensor.parts("external_data"))
+    reference[entry.text("key")] = entry.text("value");
+  return reference;
+}
+
+void write_reference(const ExternalReference& reference, Message tensor) {
+  tensor.put("data_location", kExternalLocation);
+  for (const auto& [key, value] : reference) {
+    const Message entry = tensor.put_part("external_data");
+    entry.put("key", key);
+    entry.put("value", value);
   }
 }
 

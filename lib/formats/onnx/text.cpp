@@ -1,25 +1,13 @@
 // Reading the text forms of ONNX.
-#include <google/protobuf/io/tokenizer.h>
-#include <google/protobuf/text_format.h>
-#include <google/protobuf/util/json_util.h>
-#include <onnx/defs/parser.h>
 
-#include "core/classic_locale.hpp"
+#include "core/annex.hpp"
 #include "core/limits.hpp"
 #include "core/unicode.hpp"
-#include "formats/onnx/messages.hpp"
+#include "formats/onnx/parts.hpp"
 #include "formats/onnx/reader.hpp"
 
 namespace onnxkit {
 namespace {
-
-struct FirstError final : google::protobuf::io::ErrorCollector {
-  std::string text;
-
-  void RecordError(int line, int /*column*/, absl::string_view message) override {
-    if (text.empty()) text = str("line {}: {}", line + 1, std::string(message));
-  }
-};
 
 /// ONNX's parser recurses without a limit of its own.
 void require_shallow(std::string_view text) {
@@ -35,58 +23,45 @@ void require_shallow(std::string_view text) {
   }
 }
 
-// Each of these gives the first error, or nothing.
-
-std::string parse_onnx_syntax(const std::string& text, onnx::ModelProto& proto) {
-  require_shallow(text);
-  const ClassicLocale locale;
-  try {
-    const auto status = onnx::OnnxParser::Parse(proto, text.c_str());
-    return status.IsOK() ? "" : status.ErrorMessage();
-  } catch (const std::exception& error) {
-    return error.what();
-  }
-}
-
-std::string parse_protobuf_text(const std::string& text, onnx::ModelProto& proto) {
-  FirstError errors;
-  google::protobuf::TextFormat::Parser parser;
-  parser.RecordErrorsTo(&errors);
-  parser.SetRecursionLimit(kMaxMessageDepth);
-  return parser.ParseFromString(text, &proto) ? "" : errors.text;
-}
-
-std::string parse_any(const std::string& text, onnx::ModelProto& proto) {
+Annex::Syntax syntax_of(const std::string& text) {
   constexpr const char* kBlanks = " \t\r\n";
   size_t first = text.find_first_not_of(kBlanks);
   while (first != std::string::npos && text[first] == '#')
     first = text.find_first_not_of(kBlanks, text.find('\n', first));
   first = std::min(first, text.size());
-  if (text[first] == '{')
-    return std::string(google::protobuf::util::JsonStringToMessage(text, &proto).message());
+  if (text[first] == '{') return Annex::Syntax::Json;
   const bool has_signature = text[first] == '<' || text.find("=>", first) < text.find('{', first);
-  return has_signature ? parse_onnx_syntax(text, proto) : parse_protobuf_text(text, proto);
+  return has_signature ? Annex::Syntax::Onnx : Annex::Syntax::Protobuf;
+}
+
+/// `explain` words the parser's complaint for the user.
+std::string parse(const std::string& text, Annex::Syntax syntax,
+                  FunctionRef<std::string(std::string_view)> explain) {
+  if (syntax == Annex::Syntax::Onnx) require_shallow(text);
+  const Annex& library = annex();
+  try {
+    return library.parse(text, syntax);
+  } catch (const std::exception& error) {
+    throw Error(explain(error.what()));
+  }
 }
 
 }  // namespace
 
-void parse_text(std::string_view text, onnx::ModelProto& proto) {
-  proto.Clear();
-  const std::string error = parse_any(std::string(without_byte_order_mark(text)), proto);
-  require(error.empty(), "it is text, but not an ONNX model: {}", printable(error.substr(0, 300)));
+std::string parse_text(std::string_view text) {
+  const std::string content(without_byte_order_mark(text));
+  return parse(content, syntax_of(content), [](std::string_view why) {
+    return str("it is text, but not an ONNX model: {}", printable(why.substr(0, 300)));
+  });
 }
 
 Module read_onnx_as_text(const Bytes& file, const Path& path) {
-  onnx::ModelProto proto;
-  parse_text(file.view, proto);
-  return read_module(proto, weights_beside(file, path));
+  return read_onnx_message(parse_text(file.view), weights_beside(file, path));
 }
 
 Module read_onnx_text(const std::string& text) {
-  onnx::ModelProto proto;
-  const std::string error = parse_onnx_syntax(text, proto);
-  require(error.empty(), "{}", error);
-  return read_module(proto, {});
+  const auto as_it_is = [](std::string_view why) { return std::string(why); };
+  return read_onnx_message(parse(text, Annex::Syntax::Onnx, as_it_is), {});
 }
 
 }  // namespace onnxkit

@@ -1,14 +1,9 @@
 // Writing the text forms of ONNX.
-#include <google/protobuf/text_format.h>
-#include <google/protobuf/util/json_util.h>
-#include <onnx/defs/printer.h>
 
-#include <sstream>
-
+#include "core/annex.hpp"
 #include "core/cast.hpp"
-#include "core/classic_locale.hpp"
 #include "core/text.hpp"
-#include "formats/onnx/messages.hpp"
+#include "formats/onnx/parts.hpp"
 #include "formats/onnx/writer.hpp"
 
 namespace onnxkit {
@@ -34,21 +29,13 @@ std::string elements_of(const Weight& weight) {
 std::string in_onnx_syntax(const Module& module) {
   constexpr std::string_view kMark = "[\"\x01\": \"";
   std::vector<Weight> weights;
-  onnx::ModelProto proto;
-  restore(
-      write_onnx_message(module,
-                         [&](const Weight& weight) {
-                           weights.push_back(weight);
-                           return ExternalReference{{"\x01", std::to_string(weights.size() - 1)}};
-                         }),
-      proto);
-  const ClassicLocale locale;
-  std::ostringstream stream;
-  stream.imbue(std::locale::classic());
-  stream.precision(std::numeric_limits<float>::max_digits10);
-  stream << proto << '\n';
+  const std::string message = write_onnx_message(module, [&](const Weight& weight) {
+    weights.push_back(weight);
+    return ExternalReference{{"\x01", std::to_string(weights.size() - 1)}};
+  });
+  const std::string marked = annex().print(message, Annex::Syntax::Onnx).value();
   std::string text;
-  std::string_view rest = stream.view();
+  std::string_view rest = marked;
   for (size_t at = rest.find(kMark); at != std::string_view::npos; at = rest.find(kMark)) {
     const size_t number = std::stoul(std::string(rest.substr(at + kMark.size(), 16)));
     text.append(rest.substr(0, at)).append(" ").append(elements_of(weights.at(number)));
@@ -56,7 +43,7 @@ std::string in_onnx_syntax(const Module& module) {
   }
   text += rest;
   try {
-    parse_text(text, proto);
+    parse_text(text);
   } catch (const Error&) {
     throw Error("ONNX's own syntax cannot hold this model; it has no subnormal numbers, for one",
                 "write a .textproto or .json file");
@@ -69,17 +56,11 @@ std::string in_onnx_syntax(const Module& module) {
 void write_onnx_text(const Module& module, const Path& path) {
   const std::string extension = extension_of(path);
   if (extension == ".onnxtxt") return write_file(path, in_onnx_syntax(module));
-  onnx::ModelProto proto;
-  restore(write_onnx_message(module), proto);
-  std::string text;
-  google::protobuf::util::JsonPrintOptions options;
-  options.add_whitespace = true;
-  options.preserve_proto_field_names = true;
-  const bool is_done = extension == ".json"
-                           ? google::protobuf::util::MessageToJsonString(proto, &text, options).ok()
-                           : google::protobuf::TextFormat::PrintToString(proto, &text);
-  require(is_done, "the model has a name that is not UTF-8, which text cannot hold");
-  write_file(path, text);
+  const auto text =
+      annex().print(write_onnx_message(module),
+                    extension == ".json" ? Annex::Syntax::Json : Annex::Syntax::Protobuf);
+  require(text.has_value(), "the model has a name that is not UTF-8, which text cannot hold");
+  write_file(path, *text);
 }
 
 }  // namespace onnxkit

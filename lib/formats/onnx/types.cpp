@@ -1,84 +1,80 @@
 // TypeProto.
 #include "core/limits.hpp"
-#include "formats/onnx/messages.hpp"
+#include "formats/onnx/parts.hpp"
 
 namespace onnxkit {
 namespace {
 
 using Container = Type::Container;
 
-template <class TensorType>
-Type read_tensor_type(const TensorType& proto) {
-  Type type{dtype_from_onnx(proto.elem_type())};
-  if (!proto.has_shape()) return type;
-  require_plausible_rank(proto.shape().dim_size());
+Dim read_size(Message dim) {
+  if (dim.has("dim_value")) return dim.integer("dim_value");
+  return dim.view("dim_param").empty() ? Dim::unknown() : Dim::named(dim.text("dim_param"));
+}
+
+Type read_tensor_type(Message proto) {
+  Type type{dtype_from_onnx(proto.integer("elem_type"))};
+  if (!proto.has("shape")) return type;
+  const std::vector<Message> dims = proto.part("shape").parts("dim");
+  require_plausible_rank(std::ssize(dims));
   type.shape.emplace();
-  for (const auto& dim : proto.shape().dim()) {
-    if (dim.has_dim_value()) {
-      type.shape->emplace_back(dim.dim_value());
-    } else {
-      type.shape->push_back(dim.dim_param().empty() ? Dim::unknown() : Dim::named(dim.dim_param()));
-    }
-  }
+  for (const Message dim : dims) type.shape->push_back(read_size(dim));
   return type;
 }
 
-void write_shape(const Dims& dims, onnx::TensorShapeProto& proto) {
-  if (proto.dim_size() != std::ssize(dims)) proto.clear_dim();
-  for (int i = 0; i < std::ssize(dims); ++i) {
-    auto& dim = i < proto.dim_size() ? *proto.mutable_dim(i) : *proto.add_dim();
-    if (dims[i].is_number()) {
-      dim.set_dim_value(dims[i].number());
-    } else if (dims[i].is_known()) {
-      dim.set_dim_param(to_string(dims[i]));
+void write_shape(const Dims& sizes, Message proto) {
+  const std::vector<Message> before = proto.parts("dim");
+  const bool has_rank = before.size() == sizes.size();
+  if (!has_rank) proto.clear({"dim"});
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    const Message dim = has_rank ? before[i] : proto.put_part("dim");
+    if (sizes[i].is_number()) {
+      dim.put("dim_value", sizes[i].number());
+    } else if (sizes[i].is_known()) {
+      dim.put("dim_param", to_string(sizes[i]));
     } else {
-      dim.clear_value();
+      dim.clear({"dim_value", "dim_param"});
     }
   }
 }
 
-template <class TensorType>
-void write_tensor_type(const Type& type, TensorType& proto) {
-  proto.set_elem_type(static_cast<int>(type.dtype));
+void write_tensor_type(const Type& type, Message proto) {
+  proto.put("elem_type", static_cast<int64_t>(type.dtype));
   if (type.shape) {
-    write_shape(*type.shape, *proto.mutable_shape());
+    write_shape(*type.shape, proto.put_part("shape"));
   } else {
-    proto.clear_shape();
+    proto.clear({"shape"});
   }
 }
 
 }  // namespace
 
-Type read_type(const onnx::TypeProto& proto) {
-  switch (proto.value_case()) {
-    case onnx::TypeProto::kTensorType:
-      return read_tensor_type(proto.tensor_type());
-    case onnx::TypeProto::kSparseTensorType:
-      return read_tensor_type(proto.sparse_tensor_type());
-    case onnx::TypeProto::kSequenceType:
-      return read_type(proto.sequence_type().elem_type()).inside({Container::Sequence});
-    case onnx::TypeProto::kOptionalType:
-      return read_type(proto.optional_type().elem_type()).inside({Container::Optional});
-    case onnx::TypeProto::kMapType:
-      return read_type(proto.map_type().value_type())
-          .inside({Container::Map, dtype_from_onnx(proto.map_type().key_type())});
-    default:
-      return {};
-  }
+Type read_type(Message proto) {
+  if (proto.has("tensor_type")) return read_tensor_type(proto.part("tensor_type"));
+  if (proto.has("sparse_tensor_type")) return read_tensor_type(proto.part("sparse_tensor_type"));
+  if (proto.has("sequence_type"))
+    return read_type(proto.part("sequence_type").part("elem_type")).inside({Container::Sequence});
+  if (proto.has("optional_type"))
+    return read_type(proto.part("optional_type").part("elem_type")).inside({Container::Optional});
+  if (!proto.has("map_type")) return {};
+  const Message map = proto.part("map_type");
+  return read_type(map.part("value_type"))
+      .inside({Container::Map, dtype_from_onnx(map.integer("key_type"))});
 }
 
-void write_type(const Type& type, onnx::TypeProto& proto) {
+void write_type(const Type& type, Message proto) {
   if (type.is(Container::Sequence)) {
-    write_type(type.element(), *proto.mutable_sequence_type()->mutable_elem_type());
+    write_type(type.element(), proto.put_part("sequence_type").put_part("elem_type"));
   } else if (type.is(Container::Optional)) {
-    write_type(type.element(), *proto.mutable_optional_type()->mutable_elem_type());
+    write_type(type.element(), proto.put_part("optional_type").put_part("elem_type"));
   } else if (type.is(Container::Map)) {
-    proto.mutable_map_type()->set_key_type(static_cast<int>(type.containers.front().key));
-    write_type(type.element(), *proto.mutable_map_type()->mutable_value_type());
-  } else if (proto.has_sparse_tensor_type()) {
-    write_tensor_type(type, *proto.mutable_sparse_tensor_type());
+    const Message map = proto.put_part("map_type");
+    map.put("key_type", static_cast<int64_t>(type.containers.front().key));
+    write_type(type.element(), map.put_part("value_type"));
+  } else if (proto.has("sparse_tensor_type")) {
+    write_tensor_type(type, proto.part("sparse_tensor_type"));
   } else if (type != Type{}) {
-    write_tensor_type(type, *proto.mutable_tensor_type());
+    write_tensor_type(type, proto.put_part("tensor_type"));
   }
 }
 

@@ -1,27 +1,26 @@
 #include "formats/onnx/values.hpp"
 
-#include <onnx/onnx-data.pb.h>
-
-#include <limits>
-
 #include "core/cast.hpp"
-#include "formats/onnx/messages.hpp"
+#include "formats/onnx/parts.hpp"
 
 namespace onnxkit {
 namespace {
 
 using Container = Type::Container;
 
-Value read(onnx::TensorProto& proto) { return read_weight(proto, {}).load(); }
-Value read(onnx::SequenceProto& proto);
-Value read(onnx::OptionalProto& proto);
+/// What a sequence or an optional holds, by the numbers of onnx-data.proto.
+enum Element : std::uint8_t { Tensors = 1, Sequences = 3, Maps = 4 };
 
-Value read(onnx::MapProto& proto) {
-  const Tensor keys =
-      proto.key_type() == onnx::TensorProto::STRING
-          ? vector_of(Strings(proto.string_keys().begin(), proto.string_keys().end()))
-          : vector_of(Ints(proto.keys().begin(), proto.keys().end()));
-  const Sequence items = read(*proto.mutable_values()).sequence();
+Value read_tensor(Message proto) { return read_weight(proto, {}).load(); }
+Value read_sequence(Message proto);
+
+Value read_map(Message proto) {
+  const std::vector<std::string_view> texts = proto.texts("string_keys");
+  const auto numbers = proto.numbers<int64_t>("keys");
+  const Tensor keys = proto.integer("key_type") == static_cast<int64_t>(DType::String)
+                          ? vector_of(Strings(texts.begin(), texts.end()))
+                          : vector_of(Ints(numbers.begin(), numbers.end()));
+  const Sequence items = read_sequence(proto.part("values")).sequence();
   require(keys.size() == std::ssize(items), "the map has {} keys but {} values", keys.size(),
           items.size());
   Tensor values(items.empty() ? DType::Float32 : items[0].tensor().dtype(), keys.shape());
@@ -32,43 +31,34 @@ Value read(onnx::MapProto& proto) {
   return Map{keys, values};
 }
 
-Value read(onnx::SequenceProto& proto) {
-  Sequence items;
-  for (auto& item : *proto.mutable_tensor_values()) items.push_back(read(item));
-  for (auto& item : *proto.mutable_sequence_values()) items.push_back(read(item));
-  for (auto& item : *proto.mutable_map_values()) items.push_back(read(item));
-  for (auto& item : *proto.mutable_optional_values()) items.push_back(read(item));
-  return items;
-}
-
-Value read(onnx::OptionalProto& proto) {
-  if (proto.has_tensor_value()) return read(*proto.mutable_tensor_value());
-  if (proto.has_sequence_value()) return read(*proto.mutable_sequence_value());
-  if (proto.has_map_value()) return read(*proto.mutable_map_value());
-  if (proto.has_optional_value()) return read(*proto.mutable_optional_value());
+Value read_optional(Message proto) {
+  if (proto.has("tensor_value")) return read_tensor(proto.part("tensor_value"));
+  if (proto.has("sequence_value")) return read_sequence(proto.part("sequence_value"));
+  if (proto.has("map_value")) return read_map(proto.part("map_value"));
+  if (proto.has("optional_value")) return read_optional(proto.part("optional_value"));
   return None{};
 }
 
-template <class Proto>
-NamedValue parse(std::string_view message, std::string_view kind) {
-  Proto proto;
-  require(message.size() <= std::numeric_limits<int>::max() &&
-              proto.ParseFromArray(message.data(), static_cast<int>(message.size())) &&
-              proto.unknown_fields().empty(),
-          "it is not an ONNX {}, or is damaged", kind);
-  std::string name = proto.name();
-  return {std::move(name), read(proto)};
+Value read_sequence(Message proto) {
+  Sequence items;
+  for (const Message item : proto.parts("tensor_values")) items.push_back(read_tensor(item));
+  for (const Message item : proto.parts("sequence_values")) items.push_back(read_sequence(item));
+  for (const Message item : proto.parts("map_values")) items.push_back(read_map(item));
+  for (const Message item : proto.parts("optional_values")) items.push_back(read_optional(item));
+  return items;
 }
 
-void write(const Tensor& tensor, onnx::TensorProto& proto) { write_weight(tensor, proto, {}); }
-void write(const Sequence& items, onnx::SequenceProto& proto);
+void write_sequence(const Value& value, Message proto);
 
-void write(const Map& map, onnx::MapProto& proto) {
-  proto.set_key_type(static_cast<int>(map.keys.dtype()));
+void write_tensor(const Value& value, Message proto) { write_weight(value.tensor(), proto, {}); }
+
+void write_map(const Value& value, Message proto) {
+  const Map& map = value.map();
+  proto.put("key_type", static_cast<int64_t>(map.keys.dtype()));
   if (map.keys.dtype() == DType::String) {
-    for (const std::string& key : map.keys.as<std::string>()) proto.add_string_keys(key);
+    proto.put_all("string_keys", map.keys.as<std::string>());
   } else {
-    for (const int64_t key : to_vector<int64_t>(map.keys)) proto.add_keys(key);
+    proto.put_all("keys", to_vector<int64_t>(map.keys));
   }
   Sequence items;
   for (int64_t i = 0; i < map.values.size(); ++i) {
@@ -76,61 +66,76 @@ void write(const Map& map, onnx::MapProto& proto) {
     copy_elements(map.values, i, item, 0, 1);
     items.emplace_back(item);
   }
-  write(items, *proto.mutable_values());
+  write_sequence(items, proto.put_part("values"));
 }
 
-void write(const Sequence& items, onnx::SequenceProto& proto) {
-  proto.set_elem_type(onnx::SequenceProto::TENSOR);
-  for (const Value& item : items) {
+void write_sequence(const Value& value, Message proto) {
+  proto.put("elem_type", Tensors);
+  for (const Value& item : value.sequence()) {
     if (item.is_tensor()) {
-      write(item.tensor(), *proto.add_tensor_values());
+      write_tensor(item, proto.put_part("tensor_values"));
     } else if (std::holds_alternative<Map>(item)) {
-      proto.set_elem_type(onnx::SequenceProto::MAP);
-      write(item.map(), *proto.add_map_values());
+      proto.put("elem_type", Maps);
+      write_map(item, proto.put_part("map_values"));
     } else {
-      proto.set_elem_type(onnx::SequenceProto::SEQUENCE);
-      write(item.sequence(), *proto.add_sequence_values());
+      proto.put("elem_type", Sequences);
+      write_sequence(item, proto.put_part("sequence_values"));
     }
   }
 }
 
-void write(const Value& value, onnx::OptionalProto& proto) {
+void write_optional(const Value& value, Message proto) {
   if (value.is_tensor()) {
-    proto.set_elem_type(onnx::OptionalProto::TENSOR);
-    write(value.tensor(), *proto.mutable_tensor_value());
+    proto.put("elem_type", Tensors);
+    write_tensor(value, proto.put_part("tensor_value"));
   } else if (!value.is_none()) {
-    proto.set_elem_type(onnx::OptionalProto::SEQUENCE);
-    write(value.sequence(), *proto.mutable_sequence_value());
+    proto.put("elem_type", Sequences);
+    write_sequence(value, proto.put_part("sequence_value"));
   }
 }
 
-template <class Proto, class Content>
-std::string serialise(const std::string& name, const Content& content) {
-  Proto proto;
-  proto.set_name(name);
-  write(content, proto);
-  require(proto.ByteSizeLong() <= std::numeric_limits<int>::max(),
-          "the value '{}' is too large for a .pb file", name);
-  return proto.SerializeAsString();
+struct Form {
+  std::string_view message, noun;
+  Value (*read)(Message);
+  void (*write)(const Value&, Message);
+};
+
+constexpr Form kTensor = {"TensorProto", "tensor", read_tensor, write_tensor};
+constexpr Form kSequence = {"SequenceProto", "sequence", read_sequence, write_sequence};
+constexpr Form kOptional = {"OptionalProto", "optional", read_optional, write_optional};
+constexpr Form kMap = {"MapProto", "map", read_map, write_map};
+
+const Form& form_of(const Type& type) {
+  if (type.is(Container::Sequence)) return kSequence;
+  if (type.is(Container::Optional)) return kOptional;
+  return type.is(Container::Map) ? kMap : kTensor;
+}
+
+const Form& form_of(const Value& value) {
+  if (value.is_none()) return kOptional;
+  if (value.is_tensor()) return kTensor;
+  return std::holds_alternative<Map>(value) ? kMap : kSequence;
 }
 
 }  // namespace
 
 NamedValue read_onnx_value(std::string_view message, const Type& type) {
-  if (type.is(Container::Sequence)) return parse<onnx::SequenceProto>(message, "sequence");
-  if (type.is(Container::Optional)) return parse<onnx::OptionalProto>(message, "optional");
-  if (type.is(Container::Map)) return parse<onnx::MapProto>(message, "map");
-  return parse<onnx::TensorProto>(message, "tensor");
+  const Form& form = form_of(type);
+  Messages messages;
+  const Message proto = messages.make(form.message);
+  require(proto.merge(message) && !proto.has_unknown_fields(),
+          "it is not an ONNX {}, or is damaged", form.noun);
+  return {proto.text("name"), form.read(proto)};
 }
 
 std::string write_onnx_value(const NamedValue& named, const Type& type) {
-  const auto& [name, value] = named;
-  if (type.is(Container::Optional) || value.is_none()) {
-    return serialise<onnx::OptionalProto>(name, value);
-  }
-  if (value.is_tensor()) return serialise<onnx::TensorProto>(name, value.tensor());
-  if (std::holds_alternative<Map>(value)) return serialise<onnx::MapProto>(name, value.map());
-  return serialise<onnx::SequenceProto>(name, value.sequence());
+  const Form& form = type.is(Container::Optional) ? kOptional : form_of(named.value);
+  Messages messages;
+  const Message proto = messages.make(form.message);
+  proto.put("name", named.name);
+  form.write(named.value, proto);
+  return with_context([&] { return str("the value '{}'", named.name); },
+                      [&] { return proto.serialised(); });
 }
 
 }  // namespace onnxkit

@@ -7,7 +7,8 @@
 
 #include "core/memory.hpp"
 #include "core/progress.hpp"
-#include "formats/onnx/messages.hpp"
+#include "formats/onnx/parts.hpp"
+#include "formats/onnx/recent_schemas.hpp"
 #include "formats/onnx/wire.hpp"
 #include "graph/edge_table.hpp"
 #include "graph/weights.hpp"
@@ -15,18 +16,14 @@
 namespace onnxkit {
 namespace {
 
-template <class Proto>
-using Repeated = google::protobuf::RepeatedPtrField<Proto>;
-
-void write_declaration(const std::string& name, const Declaration& declared,
-                       onnx::ValueInfoProto& proto) {
+void write_declaration(const std::string& name, const Declaration& declared, Message proto) {
   restore(declared.extras, proto);
-  proto.set_name(name);
-  if (declared.type != Type{}) write_type(declared.type, *proto.mutable_type());
+  proto.put("name", name);
+  if (declared.type != Type{}) write_type(declared.type, proto.put_part("type"));
 }
 
 class GraphWriter;
-void write_subgraph(const Subgraph& inner, onnx::AttributeProto& proto, const WeightSink& sink,
+void write_subgraph(const Subgraph& inner, Message proto, const WeightSink& sink,
                     const GraphWriter* outer);
 
 /// Writes one graph or function body, under names that are unique where they are visible.
@@ -43,36 +40,36 @@ class GraphWriter {
     }
   }
 
-  void write(onnx::GraphProto& proto, bool weights_are_inputs = false) const {
+  void write_graph(Message proto, bool weights_are_inputs = false) const {
     restore(graph_.extras, proto);
-    proto.set_name(graph_.name.empty() ? "graph" : graph_.name);
+    proto.put("name", graph_.name.empty() ? "graph" : graph_.name);
     for (const Edge* input : graph_.inputs) {
       write_declaration(name_of(input), input->declared.value_or(Declaration{input->type}),
-                        *proto.add_input());
+                        proto.put_part("input"));
     }
     for (const Edge& edge : graph_.edges()) {
       if (!edge.is_initializer() && !edge.default_value) continue;
-      auto& tensor = *proto.add_initializer();
+      const Message tensor = proto.put_part("initializer");
       restore(edge.extras, tensor);
-      tensor.set_name(name_of(&edge));
+      tensor.put("name", name_of(&edge));
       write_weight(edge.default_value ? *edge.default_value : *edge.constant, tensor, sink_);
       if (weights_are_inputs) {
         write_declaration(name_of(&edge), edge.declared.value_or(Declaration{edge.type}),
-                          *proto.add_input());
+                          proto.put_part("input"));
       } else if (edge.declared && edge.is_initializer()) {
-        write_declaration(name_of(&edge), *edge.declared, *proto.add_value_info());
+        write_declaration(name_of(&edge), *edge.declared, proto.put_part("value_info"));
       }
     }
-    write_nodes(*proto.mutable_node(), *proto.mutable_value_info());
+    write_nodes(proto);
     for (size_t i = 0; i < output_names_.size(); ++i) {
-      write_declaration(output_names_[i], graph_.outputs[i].declared, *proto.add_output());
+      write_declaration(output_names_[i], graph_.outputs[i].declared, proto.put_part("output"));
     }
   }
 
-  void write(onnx::FunctionProto& proto) const {
-    for (const Edge* input : graph_.inputs) proto.add_input(name_of(input));
-    write_nodes(*proto.mutable_node(), *proto.mutable_value_info());
-    for (const std::string& name : output_names_) proto.add_output(name);
+  void write_body(Message proto) const {
+    for (const Edge* input : graph_.inputs) proto.put("input", name_of(input));
+    write_nodes(proto);
+    proto.put_all("output", output_names_);
   }
 
  private:
@@ -112,36 +109,37 @@ class GraphWriter {
                                                      : outer_->name_of(edge);
   }
 
-  void write_nodes(Repeated<onnx::NodeProto>& protos, Repeated<onnx::ValueInfoProto>& notes) const {
+  void write_nodes(Message owner) const {
     for (const Node& node : graph_.nodes()) {
-      write_node(node, *protos.Add());
+      write_node(node, owner.put_part("node"));
       for (const Edge* edge : node.outputs()) {
-        if (edge->declared) write_declaration(name_of(edge), *edge->declared, *notes.Add());
+        if (edge->declared)
+          write_declaration(name_of(edge), *edge->declared, owner.put_part("value_info"));
       }
     }
     for (size_t i = 0; i < output_names_.size(); ++i) {
       const std::string source = name_of(graph_.results()[i]);
       if (source == output_names_[i]) continue;
-      auto& identity = *protos.Add();
-      identity.set_op_type("Identity");
-      identity.add_input(source);
-      identity.add_output(output_names_[i]);
+      const Message identity = owner.put_part("node");
+      identity.put("op_type", "Identity");
+      identity.put("input", source);
+      identity.put("output", output_names_[i]);
     }
   }
 
-  void write_node(const Node& node, onnx::NodeProto& proto) const {
+  void write_node(const Node& node, Message proto) const {
     restore(node.extras, proto);
-    proto.set_op_type(std::string(unqualified_name(node.op)));
-    if (!domain_of(node.op).empty()) proto.set_domain(std::string(domain_of(node.op)));
-    if (!node.name.empty()) proto.set_name(node.name);
-    if (!node.overload.empty()) proto.set_overload(node.overload);
-    for (const Edge* edge : node.inputs()) proto.add_input(name_of(edge));
-    for (const Edge* edge : node.outputs()) proto.add_output(name_of(edge));
+    proto.put("op_type", unqualified_name(node.op));
+    if (!domain_of(node.op).empty()) proto.put("domain", domain_of(node.op));
+    if (!node.name.empty()) proto.put("name", node.name);
+    if (!node.overload.empty()) proto.put("overload", node.overload);
+    for (const Edge* edge : node.inputs()) proto.put("input", name_of(edge));
+    for (const Edge* edge : node.outputs()) proto.put("output", name_of(edge));
     for (const Attribute& attribute : node.attributes) {
-      write_attribute(attribute, *proto.add_attribute(), sink_);
+      write_attribute(attribute, proto.put_part("attribute"), sink_);
     }
     for (const Subgraph& inner : node.subgraphs)
-      write_subgraph(inner, *proto.add_attribute(), sink_, this);
+      write_subgraph(inner, proto.put_part("attribute"), sink_, this);
   }
 
   const Graph& graph_;
@@ -154,17 +152,17 @@ class GraphWriter {
   Strings output_names_;
 };
 
-void write_subgraph(const Subgraph& inner, onnx::AttributeProto& proto, const WeightSink& sink,
+void write_subgraph(const Subgraph& inner, Message proto, const WeightSink& sink,
                     const GraphWriter* outer) {
   restore(inner.extras, proto);
-  proto.set_name(inner.name);
-  proto.set_type(onnx::AttributeProto::GRAPH);
-  GraphWriter(*inner.graph, sink, outer).write(*proto.mutable_g());
+  proto.put("name", inner.name);
+  proto.put("type", static_cast<int64_t>(AttributeKind::Graph));
+  GraphWriter(*inner.graph, sink, outer).write_graph(proto.put_part("g"));
 }
 
 /// Before IR version 4 every initializer is an input too, which would upset a subgraph's arity.
 int64_t ir_version_for(const Module& module) {
-  if (module.ir_version <= 0) return onnx::IR_VERSION;
+  if (module.ir_version <= 0) return kLibraryIrVersion;
   bool has_inner_weights = false;
   for_each_graph(*module.graph, [&](const Graph& graph) {
     if (&graph == module.graph.get()) return;
@@ -192,36 +190,35 @@ void write_inline(const Module& module, const Path& path, int64_t total) {
 }  // namespace
 
 std::string write_onnx_message(const Module& module, const WeightSink& sink) {
-  google::protobuf::Arena arena;
-  auto& proto = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
+  Messages messages;
+  const Message proto = messages.make("ModelProto");
   restore(module.extras, proto);
-  proto.set_ir_version(ir_version_for(module));
-  if (!module.producer_name.empty()) proto.set_producer_name(module.producer_name);
-  if (!module.producer_version.empty()) proto.set_producer_version(module.producer_version);
+  proto.put("ir_version", ir_version_for(module));
+  if (!module.producer_name.empty()) proto.put("producer_name", module.producer_name);
+  if (!module.producer_version.empty()) proto.put("producer_version", module.producer_version);
   for (const auto& [domain, version] : module.opsets) {
-    auto& entry = *proto.add_opset_import();
-    entry.set_domain(domain);
-    entry.set_version(version);
+    const Message entry = proto.put_part("opset_import");
+    entry.put("domain", domain);
+    entry.put("version", version);
   }
   for (const auto& [key, value] : module.metadata) {
-    auto& entry = *proto.add_metadata_props();
-    entry.set_key(key);
-    entry.set_value(value);
+    const Message entry = proto.put_part("metadata_props");
+    entry.put("key", key);
+    entry.put("value", value);
   }
-  GraphWriter(*module.graph, sink).write(*proto.mutable_graph(), proto.ir_version() < 4);
+  GraphWriter(*module.graph, sink)
+      .write_graph(proto.put_part("graph"), proto.integer("ir_version") < 4);
   for (const auto& function : module.functions) {
-    auto& written = *proto.add_functions();
+    const Message written = proto.put_part("functions");
     restore(function->extras, written);
     for (const Attribute& attribute : function->defaults) {
-      write_attribute(attribute, *written.add_attribute_proto(), sink);
+      write_attribute(attribute, written.put_part("attribute_proto"), sink);
     }
     for (const Subgraph& inner : function->default_graphs)
-      write_subgraph(inner, *written.add_attribute_proto(), sink, nullptr);
-    GraphWriter(function->body, sink).write(written);
+      write_subgraph(inner, written.put_part("attribute_proto"), sink, nullptr);
+    GraphWriter(function->body, sink).write_body(written);
   }
-  require(proto.ByteSizeLong() <= std::numeric_limits<int>::max(),
-          "the graph is too large for protobuf");
-  return proto.SerializeAsString();
+  return proto.serialised();
 }
 
 void write_onnx(const Module& module, const Path& path, int64_t inline_limit) {

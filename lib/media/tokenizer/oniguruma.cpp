@@ -1,14 +1,13 @@
 #include "media/tokenizer/oniguruma.hpp"
 
-#include <re2/re2.h>
-
-#include <array>
-
+#include "core/annex.hpp"
 #include "core/text.hpp"
 #include "media/tokenizer/regex.hpp"
 
 namespace onnxkit::tokenizing {
 namespace {
+
+using Form = std::unique_ptr<const Re2>;
 
 /// Reads an expression one construct at a time.
 class Translator {
@@ -29,12 +28,11 @@ class Translator {
 
  private:
   /// Moves past `form` if it comes next. Its first group, if any, goes to `inner_`.
-  bool take(const RE2& form) {
-    std::array<absl::string_view, 2> groups;
-    if (!form.Match(rest_, 0, rest_.size(), RE2::ANCHOR_START, groups.data(), groups.size()))
-      return false;
-    taken_ = groups[0];
-    inner_ = groups[1];
+  bool take(const Form& form) {
+    const auto found = form->at_start_of(rest_);
+    if (!found) return false;
+    taken_ = (*found)[0];
+    inner_ = (*found)[1];
     rest_.remove_prefix(taken_.size());
     return true;
   }
@@ -48,9 +46,10 @@ class Translator {
   [[noreturn]] void refuse() const { fail("{} is not supported", quote(taken_)); }
 
   std::string escape() {
-    static const RE2 alike(R"(\\(?:[^[:alnum:]]|[AzZdDRafnrte]|x[0-7][[:xdigit:]]|x\{\w+\}))");
-    static const RE2 code(R"(\\u([[:xdigit:]]{4}))");
-    static const RE2 property(R"(\\[pP]\{\^?([\w ]+)\})");
+    static const Form alike =
+        annex().compile(R"(\\(?:[^[:alnum:]]|[AzZdDRafnrte]|x[0-7][[:xdigit:]]|x\{\w+\}))");
+    static const Form code = annex().compile(R"(\\u([[:xdigit:]]{4}))");
+    static const Form property = annex().compile(R"(\\[pP]\{\^?([\w ]+)\})");
     if (take(alike)) return taken_;
     if (take(code)) return str("\\x{{{}}}", inner_);
     if (take(property)) return named_class();
@@ -104,7 +103,7 @@ class Translator {
   }
 
   std::string inside_class() {
-    static const RE2 posix_class(R"(\[:\^?\w+:\]|--)");
+    static const Form posix_class = annex().compile(R"(\[:\^?\w+:\]|--)");
     if (take(posix_class)) refuse();
     if (take(class_start())) return open_class();
     const std::string member = take_character();
@@ -114,9 +113,9 @@ class Translator {
   }
 
   std::string outside_class() {
-    static const RE2 alike_group(R"(\(\?(?:[:=!>]|<[=!]|<\w+>|-?i:))");
-    static const RE2 other_group(R"(\([?*][\w-]*.?)");
-    static const RE2 repeated_count(R"(\{\d*,?\d*\}\+|\{\d+\}\?)");
+    static const Form alike_group = annex().compile(R"(\(\?(?:[:=!>]|<[=!]|<\w+>|-?i:))");
+    static const Form other_group = annex().compile(R"(\([?*][\w-]*.?)");
+    static const Form repeated_count = annex().compile(R"(\{\d*,?\d*\}\+|\{\d+\}\?)");
     if (take(class_start())) return open_class();
     if (take(alike_group)) return taken_;
     // A switch of case takes in the alternatives after it, which is alike only at the start.
@@ -125,8 +124,8 @@ class Translator {
     return take_character();
   }
 
-  static const RE2& class_start() {
-    static const RE2 form(R"(\[\^?\]?)");
+  static const Form& class_start() {
+    static const Form form = annex().compile(R"(\[\^?\]?)");
     return form;
   }
 
