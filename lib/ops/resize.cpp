@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "core/vectorised.hpp"
 #include "kernels/scratch.hpp"
 #include "ops/axes.hpp"
 #include "ops/choice.hpp"
@@ -150,27 +151,50 @@ std::vector<std::pair<int64_t, Resampling>> plan_passes(const Call& call,
   return passes;
 }
 
+/// Whether each position is taken twice, as most models do when they scale up.
+bool doubles(const Resampling& resampling, int64_t size) {
+  int64_t position = 0;
+  const auto fits = [&](const Resampling::Tap& tap) { return tap.source == position++ / 2; };
+  return resampling.size() == 2 * size && std::ssize(resampling.taps) == 2 * size &&
+         std::ranges::all_of(resampling.taps, fits);
+}
+
+template <class T>
+void pick_in_block(const Resampling& resampling, int64_t inner, const T* outside, const T* x,
+                   T* y) {
+  for (int64_t i = 0; i < resampling.size(); ++i, y += inner) {
+    if (resampling.starts[i] == resampling.starts[i + 1]) {
+      std::fill_n(y, inner, *outside);
+    } else if (const int64_t row = resampling.taps[resampling.starts[i]].source; inner == 1) {
+      *y = x[row];
+    } else {
+      std::copy_n(x + row * inner, inner, y);
+    }
+  }
+}
+
 /// Moves elements without arithmetic, so that it is exact for every type.
-void pick_nearest(const Resampling& resampling, AxisSplit split, DType dtype, const void* x,
-                  void* y) {
+void pick_nearest(const Resampling& resampling, AxisSplit split, DType dtype, const void* from,
+                  void* to, ThreadPool& pool) {
   const bool extrapolates = std::ssize(resampling.taps) < resampling.size();
   const Tensor outside = extrapolates ? cast(scalar_of(resampling.outside), dtype) : Tensor();
+  const bool repeats = split.inner == 1 && doubles(resampling, split.size);
+  const int64_t inputs = split.size * split.inner;
+  const int64_t outputs = resampling.size() * split.inner;
   dispatch_width(dtype, [&]<class T>() {
-    T* out = static_cast<T*>(y);
-    for (int64_t block = 0; block < split.outer; ++block) {
-      for (int64_t i = 0; i < resampling.size(); ++i) {
-        if (resampling.starts[i] == resampling.starts[i + 1]) {
-          out = std::fill_n(out, split.inner, *raw<T>(outside));
-          continue;
-        }
-        const int64_t row = block * split.size + resampling.taps[resampling.starts[i]].source;
-        if (split.inner == 1) {
-          *out++ = static_cast<const T*>(x)[row];
-        } else {
-          out = std::copy_n(static_cast<const T*>(x) + row * split.inner, split.inner, out);
-        }
+    const auto* x = static_cast<const T*>(from);
+    auto* y = static_cast<T*>(to);
+    pool.split(split.outer, outputs, [&](int64_t first, int64_t last) {
+      if (repeats) {
+        return vectorised([=, end = last * inputs, start = first * inputs] {
+          for (int64_t i = start; i < end; ++i) y[2 * i] = y[2 * i + 1] = x[i];
+        });
       }
-    }
+      for (int64_t block = first; block < last; ++block) {
+        pick_in_block(resampling, split.inner, raw<T>(outside), x + block * inputs,
+                      y + block * outputs);
+      }
+    });
   });
 }
 
@@ -248,7 +272,7 @@ Launch prepare_resize(const Call& call) {
 
     if (picks) {
       return run_passes(passes, x, y, [&](const Pass& pass, const void* from, void* to) {
-        pick_nearest(pass.resampling, pass.split, x.dtype(), from, to);
+        pick_nearest(pass.resampling, pass.split, x.dtype(), from, to, call.context.engine.pool());
       });
     }
     const DType mixed = is_integer(x.dtype()) ? DType::Float64 : widened(x.dtype());
