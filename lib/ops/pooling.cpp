@@ -207,19 +207,23 @@ const auto* terms_of(const T* x, int64_t count, Term term) {
 }
 
 /// y = finish(the sum of `term` over a window, its position)
-template <class Term, class Finish>
-void sum_windows(const Call& call, const Window& window, Term term, Finish finish) {
+template <class T, class Sum, class Term, class Finish>
+void sum_windows_of(const Call& call, const Window& window, Term term, Finish finish) {
   const int64_t inputs = window.input_size();
   const int64_t outputs = window.output_size();
-  dispatch_floats(call.in(0).dtype(), [&]<class T>() {
-    for_each_plane(call, window, [&](int64_t plane) {
-      const T* x = raw<T>(call.in(0)) + plane * inputs;
-      T* y = raw<T>(call.out()) + plane * outputs;
-      vectorised([=, sums = pool_plane(window, terms_of(x, inputs, term), 0.0, std::plus{})] {
-        for (int64_t i = 0; i < outputs; ++i) y[i] = finish(sums[i], i);
-      });
+  for_each_plane(call, window, [&](int64_t plane) {
+    const T* x = raw<T>(call.in(0)) + plane * inputs;
+    T* y = raw<T>(call.out()) + plane * outputs;
+    vectorised([=, sums = pool_plane(window, terms_of(x, inputs, term), Sum{0}, std::plus{})] {
+      for (int64_t i = 0; i < outputs; ++i) y[i] = finish(sums[i], i);
     });
   });
+}
+
+template <class Term, class Finish>
+void sum_windows(const Call& call, const Window& window, Term term, Finish finish) {
+  dispatch_floats(call.in(0).dtype(),
+                  [&]<class T>() { sum_windows_of<T, double>(call, window, term, finish); });
 }
 
 Launch prepare_average_pool(const Call& call) {
@@ -227,8 +231,11 @@ Launch prepare_average_pool(const Call& call) {
   const bool counts_padding = call.node.flag("count_include_pad");
   require(counts_padding || window.always_meets_input(), "a window lies wholly in the padding");
   return [call, window, shares = shares_of(window, counts_padding)] {
-    sum_windows(call, window, std::identity{},
-                [share = shares.data()](double sum, int64_t i) { return sum * share[i]; });
+    const auto mean = [share = shares.data()](double sum, int64_t i) { return sum * share[i]; };
+    // As the kernel for channels last does.
+    if (call.in(0).dtype() == DType::Float32 && call.context.engine.kind != Engine::Plain)
+      return sum_windows_of<float, float>(call, window, std::identity{}, mean);
+    sum_windows(call, window, std::identity{}, mean);
   };
 }
 

@@ -8,22 +8,43 @@
 namespace onnxkit {
 namespace {
 
+constexpr int64_t kPiece = 1 << 14;
+
 /// Gives the elements as doubles, a piece at a time, so that a large tensor needs no second copy.
 std::vector<double> piece_of(const Tensor& tensor, int64_t first) {
-  constexpr int64_t kPiece = 1 << 14;
   Tensor part = uninitialized(tensor.dtype(), {std::min(kPiece, tensor.size() - first)});
   copy_elements(tensor, first, part, 0, part.size());
   return to_vector<double>(part);
 }
 
-template <class Combine, class Term = std::identity>
-double folded(std::span<const double> values, double neutral, Combine combine, Term term = {}) {
-  double total = neutral;
+template <class T, class Total, class Combine, class Term = std::identity>
+Total folded(std::span<const T> values, Total neutral, Combine combine, Term term = {}) {
+  Total total = neutral;
   vectorised([=, &total] {
     total = fold_in_lanes(
         std::ssize(values), neutral, [=](int64_t i) { return term(values[i]); }, combine);
   });
   return total;
+}
+
+/// `mean` holds the sum so far.
+template <class T>
+void count_in(std::span<const T> piece, Statistics& all) {
+  constexpr T kInfinity = std::numeric_limits<T>::infinity();
+  std::vector<T> finite;
+  double sum = folded(piece, 0.0, std::plus());
+  if (!std::isfinite(sum)) {
+    all.nans += std::ranges::count_if(piece, [](T x) { return std::isnan(x); });
+    all.infinities += std::ranges::count_if(piece, [](T x) { return std::isinf(x); });
+    std::ranges::copy_if(piece, std::back_inserter(finite), [](T x) { return std::isfinite(x); });
+    piece = finite;
+    sum = folded(piece, 0.0, std::plus());
+  }
+  all.mean += sum;
+  all.min = std::fmin(all.min, folded(piece, kInfinity, [](T a, T b) { return b < a ? b : a; }));
+  all.max = std::fmax(all.max, folded(piece, -kInfinity, [](T a, T b) { return b > a ? b : a; }));
+  all.zeros +=
+      std::lround(folded(piece, T{0}, std::plus(), [](T x) -> T { return x == 0 ? 1 : 0; }));
 }
 
 double rounding_room(DType dtype) {
@@ -38,21 +59,12 @@ bool has_statistics(DType dtype) {
 }
 
 Statistics::Statistics(const Tensor& tensor) : min(INFINITY), max(-INFINITY), mean(0) {
-  for (int64_t at = 0; at < tensor.size();) {
-    std::vector<double> piece = piece_of(tensor, at);
-    at += std::ssize(piece);
-    double sum = folded(piece, 0, std::plus());
-    if (!std::isfinite(sum)) {
-      nans += std::ranges::count_if(piece, [](double x) { return std::isnan(x); });
-      infinities += std::ranges::count_if(piece, [](double x) { return std::isinf(x); });
-      std::erase_if(piece, [](double x) { return !std::isfinite(x); });
-      sum = folded(piece, 0, std::plus());
+  for (int64_t at = 0; at < tensor.size(); at += kPiece) {
+    if (tensor.dtype() == DType::Float32) {
+      count_in(tensor.as<float>().subspan(at, std::min(kPiece, tensor.size() - at)), *this);
+    } else {
+      count_in<double>(piece_of(tensor, at), *this);
     }
-    mean += sum;
-    min = folded(piece, min, [](double a, double b) { return std::min(a, b); });
-    max = folded(piece, max, [](double a, double b) { return std::max(a, b); });
-    zeros +=
-        std::lround(folded(piece, 0, std::plus(), [](double x) { return x == 0 ? 1.0 : 0.0; }));
   }
   const int64_t finite = tensor.size() - nans - infinities;
   mean /= static_cast<double>(std::max<int64_t>(finite, 1));
