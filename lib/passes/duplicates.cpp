@@ -66,10 +66,11 @@ int64_t merge_weights(Graph& graph) {
   for (Edge& edge : graph.edges()) {
     if (!edge.is_initializer() || edge.readers.empty() || !is_cheap(*edge.constant)) continue;
     const auto [first, is_new] = by_identity.try_emplace(edge.constant->identity(), &edge);
-    if (is_new) {
-      by_type[{edge.constant->dtype(), edge.constant->shape()}].push_back(&edge);
-    } else {
+    if (!is_new) {
       merger.replace(edge, *first->second);
+    } else if (!edge.constant->packing()) {
+      // Equal panels of a native file are one weight already.
+      by_type[{edge.constant->dtype(), edge.constant->shape()}].push_back(&edge);
     }
   }
   for (const auto& group : by_type) merger.merge(group.second);
