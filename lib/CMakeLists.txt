@@ -25,6 +25,10 @@ file(GLOB_RECURSE operator_sources CONFIGURE_DEPENDS ops/*.cpp core/cast.cpp ver
 set_source_files_properties(${operator_sources} PROPERTIES
   COMPILE_OPTIONS "-fwrapv;-fno-trapping-math;-fno-math-errno;$<$<CONFIG:Release>:-O3>")
 
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set_source_files_properties(formats/checksum_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
+endif()
+
 set(onnx_files ${CMAKE_CURRENT_BINARY_DIR}/onnx_files.hpp)
 add_custom_command(OUTPUT ${onnx_files} COMMAND describe_messages ${onnx_files} DEPENDS describe_messages)
 set_source_files_properties(formats/onnx/message.cpp PROPERTIES

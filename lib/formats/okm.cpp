@@ -1,12 +1,11 @@
 #include "formats/okm.hpp"
 
-#include <xxhash.h>
-
 #include <array>
 #include <mutex>
 
 #include "core/memory.hpp"
 #include "core/progress.hpp"
+#include "formats/checksum.hpp"
 #include "formats/okm_guards.hpp"
 #include "formats/onnx/reader.hpp"
 #include "formats/onnx/writer.hpp"
@@ -41,12 +40,8 @@ struct Entry {
 
 static_assert(sizeof(Header) == 64 && sizeof(Entry) == 32);
 
-std::uint64_t checksum_of(std::string_view bytes, std::uint64_t seed = 0) {
-  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
-}
-
 /// Covers the header up to its checksum, the table, the guards and the graph.
-std::uint64_t checksum_of(const Header& header, std::string_view tail) {
+std::uint64_t checksum_with(const Header& header, std::string_view tail) {
   return checksum_of(tail, checksum_of(bytes_of(header).substr(0, offsetof(Header, checksum))));
 }
 
@@ -67,7 +62,7 @@ Header read_header(const Bytes& file) {
   }
   const bool fits = header.file_size == file.size() && header.table_offset >= 0 &&
                     header.table_offset <= file.size();
-  if (!fits || header.checksum != checksum_of(header, file.view.substr(header.table_offset)))
+  if (!fits || header.checksum != checksum_with(header, file.view.substr(header.table_offset)))
     damaged("the checksum of its graph is wrong");
   return header;
 }
@@ -207,7 +202,7 @@ void write_okm(const Module& module, const Path& path) {
   header.graph_offset = header.table_offset + std::ssize(weights.table) + std::ssize(guards);
   header.graph_size = std::ssize(graph);
   header.file_size = header.graph_offset + header.graph_size;
-  header.checksum = checksum_of(header, tail);
+  header.checksum = checksum_with(header, tail);
   file.write(tail);
   file.write_at(0, bytes_of(header));
   file.commit();
