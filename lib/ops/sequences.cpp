@@ -53,6 +53,17 @@ Value erase(const Call& call) {
   return items;
 }
 
+/// One that lies in a single stretch of memory needs no copy.
+Tensor part_of(const std::shared_ptr<Tensor>& whole, int64_t axis, int64_t first, int64_t count) {
+  const AxisSplit around = split_at(whole->shape(), axis);
+  if (around.outer != 1 || whole->size() == 0 || whole->dtype() == DType::String)
+    return slice_of(*whole, axis, first, count);
+  Shape shape = whole->shape();
+  shape[axis] = count;
+  char* start = raw<char>(*whole) + first * around.inner * element_size(whole->dtype());
+  return {whole->dtype(), std::move(shape), start, whole};
+}
+
 Value split(const Call& call) {
   const Tensor& x = call.in(0);
   const int64_t axis = normal_axis(call.node.integer("axis", 0), x.rank());
@@ -65,11 +76,15 @@ Value split(const Call& call) {
     if (total % each != 0) sizes.push_back(total % each);
   }
   const bool squeezes = !call.has(1) && !call.node.flag("keepdims", true);
+  const auto whole = std::make_shared<Tensor>(x);
   Sequence parts;
   int64_t first = 0;
   for (const int64_t size : sizes) {
     require(size >= 0 && size <= total - first, "a size of {} cannot be split as {}", total, sizes);
-    parts.emplace_back(squeezes ? item_of(x, axis, first) : slice_of(x, axis, first, size));
+    Tensor part = part_of(whole, axis, first, size);
+    Shape shape = part.shape();
+    if (squeezes) shape.erase(shape.begin() + axis);
+    parts.emplace_back(part.reshaped(std::move(shape)));
     first += size;
   }
   require(first == total, "a size of {} cannot be split as {}", total, sizes);
