@@ -164,7 +164,8 @@ struct Scan {
       for (size_t i = 0; i < inputs; ++i)
         turn[states + i] = item_of(given[states + i].tensor(), axis_of(i),
                                    input_directions[i] != 0 ? length_of(0) - 1 - t : t);
-      std::vector<Value> results = call.context.run(body, turn);
+      std::vector<Value> results =
+          call.context.run(body, std::exchange(turn, std::vector<Value>(given.size())));
       std::move(results.begin(), results.begin() + states, turn.begin());
       for (size_t i = 0; i < outputs; ++i) scanned[i].push_back(std::move(results[states + i]));
     }

@@ -4,6 +4,30 @@
 #include "ops/axes.hpp"
 
 namespace onnxkit {
+namespace {
+
+struct Rows {
+  int64_t offset, step;
+};
+
+/// A loop takes or gives one row at each turn, which is not worth planning a walk for.
+void copy_rows(int64_t count, int64_t length, const Tensor& from, Rows source, Tensor& to,
+               Rows target) {
+  if (count == 1) return copy_elements(from, source.offset, to, target.offset, length);
+  copy_box({count, length}, from, {{source.step, 1}, source.offset}, to,
+           {{target.step, 1}, target.offset});
+}
+
+Tensor cut_out(const Tensor& tensor, int64_t axis, int64_t first, int64_t count, Shape shape) {
+  const AxisSplit split = split_at(tensor.shape(), axis);
+  const int64_t length = count * split.inner;
+  Tensor part = uninitialized(tensor.dtype(), std::move(shape));
+  copy_rows(split.outer, length, tensor, {first * split.inner, split.size * split.inner}, part,
+            {0, length});
+  return part;
+}
+
+}  // namespace
 
 Type either(const Type& a, const Type& b) {
   if (a.dtype == DType::Undefined || b.dtype == DType::Undefined) {
@@ -36,31 +60,32 @@ Tensor join_tensors(const std::vector<Value>& items, int64_t axis, bool stacks) 
     Shape part = shape_of(item.tensor());
     if (part.size() == shape.size())
       part[axis] = shape[axis] = checked_add(shape[axis], part[axis]);
-    require(part == shape, "{} cannot be joined with {}", item.tensor(), first);
+    require(item.tensor().dtype() == first.dtype() && part == shape, "{} cannot be joined with {}",
+            item.tensor(), first);
   }
   Tensor joined = uninitialized(first.dtype(), shape);
-  Placement target{dense_strides(shape)};
+  const AxisSplit split = split_at(shape, axis);
+  int64_t first_position = 0;
   for (const Value& item : items) {
-    const Shape box = shape_of(item.tensor());
-    copy_box(box, item.tensor(), {dense_strides(box)}, joined, target);
-    target.offset += box[axis] * target.strides[axis];
+    const int64_t count = stacks ? 1 : item.tensor().shape()[axis];
+    const int64_t length = count * split.inner;
+    copy_rows(split.outer, length, item.tensor(), {0, length}, joined,
+              {first_position * split.inner, split.size * split.inner});
+    first_position += count;
   }
   return joined;
 }
 
 Tensor slice_of(const Tensor& tensor, int64_t axis, int64_t first, int64_t count) {
   Shape shape = tensor.shape();
-  const Strides strides = dense_strides(shape);
   shape[axis] = count;
-  Tensor slice = uninitialized(tensor.dtype(), shape);
-  copy_strided(tensor, {strides, first * strides[axis]}, slice);
-  return slice;
+  return cut_out(tensor, axis, first, count, std::move(shape));
 }
 
 Tensor item_of(const Tensor& tensor, int64_t axis, int64_t position) {
   Shape shape = tensor.shape();
   shape.erase(shape.begin() + axis);
-  return slice_of(tensor, axis, position, 1).reshaped(shape);
+  return cut_out(tensor, axis, position, 1, std::move(shape));
 }
 
 }  // namespace onnxkit
