@@ -110,16 +110,16 @@ bool fails(const Operator& op, const Node& node) {
   return false;
 }
 
-/// Lowering may do without such a square, if it can still see how it is made.
+/// Whether it compares a row of positions with a column, for a large square.
 bool makes_large_mask(const Node& node) {
-  constexpr int64_t kLarge = 1 << 20;
-  const auto is_large = [](const Edge* edge) {
-    const auto shape = edge != nullptr ? edge->type.static_shape() : std::nullopt;
-    return shape && element_count(*shape) > kLarge;
+  constexpr int64_t kLong = 1 << 10;
+  const auto is_long_list = [](const Edge* edge) {
+    return edge != nullptr && edge->constant && edge->type.dtype == DType::Int64 &&
+           edge->constant->size() > kLong &&
+           std::ranges::max(edge->constant->shape()) == edge->constant->size();
   };
   return node.outputs().size() == 1 && node.output().type.dtype == DType::Bool &&
-         node.inputs().size() == 2 && find_operator(node)->is(Elementwise) &&
-         is_large(&node.output()) && std::ranges::none_of(node.inputs(), is_large);
+         node.inputs().size() == 2 && std::ranges::all_of(node.inputs(), is_long_list);
 }
 
 class Folder {
@@ -178,9 +178,11 @@ class Folder {
     return chosen;
   }
 
-  /// Lowering and other runtimes read a model's quantisation from the last two.
   bool is_kept(const Node& node) const {
-    return makes_large_mask(node) || (node.op == "QuantizeLinear" && growth_ == Growth::Never) ||
+    // Lowering may do without the square, if it can still see how that is made.
+    if (growth_ != Growth::Never && makes_large_mask(node)) return true;
+    // Lowering and other runtimes read a model's quantisation from these nodes.
+    return (node.op == "QuantizeLinear" && growth_ == Growth::Never) ||
            (node.op == "DequantizeLinear" && growth_ != Growth::Allowed);
   }
 
