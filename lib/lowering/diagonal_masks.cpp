@@ -1,25 +1,28 @@
 #include "lowering/diagonal_masks.hpp"
 
-#include <numeric>
-
 namespace onnxkit {
 namespace {
 
 /// A mask takes a handful of nodes; the bound keeps a long chain off the stack.
 constexpr int kMostSteps = 6;
 
-/// Its input is the number of queries and that of keys.
-struct Distances {
-  static std::string name() { return "Distances"; }
+/// For each distance, a query and a key that lie so far apart: one of them is the first. Its input
+/// is the number of queries and that of keys.
+struct Places {
+  /// 1 for the keys, and -1 for the queries.
+  int64_t direction;
+
+  static std::string name() { return "Places"; }
 
   static void infer(Inference& in) {
     const Dims sizes = in.elements(0);
     in.outputs[0].type = {DType::Int64, Dims{sizes[0] + sizes[1]}};
   }
 
-  static void evaluate(const Call& call) {
-    auto* y = raw<int64_t>(call.out());
-    std::iota(y, y + call.out().size(), -*raw<int64_t>(call.in(0)));
+  void evaluate(const Call& call) const {
+    int64_t distance = -*raw<int64_t>(call.in(0));
+    for (int64_t& place : call.out().as<int64_t>())
+      place = std::max<int64_t>(direction * distance++, 0);
   }
 };
 
@@ -90,20 +93,19 @@ struct Diagonals {
            });
   }
 
-  /// The same nodes for the first query alone, whose keys begin `queries` places earlier.
-  Edge* line(const Match& m, const Edge& mask, Edge* distances) const {
+  /// The same nodes, on one query and one key for each distance.
+  Edge* line(const Match& m, const Edge& mask, Edge* sizes) const {
     const Node& node = *mask.producer;
-    std::vector<Edge*> inputs;
-    for (Edge* input : node.inputs()) {
-      if (is_comparison(&node)) {
-        inputs.push_back(start_of(m, *input));
-      } else {
-        inputs.push_back(is_single(input) ? input : line(m, *input, distances));
-      }
-    }
+    std::vector<Edge*> inputs = node.inputs();
     if (is_comparison(&node)) {
-      Edge*& of_keys = inputs[compares_places(*node.input(0), *node.input(1)) ? 0 : 1];
-      of_keys = m.build("Add", {distances, of_keys});
+      int64_t direction = compares_places(*inputs[0], *inputs[1]) ? 1 : -1;
+      for (Edge*& input : inputs) {
+        Edge& places = add_kernel(m.root(), "Range", {sizes}, Places{direction});
+        input = m.build("Add", {&places, start_of(m, *input)});
+        direction = -direction;
+      }
+    } else {
+      for (Edge*& input : inputs) input = is_single(input) ? input : line(m, *input, sizes);
     }
     return m.build(node.op, inputs, node.attributes);
   }
@@ -116,8 +118,7 @@ Edge* line_of_mask(Lowering& lowering, const Match& m, Edge* mask, const Dim& qu
   const Diagonals diagonals{.queries = queries, .keys = keys};
   if (mask == nullptr || is_single(mask) || !diagonals.make_up(*mask)) return nullptr;
   Edge* sizes = lowering.sizes(m.root(), {queries, keys}, {});
-  if (sizes == nullptr) return nullptr;
-  return diagonals.line(m, *mask, &add_kernel(m.root(), "Range", {sizes}, Distances{}));
+  return sizes != nullptr ? diagonals.line(m, *mask, sizes) : nullptr;
 }
 
 }  // namespace onnxkit

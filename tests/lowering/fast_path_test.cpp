@@ -283,7 +283,8 @@ TEST_P(FastPath, AttentionWhoseMaskHasSizesOfItsOwn) {
 TEST_P(FastPath, AMaskOfDistancesIsOneLine) {
   const auto kernels = [](const char* mask, int64_t queries, int64_t keys) {
     return check(str(R"(g (float[2,n,8] q, float[2,8,m] k, float[2,m,8] v) => (y)
-        <int64 i0 = {{0}}, int64 i1 = {{1}}, int64 i2 = {{2}}, int64[1] axis = {{1}}, float low = {{-1e4}}> {{
+        <int64 i0 = {{0}}, int64 i1 = {{1}}, int64 i2 = {{2}}, int64 least = {{-9223372036854775808}},
+         int64[1] axis = {{1}}, float low = {{-1e4}}> {{
         qs = Shape(q) vs = Shape(v) n = Gather(qs, i1) m = Gather(vs, i1)
         keys = Range(i0, m, i1) count = Range(i0, n, i1) own = Unsqueeze(count, axis) {}
         s = MatMul(q, k) kept = Where(keep, s, low) p = Softmax(kept) y = MatMul(p, v) }})",
@@ -293,6 +294,7 @@ TEST_P(FastPath, AMaskOfDistancesIsOneLine) {
   for (const auto& [queries, keys] : {std::pair(1, 9), {7, 3}, {40, 53}, {64, 64}}) {
     for (const char* mask :
          {"keep = LessOrEqual(keys, own)", "e = Add(own, i2) keep = Greater(e, keys)",
+          "e = Add(keys, least) keep = GreaterOrEqual(e, own)",
           "b = Sub(own, i2) l = Less(b, keys) r = Less(own, keys) o = Not(r) keep = And(l, o)"})
       EXPECT_EQ(kernels(mask, queries, keys), "Attention+diagonals");
     for (const char* mask :
