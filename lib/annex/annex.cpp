@@ -21,6 +21,9 @@ namespace {
 
 namespace protobuf = google::protobuf;
 
+static_assert(kLibraryIrVersion == onnx::IR_VERSION);
+static_assert(kLibraryDataType == onnx::TensorProto::DataType_MAX);
+
 template <class Proto>
 Proto parsed(std::string_view bytes) {
   Proto proto;
@@ -123,9 +126,12 @@ class Libraries final : public Annex {
     protobuf::util::JsonPrintOptions options;
     options.add_whitespace = true;
     options.preserve_proto_field_names = true;
+    protobuf::TextFormat::Printer printer;
+    // The parser would refuse them.
+    printer.SetHideUnknownFields(true);
     const bool is_done = syntax == Syntax::Json
                              ? protobuf::util::MessageToJsonString(proto, &text, options).ok()
-                             : protobuf::TextFormat::PrintToString(proto, &text);
+                             : printer.PrintToString(proto, &text);
     return is_done ? std::optional(std::move(text)) : std::nullopt;
   }
 

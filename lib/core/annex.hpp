@@ -12,6 +12,10 @@
 
 namespace onnxkit {
 
+/// The last of each that libonnx knows.
+inline constexpr std::int64_t kLibraryIrVersion = 13;
+inline constexpr std::int64_t kLibraryDataType = 26;
+
 /// A regular expression in RE2's syntax.
 class Re2 {
  public:

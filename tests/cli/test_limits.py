@@ -194,3 +194,19 @@ def test_attention_by_position_builds_no_square_mask(length, reach):
         peaks.append(peak_kilobytes("run", "model.onnx", "--input", "q.npy"))
     # Even as bytes, the mask would take 35,000.
     assert peaks[1] < peaks[0] + 10_000
+
+
+def test_text_that_is_nested_too_deeply_is_refused_as_such():
+    body = "y0 = Neg(x)"
+    for depth in range(1, 41):
+        otherwise = f"else_branch = e () => (z{depth}) {{ z{depth} = Abs(x) }}"
+        body = f"y{depth} = If (c) <then_branch = t () => (y{depth - 1}) {{ {body} }}, {otherwise}>"
+    header = '<ir_version: 10, opset_import: ["": 21]>'
+    Path("deep.onnxtxt").write_text(f"{header} g (bool c, float x) => (float y40) {{ {body} }}")
+    assert "nested too deeply" in refusal("inspect", "deep.onnxtxt")
+
+
+def test_a_field_of_a_later_onnx_does_not_spoil_a_text_file():
+    Path("later.onnx").write_bytes(DIGITS.read_bytes() + bytes([0xF8, 0x07, 0x01]))
+    onnxkit("convert", "later.onnx", "-o", "later.textproto")
+    assert onnx.load("later.textproto").graph.node

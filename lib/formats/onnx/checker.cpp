@@ -26,7 +26,7 @@ void settle_data(Message tensor, const Bytes& file) {
 bool has_recent_types(Message model) {
   bool found = false;
   const auto look = [&](int64_t type) {
-    found = found || (type > static_cast<int64_t>(kLibraryDType) && type < kDTypeCount);
+    found = found || (type > kLibraryDataType && type < kDTypeCount);
   };
   model.for_each_inside("TensorProto", [&](Message tensor) { look(tensor.integer("data_type")); });
   model.for_each_inside("TypeProto.Tensor", [&](Message type) { look(type.integer("elem_type")); });
@@ -70,9 +70,10 @@ std::optional<std::string> checker_complaint(const Bytes& file) {
   if (has_recent_types(model)) return std::nullopt;
   model.for_each_inside("TensorProto", [&](Message tensor) { settle_data(tensor, file); });
   hide_recent_operators(model);
+  const std::string message = model.serialised();
   const Annex& library = annex();
   try {
-    library.check(model.serialised());
+    library.check(message);
   } catch (const std::exception& error) {
     // It lists later errors, which mostly follow from the first, and then whole messages.
     const std::string_view why = error.what();

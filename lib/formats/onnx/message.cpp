@@ -55,6 +55,10 @@ const upb_FieldDef* field_of(const upb_MessageDef* type, std::string_view name) 
   return field;
 }
 
+void require_fits(int64_t bytes) {
+  require(std::in_range<int>(bytes), "it is too large for protobuf, whose limit is 2 GiB");
+}
+
 upb_Message* new_message(const upb_MessageDef* type, upb_Arena* arena) {
   return allocated(upb_Message_New(upb_MessageDef_MiniTable(type), arena));
 }
@@ -74,6 +78,8 @@ void store(upb_Message* message, const upb_FieldDef* field, upb_MessageValue val
 struct Message::Memory {
   Arena arena = new_arena();
   std::vector<Bytes> kept;
+  /// Counted so that too many are refused before they are encoded.
+  int64_t given_bytes = 0;
 };
 
 bool Message::has(Field field) const {
@@ -143,6 +149,7 @@ void Message::put(Field field, std::string_view text) const {
 }
 
 void Message::put(Field field, const Bytes& bytes) const {
+  require_fits(memory_->given_bytes += bytes.size());
   memory_->kept.push_back(bytes);
   store(data_, field_of(type_, field), {.str_val = {bytes.view.data(), bytes.view.size()}},
         memory_->arena.get());
@@ -180,6 +187,7 @@ bool Message::merge(std::string_view bytes) const {
                                   upb_DecodeOptions_MaxDepth(kMaxMessageDepth)),
                  memory_->arena.get());
   allocated(status != kUpb_DecodeStatus_OutOfMemory);
+  require(status != kUpb_DecodeStatus_MaxDepthExceeded, "its graphs are nested too deeply");
   return status == kUpb_DecodeStatus_Ok;
 }
 
@@ -192,8 +200,8 @@ std::string Message::serialised() const {
       static_cast<int>(upb_EncodeOptions_MaxDepth(std::numeric_limits<std::int16_t>::max())),
       arena.get(), &bytes, &size);
   allocated(status != kUpb_EncodeStatus_OutOfMemory);
-  require(status == kUpb_EncodeStatus_Ok && std::in_range<int>(size),
-          "it is too large for protobuf, whose limit is 2 GiB");
+  require(status == kUpb_EncodeStatus_Ok, "its graphs are nested too deeply");
+  require_fits(static_cast<int64_t>(size));
   return {bytes, size};
 }
 

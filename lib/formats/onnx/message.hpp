@@ -25,7 +25,7 @@ class Message {
   bool has(Field field) const;
   bool has_unknown_fields() const;
 
-  // A field that is not there reads as zero or as empty.
+  // A field that is not there reads as zero or as empty. Such a part belongs to no message.
   int64_t integer(Field field) const;
   float real(Field field) const;
   std::string_view view(Field field) const;

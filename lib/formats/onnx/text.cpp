@@ -41,6 +41,8 @@ std::string parse(const std::string& text, Annex::Syntax syntax,
   const Annex& library = annex();
   try {
     return library.parse(text, syntax);
+  } catch (const std::bad_alloc&) {
+    throw;
   } catch (const std::exception& error) {
     throw Error(explain(error.what()));
   }

@@ -25,6 +25,15 @@ std::string elements_of(const Weight& weight) {
   return "{" + join(to_vector<std::string>(numbers), ",") + "}";
 }
 
+std::optional<std::string> printed(std::string_view message, Annex::Syntax syntax) {
+  const Annex& library = annex();
+  try {
+    return library.print(message, syntax);
+  } catch (const std::runtime_error& error) {
+    throw Error(error.what());
+  }
+}
+
 /// libonnx's printer knows few element types, so it gets a mark in the place of each tensor's data.
 std::string in_onnx_syntax(const Module& module) {
   constexpr std::string_view kMark = "[\"\x01\": \"";
@@ -33,7 +42,7 @@ std::string in_onnx_syntax(const Module& module) {
     weights.push_back(weight);
     return ExternalReference{{"\x01", std::to_string(weights.size() - 1)}};
   });
-  const std::string marked = annex().print(message, Annex::Syntax::Onnx).value();
+  const std::string marked = printed(message, Annex::Syntax::Onnx).value();
   std::string text;
   std::string_view rest = marked;
   for (size_t at = rest.find(kMark); at != std::string_view::npos; at = rest.find(kMark)) {
@@ -56,9 +65,8 @@ std::string in_onnx_syntax(const Module& module) {
 void write_onnx_text(const Module& module, const Path& path) {
   const std::string extension = extension_of(path);
   if (extension == ".onnxtxt") return write_file(path, in_onnx_syntax(module));
-  const auto text =
-      annex().print(write_onnx_message(module),
-                    extension == ".json" ? Annex::Syntax::Json : Annex::Syntax::Protobuf);
+  const auto text = printed(write_onnx_message(module),
+                            extension == ".json" ? Annex::Syntax::Json : Annex::Syntax::Protobuf);
   require(text.has_value(), "the model has a name that is not UTF-8, which text cannot hold");
   write_file(path, *text);
 }

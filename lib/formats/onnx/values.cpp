@@ -133,9 +133,11 @@ std::string write_onnx_value(const NamedValue& named, const Type& type) {
   Messages messages;
   const Message proto = messages.make(form.message);
   proto.put("name", named.name);
-  form.write(named.value, proto);
   return with_context([&] { return str("the value '{}'", named.name); },
-                      [&] { return proto.serialised(); });
+                      [&] {
+                        form.write(named.value, proto);
+                        return proto.serialised();
+                      });
 }
 
 }  // namespace onnxkit

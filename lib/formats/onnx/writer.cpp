@@ -5,10 +5,10 @@
 #include <memory_resource>
 #include <unordered_set>
 
+#include "core/annex.hpp"
 #include "core/memory.hpp"
 #include "core/progress.hpp"
 #include "formats/onnx/parts.hpp"
-#include "formats/onnx/recent_schemas.hpp"
 #include "formats/onnx/wire.hpp"
 #include "graph/edge_table.hpp"
 #include "graph/weights.hpp"
