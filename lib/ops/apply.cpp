@@ -1,6 +1,7 @@
 #include "ops/apply.hpp"
 
 #include "core/text.hpp"
+#include "ops/copies.hpp"
 
 namespace onnxkit {
 namespace {
@@ -49,7 +50,10 @@ void evaluate_widened(const Operator& op, const Call& call) {
   std::vector<Value> inputs(call.inputs.begin(), call.inputs.end());
   std::vector<Value> outputs(call.outputs.begin(), call.outputs.end());
   for (Value& value : inputs) {
-    if (is_narrow(op, value)) value = cast(value.tensor(), widened(value.tensor().dtype()));
+    if (!is_narrow(op, value)) continue;
+    Tensor wide = uninitialized(widened(value.tensor().dtype()), value.tensor().shape());
+    cast_in_parts(value.tensor(), wide, call.context.engine);
+    value = std::move(wide);
   }
   for (Value& value : outputs) {
     if (is_narrow(op, value))
@@ -58,7 +62,7 @@ void evaluate_widened(const Operator& op, const Call& call) {
   evaluate_as_given(op, {call.node, arguments_of(inputs), outputs, call.context});
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (is_narrow(op, call.outputs[i])) {
-      cast_into(outputs[i].tensor(), call.out(i));
+      cast_in_parts(outputs[i].tensor(), call.out(i), call.context.engine);
     } else {
       call.outputs[i] = std::move(outputs[i]);
     }

@@ -1,4 +1,5 @@
 // Changing the element type.
+#include "ops/copies.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/families.hpp"
 
@@ -27,22 +28,8 @@ void infer_cast(Inference& in) {
   infer_same_shape(in);
 }
 
-Tensor part_of(const Tensor& whole, int64_t first, int64_t last) {
-  const char* start = raw<char>(whole) + first * element_size(whole.dtype());
-  return {whole.dtype(), {last - first}, const_cast<char*>(start)};
-}
-
 void evaluate_cast(const Call& call) {
-  const Narrowing narrowing = narrowing_of(call.node);
-  const Tensor& x = call.in(0);
-  Tensor& y = call.out();
-  const bool has_text = x.dtype() == DType::String || y.dtype() == DType::String;
-  if (has_text) return cast_into(x, y, narrowing);
-  split_elements(call, x.size(), [&](int64_t first, int64_t last) {
-    if (last - first == x.size()) return cast_into(x, y, narrowing);
-    Tensor part = part_of(y, first, last);
-    cast_into(part_of(x, first, last), part, narrowing);
-  });
+  cast_in_parts(call.in(0), call.out(), call.context.engine, narrowing_of(call.node));
 }
 
 /// Sizes are taken to fit in 32 bits.

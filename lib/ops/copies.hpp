@@ -1,6 +1,7 @@
-// The prepared copies that layout operators consist of.
+// The copies that layout operators and casts consist of.
 #pragma once
 
+#include "core/cast.hpp"
 #include "core/strided.hpp"
 #include "ops/operator.hpp"
 
@@ -12,6 +13,9 @@ Launch prepare_copy(const Shape& box, const Tensor& from, const Placement& sourc
 
 /// Fills an output, in order, from the elements of the first input that `source` picks.
 Launch prepare_pick(const Call& call, const Placement& source, size_t output = 0);
+
+/// `cast_into` on all threads.
+void cast_in_parts(const Tensor& from, Tensor& to, const Engine& engine, Narrowing narrowing = {});
 
 Launch in_turn(std::vector<Launch> launches);
 
