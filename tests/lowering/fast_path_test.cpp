@@ -77,6 +77,11 @@ TEST_P(FastPath, WideDilationsGoTapByTap) {
   }
 }
 
+TEST_P(FastPath, HalvesAreComparedAsFloats) {
+  EXPECT_EQ(check("g (float16[9,7] a, float16[7] b) => (y) { y = Less(a, b) }", 2),
+            "Cast Cast Less");
+}
+
 TEST_P(FastPath, AGruMayResetFirst) {
   EXPECT_EQ(check("g (float[7,3,5] x, float[2,63,5] w, float[2,63,21] r, float[2,126] b) => (y, h) "
                   "{ y, h = GRU <hidden_size=21, direction=\"bidirectional\"> (x, w, r, b) }",
