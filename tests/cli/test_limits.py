@@ -210,3 +210,12 @@ def test_a_field_of_a_later_onnx_does_not_spoil_a_text_file():
     Path("later.onnx").write_bytes(DIGITS.read_bytes() + bytes([0xF8, 0x07, 0x01]))
     onnxkit("convert", "later.onnx", "-o", "later.textproto")
     assert onnx.load("later.textproto").graph.node
+
+
+def test_what_describes_an_input_is_written_from_memory_that_is_still_held():
+    model = save_model("g (float[2] x) => (float[2] y) { y = Neg(x) }")
+    model.graph.input[0].doc_string = "Long enough for the heap. " * 99
+    onnx.save(model, "model.onnx")
+    # glibc then overwrites what is freed.
+    onnxkit("convert", "model.onnx", "-o", "out.onnx", env=os.environ | {"MALLOC_PERTURB_": "1"})
+    assert onnx.load("out.onnx").graph.input[0] == model.graph.input[0]

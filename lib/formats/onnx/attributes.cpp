@@ -92,7 +92,7 @@ Attribute read_attribute(Message proto, const WeightSource& source) {
 }
 
 void write_attribute(const Attribute& attribute, Message proto, const WeightSink& sink) {
-  restore(attribute.extras, proto);
+  proto.restore(attribute.extras);
   proto.put("name", attribute.name);
   std::visit(ContentWriter{proto, sink}, attribute.content);
 }

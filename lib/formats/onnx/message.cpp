@@ -141,11 +141,16 @@ void Message::put_real(Field field, float number) const {
   store(data_, field_of(type_, field), {.float_val = number}, memory_->arena.get());
 }
 
+std::string_view Message::kept(std::string_view text) const {
+  auto* copy = static_cast<char*>(upb_Arena_Malloc(memory_->arena.get(), text.size() + 1));
+  std::ranges::copy(text, allocated(copy));
+  return {copy, text.size()};
+}
+
 void Message::put(Field field, std::string_view text) const {
-  upb_Arena* arena = memory_->arena.get();
-  auto* copy = static_cast<char*>(allocated(upb_Arena_Malloc(arena, text.size() + 1)));
-  std::ranges::copy(text, copy);
-  store(data_, field_of(type_, field), {.str_val = {copy, text.size()}}, arena);
+  const std::string_view copy = kept(text);
+  store(data_, field_of(type_, field), {.str_val = {copy.data(), copy.size()}},
+        memory_->arena.get());
 }
 
 void Message::put(Field field, const Bytes& bytes) const {
@@ -189,6 +194,10 @@ bool Message::merge(std::string_view bytes) const {
   allocated(status != kUpb_DecodeStatus_OutOfMemory);
   require(status != kUpb_DecodeStatus_MaxDepthExceeded, "its graphs are nested too deeply");
   return status == kUpb_DecodeStatus_Ok;
+}
+
+void Message::restore(std::string_view bytes) const {
+  require(bytes.empty() || merge(kept(bytes)), "a part of the model is damaged");
 }
 
 std::string Message::serialised() const {

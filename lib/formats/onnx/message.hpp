@@ -62,6 +62,8 @@ class Message {
   /// Adds the fields of a serialised message, whose bytes must outlive this one. False if they are
   /// damaged.
   [[nodiscard]] bool merge(std::string_view bytes) const;
+  /// The same for bytes that may go, and that were part of a model.
+  void restore(std::string_view bytes) const;
   std::string serialised() const;
 
   /// Visits each message of a type such as "TensorProto", this one included, at any depth.
@@ -75,6 +77,7 @@ class Message {
       : data_(data), type_(type), memory_(memory) {}
 
   std::pair<const void*, size_t> elements(Field field) const;
+  std::string_view kept(std::string_view text) const;
   void visit_all(const upb_MessageDef* wanted, FunctionRef<void(Message)> visit) const;
 
   upb_Message* data_;

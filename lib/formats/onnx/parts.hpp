@@ -45,9 +45,4 @@ std::shared_ptr<Function> read_function(Message proto, const Opsets& inherited,
 /// The ModelProto of any of the three text forms.
 std::string parse_text(std::string_view text);
 
-/// Starts a message from its extras, which must outlive it.
-inline void restore(const Extras& extras, Message proto) {
-  require(proto.merge(extras), "a part of the model is damaged");
-}
-
 }  // namespace onnxkit

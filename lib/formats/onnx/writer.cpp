@@ -17,7 +17,7 @@ namespace onnxkit {
 namespace {
 
 void write_declaration(const std::string& name, const Declaration& declared, Message proto) {
-  restore(declared.extras, proto);
+  proto.restore(declared.extras);
   proto.put("name", name);
   if (declared.type != Type{}) write_type(declared.type, proto.put_part("type"));
 }
@@ -41,7 +41,7 @@ class GraphWriter {
   }
 
   void write_graph(Message proto, bool weights_are_inputs = false) const {
-    restore(graph_.extras, proto);
+    proto.restore(graph_.extras);
     proto.put("name", graph_.name.empty() ? "graph" : graph_.name);
     for (const Edge* input : graph_.inputs) {
       write_declaration(name_of(input), input->declared.value_or(Declaration{input->type}),
@@ -50,7 +50,7 @@ class GraphWriter {
     for (const Edge& edge : graph_.edges()) {
       if (!edge.is_initializer() && !edge.default_value) continue;
       const Message tensor = proto.put_part("initializer");
-      restore(edge.extras, tensor);
+      tensor.restore(edge.extras);
       tensor.put("name", name_of(&edge));
       write_weight(edge.default_value ? *edge.default_value : *edge.constant, tensor, sink_);
       if (weights_are_inputs) {
@@ -128,7 +128,7 @@ class GraphWriter {
   }
 
   void write_node(const Node& node, Message proto) const {
-    restore(node.extras, proto);
+    proto.restore(node.extras);
     proto.put("op_type", unqualified_name(node.op));
     if (!domain_of(node.op).empty()) proto.put("domain", domain_of(node.op));
     if (!node.name.empty()) proto.put("name", node.name);
@@ -154,7 +154,7 @@ class GraphWriter {
 
 void write_subgraph(const Subgraph& inner, Message proto, const WeightSink& sink,
                     const GraphWriter* outer) {
-  restore(inner.extras, proto);
+  proto.restore(inner.extras);
   proto.put("name", inner.name);
   proto.put("type", static_cast<int64_t>(AttributeKind::Graph));
   GraphWriter(*inner.graph, sink, outer).write_graph(proto.put_part("g"));
@@ -192,7 +192,7 @@ void write_inline(const Module& module, const Path& path, int64_t total) {
 std::string write_onnx_message(const Module& module, const WeightSink& sink) {
   Messages messages;
   const Message proto = messages.make("ModelProto");
-  restore(module.extras, proto);
+  proto.restore(module.extras);
   proto.put("ir_version", ir_version_for(module));
   if (!module.producer_name.empty()) proto.put("producer_name", module.producer_name);
   if (!module.producer_version.empty()) proto.put("producer_version", module.producer_version);
@@ -210,7 +210,7 @@ std::string write_onnx_message(const Module& module, const WeightSink& sink) {
       .write_graph(proto.put_part("graph"), proto.integer("ir_version") < 4);
   for (const auto& function : module.functions) {
     const Message written = proto.put_part("functions");
-    restore(function->extras, written);
+    written.restore(function->extras);
     for (const Attribute& attribute : function->defaults) {
       write_attribute(attribute, written.put_part("attribute_proto"), sink);
     }
