@@ -49,8 +49,12 @@ const Dims& Translation::shape(size_t input) const {
   return *type.shape;
 }
 
+const Dim& Translation::dim(size_t input, int64_t axis) const {
+  return shape(input)[normal_axis(axis, rank(input))];
+}
+
 int64_t Translation::size(size_t input, int64_t axis) const {
-  const Dim& size = shape(input)[normal_axis(axis, rank(input))];
+  const Dim& size = dim(input, axis);
   require(size.is_number(), "axis {} of input {} must have a fixed size", axis, input);
   return size.number();
 }

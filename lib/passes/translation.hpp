@@ -34,6 +34,8 @@ class Translation {
   Term in(size_t input);
   DType dtype(size_t input) const;
   const Dims& shape(size_t input) const;
+  /// Refuses an axis that the input lacks.
+  const Dim& dim(size_t input, int64_t axis) const;
   int64_t rank(size_t input) const { return std::ssize(shape(input)); }
   int64_t size(size_t input, int64_t axis) const;
   /// A constant, or a Reshape of one.

@@ -88,7 +88,7 @@ Term bias_of(Translation& t, Term keys, DType dtype) {
                         ? t.op("Where", {t.in(Mask), t.number(0, dtype), t.number(kMasked, dtype)})
                         : t.cast(t.in(Mask), t.dtype(Mask), dtype);
   const int64_t rank = t.rank(Mask);
-  const Dim all = t.shape(Key).rbegin()[1] + (t.has(PastKey) ? t.shape(PastKey).at(2) : 0);
+  const Dim all = t.shape(Key).rbegin()[1] + (t.has(PastKey) ? t.dim(PastKey, 2) : 0);
   if (t.node.opset < 24 || rank == 0 || t.shape(Mask).back() == all) return bias;
   Terms pads(2 * rank, t.integer(0));
   pads.back() = keys - t.length(bias, rank - 1);

@@ -41,7 +41,7 @@ Terms causal_convolution(Translation& t) {
   require(activation == "none" || activation == "silu" || activation == "swish",
           "its activation is not known");
   const int64_t history = checked_multiply(t.size(1, 2) - 1, dilation);
-  require(!t.has(3) || !differ(t.shape(3).at(2), history), "its state must have a length of {}",
+  require(!t.has(3) || !differ(t.dim(3, 2), history), "its state must have a length of {}",
           history);
   const DType dtype = t.dtype(0);
   const DType wide = widened(dtype);
@@ -50,7 +50,7 @@ Terms causal_convolution(Translation& t) {
   const Term length = t.list_of({t.length(t.in(0), 2)});
   const Term state = t.op("Slice", {all, length, t.integers({INT64_MAX}), t.integers({2})});
   // A convolution gives at least one result, so an input that may be empty is made one longer.
-  const bool may_be_empty = t.shape(0).at(2).lowest() == 0;
+  const bool may_be_empty = t.dim(0, 2).lowest() == 0;
   Term y = t.op(
       "Conv",
       {t.cast(all, dtype, wide), t.cast(t.in(1), dtype, wide), t.cast(t.optional(2), dtype, wide)},

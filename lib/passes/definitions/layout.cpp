@@ -80,7 +80,7 @@ Terms constant_of_shape(Translation& t) {
 }
 
 Terms affine_grid(Translation& t) {
-  const Dim& given = t.shape(1).at(0);
+  const Dim& given = t.dim(1, 0);
   const int64_t axes = given.is_number() ? given.number() - 2 : t.size(0, 1);
   require(axes == 2 || axes == 3, "its grid must have two or three axes");
   const DType wide = widened(t.dtype(0));
