@@ -45,12 +45,19 @@ void for_each_plane(const Call& call, const Window& window, FunctionRef<void(int
   });
 }
 
+/// A window may be far larger than its input. The other taps meet only padding.
+auto taps_in_reach(const WindowAxis& axis) {
+  const int64_t first = std::max<int64_t>(-axis.source(axis.output - 1, 0) / axis.dilation, 0);
+  const int64_t last = std::min((axis.pad_begin + axis.input) / axis.dilation + 1, axis.kernel);
+  return std::views::iota(std::min(first, last), last);
+}
+
 /// Pools one axis. `outer` blocks of it follow each other, with `inner` elements at each position.
 template <class In, class T, class Combine>
 void pool_axis(const WindowAxis& axis, int64_t outer, int64_t inner, const In* x, T* y, T neutral,
                Combine combine) {
   std::fill_n(y, outer * axis.output * inner, neutral);
-  for (int64_t tap = 0; tap < axis.kernel; ++tap) {
+  for (const int64_t tap : taps_in_reach(axis)) {
     const WindowRun run = run_of(axis, tap);
     if (run.count == 0) continue;
     vectorised([=, stride = axis.stride] {
@@ -182,7 +189,7 @@ std::vector<double> shares_of(const Window& window, bool counts_padding) {
   for (WindowAxis axis : window.axes) {
     if (counts_padding) axis.input += std::exchange(axis.pad_begin, 0) + axis.pad_end;
     std::vector<double> counts(axis.output);
-    for (int64_t tap = 0; tap < axis.kernel; ++tap) {
+    for (const int64_t tap : taps_in_reach(axis)) {
       const WindowRun run = run_of(axis, tap);
       for (int64_t i = 0; i < run.count; ++i) ++counts[run.position + i];
     }
