@@ -224,11 +224,8 @@ def processor_seconds(folder: Path, command: list[str]) -> float:
 
 
 def least_seconds(folder: Path, command: list[str]) -> float:
-    times = [processor_seconds(folder, command)]
-    # Noise matters little to a long run.
-    while len(times) < ROUNDS and sum(times) < 1:
-        times.append(processor_seconds(folder, command))
-    return min(times)
+    # Both sizes get as many tries, or a busy neighbour would count against the larger.
+    return min(processor_seconds(folder, command) for _ in range(ROUNDS))
 
 
 def times_at(kind: Kind, size: int) -> list[float]:
