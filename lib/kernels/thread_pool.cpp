@@ -96,8 +96,12 @@ ThreadPool& ThreadPool::serial() {
 }
 
 void ThreadPool::run(int64_t count, FunctionRef<void(int64_t)> task) {
+  run_in_series(count, [&](int64_t index, bool /*follows*/) { task(index); });
+}
+
+void ThreadPool::run_in_series(int64_t count, FunctionRef<void(int64_t, bool)> task) {
   if (count <= 1 || size_ == 1 || busy_.exchange(true)) {
-    for (int64_t index = 0; index < count; ++index) task(index);
+    for (int64_t index = 0; index < count; ++index) task(index, index > 0);
     return;
   }
   if (forks_ != forks_so_far()) {
@@ -106,8 +110,11 @@ void ThreadPool::run(int64_t count, FunctionRef<void(int64_t)> task) {
   }
   task_ = &task;
   for (int thread = 0; thread < size(); ++thread) {
-    shares_[thread].next.store(count * thread / size(), std::memory_order_relaxed);
-    shares_[thread].end = count * (thread + 1) / size();
+    Share& share = shares_[thread];
+    const int64_t end = count * (thread + 1) / size();
+    share.first = count * thread / size();
+    share.end.store(end, std::memory_order_relaxed);
+    share.left.store(end - share.first, std::memory_order_relaxed);
   }
   ++generation_;
   generation_.notify_all();
@@ -143,9 +150,11 @@ void ThreadPool::serve(int thread) {
 
 void ThreadPool::work(int thread) {
   try {
-    for (int offset = 0; offset < size(); ++offset) {
+    Share& own = shares_[thread];
+    for (int64_t index = own.first; own.left-- > 0; ++index) (*task_)(index, index > own.first);
+    for (int offset = 1; offset < size(); ++offset) {
       Share& share = shares_[(thread + offset) % size()];
-      for (int64_t index = share.next++; index < share.end; index = share.next++) (*task_)(index);
+      while (share.left-- > 0) (*task_)(--share.end, false);
     }
   } catch (...) {
     const std::scoped_lock lock(failure_mutex_);

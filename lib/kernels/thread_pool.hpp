@@ -32,16 +32,22 @@ class ThreadPool {
   /// concurrent call, the caller does all the work alone.
   void run(int64_t count, FunctionRef<void(int64_t)> task);
 
+  /// The same for tasks that can go on from what the one before has left in its thread's memory.
+  /// `follows` tells whether this thread has just done that one.
+  void run_in_series(int64_t count, FunctionRef<void(int64_t index, bool follows)> task);
+
   /// Covers [0, count) with ranges, and uses other threads only if that pays: `cost` is roughly the
   /// number of floats that one index touches.
   void split(int64_t count, int64_t cost, FunctionRef<void(int64_t first, int64_t last)> task);
 
  private:
   /// Each thread starts on a share of its own, so that it meets the same data from one layer to
-  /// the next, and then helps with the others'.
+  /// the next. It then helps with the others' from their ends, where it is least in the way.
   struct alignas(64) Share {
-    std::atomic<int64_t> next = 0;
-    int64_t end = 0;
+    int64_t first = 0;
+    std::atomic<int64_t> end = 0;
+    /// Tasks that no thread has claimed. A thread claims one before it picks which.
+    std::atomic<int64_t> left = 0;
   };
 
   void start_workers();
@@ -50,7 +56,7 @@ class ThreadPool {
   void work(int thread);
 
   std::vector<Share> shares_;
-  const FunctionRef<void(int64_t)>* task_ = nullptr;
+  const FunctionRef<void(int64_t, bool)>* task_ = nullptr;
   std::mutex failure_mutex_;
   std::exception_ptr failure_;
   std::atomic<bool> busy_ = false;

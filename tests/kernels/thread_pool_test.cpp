@@ -26,6 +26,23 @@ TEST(ThreadPool, RunsEachTaskOnceForConcurrentAndNestedCallers) {
   }
 }
 
+TEST(ThreadPool, AQuickThreadTakesOverTheEndOfASlowOnesSeries) {
+  constexpr int64_t kTasks = 10;
+  ThreadPool pool(2);
+  std::atomic<int64_t> done = 0;
+  std::atomic<bool> first_has_begun = false;
+  std::array<bool, kTasks> followed{};
+  pool.run_in_series(kTasks, [&](int64_t index, bool follows) {
+    if (index == 0) first_has_begun = true;
+    while (index == 0 ? done < kTasks - 1 : !first_has_begun) std::this_thread::yield();
+    followed.at(index) = follows;
+    ++done;
+  });
+  EXPECT_EQ(done, kTasks);
+  EXPECT_EQ(followed,
+            std::to_array({false, false, false, false, false, false, true, true, true, true}));
+}
+
 TEST(ThreadPool, PassesAnErrorOnAndGoesOnWorking) {
   ThreadPool pool(2);
   EXPECT_THROW(pool.run(8, [](int64_t i) { require(i != 5, "five"); }), Error);
