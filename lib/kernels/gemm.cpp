@@ -18,6 +18,8 @@
 #include <utility>
 
 #include "kernels/encoding.hpp"
+#include "kernels/gemm_lookahead.hpp"
+#include "kernels/hidden.hpp"
 #include "kernels/pairs.hpp"
 #include "kernels/row_product.hpp"
 #include "kernels/scratch.hpp"
@@ -45,7 +47,8 @@ constexpr int64_t kShallowDepth = 64;
 constexpr int64_t kFewRows = 4 * kTileRows;
 /// So few are still in the first-level cache when an activation other than a clamp follows.
 constexpr int64_t kTilesToActivate = 4;
-constexpr int64_t kCacheLine = 64;
+/// A shallower tile is done before a prefetch would arrive.
+constexpr int64_t kDepthToPrefetch = 48;
 
 /// Some rows of a few panels, as float32.
 struct Block {
@@ -60,16 +63,6 @@ struct Block {
   /// The first block of a column adds bias and residual, and the last applies the activation. In
   /// between, c holds the sums so far.
   bool is_first, is_last;
-};
-
-/// Memory for the tiles to prefetch as they go, so that the next block is in the cache in time.
-struct Lookahead {
-  const char* next = nullptr;
-  const char* end = nullptr;
-  int64_t panel_step = 0;
-  /// Steps of a tile for each line: as many as there are tiles to share the block, and so few
-  /// enough not to hold up the loads.
-  int64_t interval = 8;
 };
 
 template <int64_t Rows, int64_t Vectors>
@@ -100,7 +93,18 @@ template <int64_t Rows, int64_t Vectors, class Visit>
 HWY_INLINE void for_each_sum(Sums<Rows, Vectors>& sums, const Visit& visit) {
 #pragma GCC unroll 24
   for (int64_t i = 0; i < Rows * Vectors; ++i)
-    visit(sums[i / Vectors][i % Vectors], i / Vectors, i % Vectors * kLanes);
+    visit(sums[i / Vectors][i % Vectors], i % Vectors * kLanes);
+}
+
+/// The same with each sum's place in a matrix, whose rows are `step` apart.
+template <int64_t Rows, int64_t Vectors, class T, class Visit>
+HWY_INLINE void for_each_place(Sums<Rows, Vectors>& sums, T* row, int64_t step,
+                               const Visit& visit) {
+#pragma GCC unroll 6
+  for (int64_t r = 0; r < Rows; ++r, row = hidden(row + step)) {
+#pragma GCC unroll 4
+    for (int64_t v = 0; v < Vectors; ++v) visit(sums[r][v], v * kLanes, row + v * kLanes);
+  }
 }
 
 /// A shallow product spends a third of its time here, so each choice is made once for all sums.
@@ -111,21 +115,20 @@ HWY_INLINE void finish_tile(const Ending& e, int64_t row, int64_t columns,
     return at < (Vectors - 1) * kLanes ? kLanes : columns - at;
   };
   const auto each = [&](const auto& visit) { for_each_sum<Rows, Vectors>(sums, visit); };
-  const int64_t step = e.step;
+  const auto each_in = [&](auto* matrix, const auto& visit) {
+    for_each_place<Rows, Vectors>(sums, matrix + row * e.step, e.step, visit);
+  };
   if (const float* bias = e.bias)
-    each([&](Vector& sum, int64_t, int64_t at) { sum = sum + load(bias + at, count(at)); });
+    each([&](Vector& sum, int64_t at) { sum = sum + load(bias + at, count(at)); });
   if (e.added != nullptr) {
-    const float* added = e.added + row * step;
-    each([&](Vector& sum, int64_t r, int64_t at) {
-      sum = sum + load(added + r * step + at, count(at));
-    });
+    each_in(e.added,
+            [&](Vector& sum, int64_t at, const float* x) { sum = sum + load(x, count(at)); });
   }
   if (e.bounds.alpha != -kInfinity)
-    each([&](Vector& sum, int64_t, int64_t) { sum = at_least(sum, splat(e.bounds.alpha)); });
+    each([&](Vector& sum, int64_t) { sum = at_least(sum, splat(e.bounds.alpha)); });
   if (e.bounds.beta != kInfinity)
-    each([&](Vector& sum, int64_t, int64_t) { sum = at_most(sum, splat(e.bounds.beta)); });
-  float* c = e.c + row * step;
-  each([&](Vector& sum, int64_t r, int64_t at) { store(sum, c + r * step + at, count(at)); });
+    each([&](Vector& sum, int64_t) { sum = at_most(sum, splat(e.bounds.beta)); });
+  each_in(e.c, [&](Vector& sum, int64_t at, float* c) { store(sum, c, count(at)); });
 }
 
 template <bool InPairs>
@@ -148,21 +151,27 @@ HWY_INLINE void multiply_tile(const Gemm& gemm, const Block& block, const Ending
   constexpr int64_t kSets = ceil_div(8, Rows * Vectors);
   std::array<Sums<Rows, Vectors>, kSets> sums;
   std::array<const float*, Rows> a;
+  if (gemm.row_offsets != nullptr) {
 #pragma GCC unroll 6
-  for (int64_t r = 0; r < Rows; ++r) {
-    a[r] = gemm.a +
-           (gemm.row_offsets != nullptr ? gemm.row_offsets[row + r] : (row + r) * gemm.a_step);
-#pragma GCC unroll 8
-    for (int64_t i = 0; i < kSets * Vectors; ++i) sums[i / Vectors][r][i % Vectors] = splat(0);
+    for (int64_t r = 0; r < Rows; ++r) a[r] = hidden(gemm.a + gemm.row_offsets[row + r]);
+  } else {
+    a[0] = gemm.a + row * gemm.a_step;
+#pragma GCC unroll 6
+    for (int64_t r = 1; r < Rows; ++r) a[r] = hidden(a[r - 1] + gemm.a_step);
   }
+#pragma GCC unroll 8
+  for (auto& set : sums)
+    for_each_sum<Rows, Vectors>(set, [](Vector& sum, int64_t) { sum = splat(0); });
   // What the tile adds to and stores into arrives while it multiplies.
-  if (block.is_first) {
-#pragma GCC unroll 24
-    for (int64_t i = 0; i < Rows * ceil_div(Vectors * kLanes, kPanelWidth); ++i) {
-      const int64_t offset = (row + i % Rows) * ending.step + i / Rows * kPanelWidth;
-      __builtin_prefetch(ending.c + offset);
-      if (ending.added != nullptr) __builtin_prefetch(ending.added + offset);
-    }
+  if (block.is_first && block.depth >= kDepthToPrefetch) {
+    const auto prefetch = [&](const float* matrix) {
+      for_each_place<Rows, Vectors>(sums[0], matrix + row * ending.step, ending.step,
+                                    [](Vector&, int64_t at, const float* x) {
+                                      if (at % kPanelWidth == 0) __builtin_prefetch(x);
+                                    });
+    };
+    prefetch(ending.c);
+    if (ending.added != nullptr && ending.added != ending.c) prefetch(ending.added);
   }
   const float* b = block.b;
   const int64_t panel_step = block.panel_step;
@@ -187,25 +196,21 @@ HWY_INLINE void multiply_tile(const Gemm& gemm, const Block& block, const Ending
     const int64_t length = std::min(left, block.segment_length - skip);
     int64_t k = *segment++ + skip;
     const int64_t end = k + length;
-    while (k < end) {
-      int64_t stop = end;
-      if (next < ahead.end) {
-#pragma GCC unroll 4
-        for (int64_t panel = 0; panel * kPanelWidth < kTileColumns; ++panel)
-          __builtin_prefetch(next + panel * ahead.panel_step, 0, 2);
-        next += kCacheLine;
-        stop = std::min(end, k + interval);
-      }
+    const auto add_up_to = [&](int64_t stop) {
       for (; kSets > 1 && k + kSets <= stop; k += kSets) {
 #pragma GCC unroll 8
         for (int64_t set = 0; set < kSets; ++set) add_products(k + set, sums[set]);
       }
-      for (; k < stop; ++k) {
-        add_products(k, sums[0]);
-        // Keeps the one index, which the compiler would trade for a pointer per row to advance.
-        __asm__("" : "+r"(k));
-      }
+      for (; k < stop; k = hidden(k + 1)) add_products(k, sums[0]);
+    };
+    while (next < ahead.end && k + interval <= end) {
+#pragma GCC unroll 4
+      for (int64_t stream = 0; stream * kPanelWidth < kTileColumns; ++stream)
+        __builtin_prefetch(next + stream * ahead.stream_step, 0, 2);
+      next += Lookahead::kCacheLine;
+      add_up_to(k + interval);
     }
+    add_up_to(end);
     left -= length;
   }
   ahead.next = next;
@@ -223,7 +228,7 @@ HWY_INLINE void multiply_tile(const Gemm& gemm, const Block& block, const Ending
 template <int64_t Rows, int64_t Vectors, bool InPairs>
 HWY_FLATTEN void multiply_tiles(const Gemm& gemm, const Block& block, const Ending& ending,
                                 int64_t row, int64_t count, Lookahead& ahead) {
-  for (; count > 0; --count, row += Rows)
+  for (; count > 0; --count, row = hidden(row + Rows))
     multiply_tile<Rows, Vectors, InPairs>(gemm, block, ending, row, ahead);
 }
 
@@ -264,18 +269,6 @@ Block block_of(const Gemm& gemm, int64_t column, int64_t first, int64_t depth) {
   return block;
 }
 
-/// The block at this place, or the next one after it.
-Lookahead lookahead_of(const Gemm& gemm, int64_t column, int64_t first, int64_t depth) {
-  const PanelView& b = gemm.b;
-  if (first >= b.depth) return lookahead_of(gemm, column + kTileColumns, 0, depth);
-  if (column >= b.columns && !gemm.more_follows) return {};
-  column = std::min(column, b.panels() * kPanelWidth);
-  const char* start = b.at(column / kPanelWidth, first);
-  return {.next = start,
-          .end = start + panel_bytes(b.encoding, std::min(depth, b.depth - first)),
-          .panel_step = panel_bytes(b.encoding, b.depth)};
-}
-
 void multiply_part(const Gemm& gemm, int64_t first_row, int64_t last_row, int64_t first_column,
                    int64_t last_column) {
   if (gemm.rows == 1 && gemm.b.encoding != Encoding::Float32 && gemm.segments.empty() &&
@@ -300,9 +293,13 @@ void multiply_part(const Gemm& gemm, int64_t first_row, int64_t last_row, int64_
     // A product of no depth still has one block, for its epilogue.
     for (int64_t first = 0; first == 0 || first < total; first += depth) {
       const Block block = block_of(gemm, column, first, std::min(depth, total - first));
-      Lookahead ahead =
-          tiles > 1 && total > 0 ? lookahead_of(gemm, column, first + depth, depth) : Lookahead{};
-      ahead.interval = std::min(tiles, ahead.interval);
+      Lookahead ahead = lookahead_of(gemm, {.first_row = first_row,
+                                            .last_row = last_row,
+                                            .tiles = tiles,
+                                            .column = column,
+                                            .columns = kTileColumns,
+                                            .first = first,
+                                            .depth = depth});
       const Ending ending(gemm, block, column);
       const bool activates = block.is_last && gemm.activation.kind != Unary::Clamp;
       for (int64_t tile = 0, row = first_row; tile < tiles;) {
@@ -334,22 +331,24 @@ void multiply(const Gemm& gemm, ThreadPool& pool) {
   constexpr int64_t kColumnUnit = 64;
   // About a microsecond of multiply-adds, which is what it costs to hand work to another core.
   constexpr int64_t kSmallestShare = 1 << 16;
-  // The first-level cache and the second, on the smallest processors that matter: 32 and 256 KiB.
+  // With fewer rows, the time is that of loading b.
+  constexpr int64_t kRowsWorthTheLoads = 4;
+  // The first-level cache of the smallest processors that matter: 32 KiB.
   constexpr int64_t kFloatsNearby = 1 << 13;
-  constexpr int64_t kFloatsInCache = 1 << 16;
   const int64_t depth = gemm.b.depth;
   const int64_t columns = gemm.b.columns;
   if (gemm.rows == 0 || columns == 0) return;
   // A band of rows stays in the cache while b passes by; but b may come from memory, and then
   // takes some 200 rows to repay. The limits are whole numbers of tiles.
-  const bool small_b = depth * columns <= kFloatsInCache;
-  const int64_t band =
-      small_b ? std::clamp<int64_t>(kFloatsNearby / (depth + columns), 24, 192) : 240;
+  const int64_t band = stays_in_cache(gemm.b)
+                           ? std::clamp<int64_t>(kFloatsNearby / (depth + columns), 24, 192)
+                           : 240;
   int64_t down = ceil_div(gemm.rows, band);
   const int64_t units = ceil_div(columns, kColumnUnit);
   int64_t across = 1;
-  const int64_t threads =
-      std::clamp<int64_t>(gemm.rows * depth * columns / kSmallestShare, 1, pool.size());
+  const bool rounds = gemm.b.encoding == Encoding::Pairs;
+  const int64_t threads = std::clamp<int64_t>(
+      std::max(gemm.rows, kRowsWorthTheLoads) * depth * columns / kSmallestShare, 1, pool.size());
   // With four bands or more for each thread, an odd one out matters little.
   if (threads > 1 && down < 4 * threads) {
     // Sharing out the rows keeps each thread on the activations that it wrote itself. Sharing out
@@ -361,11 +360,13 @@ void multiply(const Gemm& gemm, ThreadPool& pool) {
       across = units;
     } else {
       down = round_up(down, threads);
+      // The columns of a band are then what a quick thread can take over from a slow one.
+      const int64_t work = gemm.rows / down * depth * columns;
+      if (!rounds) across = std::clamp<int64_t>(work / (4 * kSmallestShare), 1, units);
     }
   }
   ThreadPool& workers = threads > 1 ? pool : ThreadPool::serial();
   // Rows that several parts read are rounded once, and the others as they are needed.
-  const bool rounds = gemm.b.encoding == Encoding::Pairs;
   if (rounds && across > 1) return multiply(in_words(gemm, 0, gemm.rows, workers), workers);
   workers.run(down * across, [&](int64_t index) {
     const auto part = HWY_DYNAMIC_POINTER(multiply_part);
