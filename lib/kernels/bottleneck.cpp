@@ -3,7 +3,7 @@
 //
 //     x  --expand-->  ring of a few rows  --depthwise-->  band  --project-->  y
 //
-// An image that is hardly taller than the ring goes through each layer whole.
+// An image that is very narrow, or hardly taller than the ring, goes through each layer whole.
 #include "kernels/bottleneck.hpp"
 
 #include "kernels/channelwise.hpp"
@@ -15,6 +15,8 @@ namespace {
 
 /// Eight tiles of a product, over which to spread the cost of fetching its filters.
 constexpr int64_t kPixelsInBand = 48;
+/// Two tiles of a product.
+constexpr int64_t kNarrowestRow = 12;
 /// Small images go together, as long as what lies between the layers is under 2 MiB.
 constexpr int64_t kFloatsInSlice = 1 << 19;
 
@@ -39,10 +41,12 @@ void project(const Bottleneck& block, const float* from, int64_t first, int64_t 
 }
 
 int64_t rows_in_band(const Window& window) {
-  return ceil_div(kPixelsInBand, window.axes[1].output);
+  // The depthwise layer takes two rows at a time.
+  return round_up(ceil_div(kPixelsInBand, window.axes[1].output), 2);
 }
 
-void convolve_rows(const Bottleneck& block, int64_t image, int64_t first, int64_t last) {
+/// One band, from `row` on. `follows` means that the ring is as the band before has left it.
+void convolve_band(const Bottleneck& block, int64_t image, int64_t row, bool follows) {
   thread_local Scratch for_ring;
   thread_local Scratch for_band;
   const ImageLayer& layer = block.depthwise;
@@ -51,29 +55,29 @@ void convolve_rows(const Bottleneck& block, int64_t image, int64_t first, int64_
   const int64_t input_width = layer.window.axes[1].input;
   const int64_t width = layer.window.axes[1].output;
   const int64_t height = rows_in_band(layer.window);
+  const int64_t end = std::min(row + height, down.output);
   const bool expands = block.expand.filters != nullptr;
   const bool projects = block.project.filters != nullptr;
   const int64_t held = expands ? down.extent(height) : down.input;
   float* ring = for_ring.floats(expands ? held * input_width * channels : 0);
   float* band = for_band.floats(projects ? height * width * channels : 0);
-  for (int64_t row = first, next = 0; row < last; row += height) {
-    const int64_t end = std::min(row + height, last);
-    const int64_t needed = std::min(down.source(end - 1, down.kernel - 1) + 1, down.input);
-    for (next = std::max(next, down.source(row, 0)); expands && next < needed;) {
-      const int64_t count = std::min(needed - next, held - next % held);
-      expand(block, (image * down.input + next) * input_width, count * input_width,
-             ring + next % held * input_width * channels, ThreadPool::serial());
-      next += count;
-    }
-    const int64_t pixel = (image * down.output + row) * width;
-    slide_rows(layer, raw<float>(*block.weights),
-               {.first = row,
-                .last = end,
-                .x = expands ? ring : layer.x + image * down.input * input_width * channels,
-                .held = held,
-                .y = projects ? band : layer.y + pixel * channels});
-    if (projects) project(block, band, pixel, (end - row) * width, ThreadPool::serial());
+  const auto needed_before = [&](int64_t output) {
+    return std::clamp<int64_t>(down.source(output - 1, down.kernel - 1) + 1, 0, down.input);
+  };
+  // Row by row, so that the tiles, and with them the last bits, are the same on any thread.
+  for (int64_t next = std::max(down.source(row, 0), follows ? needed_before(row) : 0);
+       expands && next < needed_before(end); ++next) {
+    expand(block, (image * down.input + next) * input_width, input_width,
+           ring + next % held * input_width * channels, ThreadPool::serial());
   }
+  const int64_t pixel = (image * down.output + row) * width;
+  slide_rows(layer, raw<float>(*block.weights),
+             {.first = row,
+              .last = end,
+              .x = expands ? ring : layer.x + image * down.input * input_width * channels,
+              .held = held,
+              .y = projects ? band : layer.y + pixel * channels});
+  if (projects) project(block, band, pixel, (end - row) * width, ThreadPool::serial());
 }
 
 void convolve_whole(const Bottleneck& block, ThreadPool& pool) {
@@ -112,13 +116,14 @@ void convolve(const Bottleneck& block, ThreadPool& pool) {
   const WindowAxis& down = layer.window.axes[0];
   const bool by_images = layer.batch % pool.size() == 0 || layer.batch >= int64_t{4} * pool.size();
   const int64_t parts = by_images ? 1 : pool.size();
-  // Neighbouring parts both expand the rows between them.
-  if (!slides(layer.window) || down.input < 3 * parts * down.extent(rows_in_band(layer.window)))
+  const int64_t height = rows_in_band(layer.window);
+  // Threads that share an image both expand the rows between their parts.
+  if (!slides(layer.window) || layer.window.axes[1].input < kNarrowestRow ||
+      down.input < 3 * parts * down.extent(height))
     return convolve_whole(block, pool);
-  pool.run(layer.batch * parts, [&](int64_t task) {
-    const int64_t part = task % parts;
-    convolve_rows(block, task / parts, down.output * part / parts,
-                  down.output * (part + 1) / parts);
+  const int64_t bands = ceil_div(down.output, height);
+  pool.run_in_series(layer.batch * bands, [&](int64_t task, bool follows) {
+    convolve_band(block, task / bands, task % bands * height, follows && task % bands > 0);
   });
 }
 

@@ -6,9 +6,11 @@
 //     sum 1        w0 w1 w2
 //     sum 2           w0 w1 w2
 //
-// A dilated row is several such rows, dealt into one another.
+// A dilated row is several such rows, dealt into one another. Where there are registers for it, a
+// strip is two rows high, since the second-level cache is slower than the arithmetic.
 #include "kernels/depthwise.hpp"
 
+#include "kernels/hidden.hpp"
 #include "kernels/simd.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -24,12 +26,19 @@ namespace {
 /// Their sums, seven weights and an input fit 16 registers, and the usual widths are multiples.
 constexpr int64_t kPixels = 7;
 
+constexpr int64_t kMostRows = kLanes == 16 ? 2 : 1;
+
+/// A row of the input, and the weights with which each row of the strip takes it, or null.
+struct Source {
+  const float* x;
+  std::array<const float*, kMostRows> weights;
+};
+
 /// Steps and offsets are in floats.
 struct Strip {
-  /// The rows of the window that lie within the input, and the weights of the first of them.
-  std::array<const float*, kMostSlidingTaps> rows;
-  int64_t row_count;
-  const float* weights;
+  /// Padding is left out.
+  std::array<Source, kMostRows * kMostSlidingTaps> sources;
+  int64_t source_count;
   const float* bias;
   int64_t channels;
   /// Where the strip's first column lies in a row, and the step to the next, which outputs share.
@@ -37,48 +46,76 @@ struct Strip {
   /// A bit for each column that is no padding.
   std::uint64_t present;
   float* y;
+  /// From one of its rows of `y` to the next, or 0 if it has only one.
+  int64_t row_step;
   int64_t pixels;
   Unary bounds;
 };
 
-template <int64_t Width, int64_t Stride>
-HWY_INLINE void slide_vector(const Strip& s, int64_t channel, int64_t count) {
-  std::array<Vector, kPixels> sums;
-  const Vector bias = s.bias != nullptr ? load(s.bias + channel, count) : splat(0);
+using Sums = std::array<Vector, kPixels>;
+
+/// Adds a source to the sums of `Rows` rows, from `First` on.
+template <int64_t Width, int64_t Stride, int64_t First, int64_t Rows>
+HWY_INLINE void add_source(const Strip& s, const Source& source, int64_t channel, int64_t count,
+                           std::array<Sums, kMostRows>& sums) {
+  std::array<std::array<Vector, Width>, Rows> weights;
+#pragma GCC unroll 2
+  for (int64_t row = 0; row < Rows; ++row) {
+    const float* taps = source.weights[First + row] + channel;
 #pragma GCC unroll 7
-  for (Vector& sum : sums) sum = bias;
-  const float* taps = s.weights + channel;
-  for (int64_t row = 0; row < s.row_count; ++row) {
-    std::array<Vector, Width> weights;
-#pragma GCC unroll 7
-    for (int64_t tap = 0; tap < Width; ++tap, taps += s.channels) weights[tap] = load(taps, count);
-    const float* x = s.rows[row];
-    int64_t at = s.offset + channel;
-#pragma GCC unroll 19
-    for (int64_t column = 0; column < (kPixels - 1) * Stride + Width; ++column, at += s.step) {
-      // Keeps the one index, which the compiler would trade for more than there are registers.
-      __asm__("" : "+r"(at));
-      if ((s.present >> column & 1) == 0) [[unlikely]]
-        continue;
-      const Vector value = load(x + at, count);
-#pragma GCC unroll 7
-      for (int64_t pixel = 0; pixel < kPixels; ++pixel) {
-        const int64_t tap = column - pixel * Stride;
-        if (tap >= 0 && tap < Width) sums[pixel] = hn::MulAdd(value, weights[tap], sums[pixel]);
-      }
-    }
+    for (int64_t tap = 0; tap < Width; ++tap, taps = hidden(taps + s.channels))
+      weights[row][tap] = load(taps, count);
   }
-  float* y = s.y + channel;
-#pragma GCC unroll 7
-  for (int64_t pixel = 0; pixel < kPixels; ++pixel) {
-    if (pixel < s.pixels)
-      store(clamp(sums[pixel], s.bounds.alpha, s.bounds.beta), y + pixel * s.step, count);
+  const std::uint64_t present = hidden(s.present);
+  const float* x = source.x;
+  int64_t at = s.offset + channel;
+#pragma GCC unroll 19
+  for (int64_t column = 0; column < (kPixels - 1) * Stride + Width;
+       ++column, at = hidden(at + s.step)) {
+    if ((present >> column & 1) == 0) [[unlikely]]
+      continue;
+    const Vector value = load(x + at, count);
+#pragma GCC unroll 14
+    for (int64_t i = 0; i < Rows * kPixels; ++i) {
+      Vector& sum = sums[First + i / kPixels][i % kPixels];
+      const int64_t tap = column - i % kPixels * Stride;
+      if (tap >= 0 && tap < Width) sum = hn::MulAdd(value, weights[i / kPixels][tap], sum);
+    }
   }
 }
 
 template <int64_t Width, int64_t Stride>
-void slide_strip(const Strip& given) {
-  const Strip s = given;
+HWY_INLINE void slide_vector(const Strip& s, int64_t channel, int64_t count) {
+  constexpr int64_t kLast = kMostRows - 1;
+  std::array<Sums, kMostRows> sums;
+  const Vector bias = s.bias != nullptr ? load(s.bias + channel, count) : splat(0);
+#pragma GCC unroll 14
+  for (int64_t i = 0; i < kMostRows * kPixels; ++i) sums[i / kPixels][i % kPixels] = bias;
+  for (const Source& source : std::span(s.sources).first(s.source_count)) {
+    if (kMostRows == 1 || source.weights[kLast] == nullptr) {
+      add_source<Width, Stride, 0, 1>(s, source, channel, count, sums);
+    } else if (source.weights[0] == nullptr) {
+      add_source<Width, Stride, kLast, 1>(s, source, channel, count, sums);
+    } else {
+      add_source<Width, Stride, 0, kMostRows>(s, source, channel, count, sums);
+    }
+  }
+  const Unary bounds = s.bounds;
+  const int64_t step = s.step;
+  const int64_t pixels = s.pixels;
+#pragma GCC unroll 2
+  for (int64_t row = 0; row < kMostRows; ++row) {
+    if (row > 0 && s.row_step == 0) break;
+    float* y = s.y + row * s.row_step + channel;
+#pragma GCC unroll 7
+    for (int64_t pixel = 0; pixel < kPixels; ++pixel, y = hidden(y + step)) {
+      if (pixel < pixels) store(clamp(sums[row][pixel], bounds.alpha, bounds.beta), y, count);
+    }
+  }
+}
+
+template <int64_t Width, int64_t Stride>
+void slide_strip(const Strip& s) {
   int64_t channel = 0;
   for (; channel + kLanes <= s.channels; channel += kLanes)
     slide_vector<Width, Stride>(s, channel, kLanes);
@@ -107,28 +144,45 @@ void slide_row(const WindowAxis& across, Strip& s, float* y) {
   }
 }
 
+/// Lists the sources of `rows` rows from `first` on, whose windows are `shift` taps apart.
+void list_sources(const ImageLayer& layer, const float* weights, const RowRange& range,
+                  int64_t first, int64_t rows, int64_t shift, Strip& s) {
+  const WindowAxis& down = layer.window.axes[0];
+  const WindowAxis& across = layer.window.axes[1];
+  s.source_count = 0;
+  for (int64_t tap = 0; tap < down.kernel + (rows - 1) * shift; ++tap) {
+    const int64_t index = down.source(first, tap);
+    if (!down.covers(index)) continue;
+    Source& source = s.sources[s.source_count++];
+    source = {range.x + index % range.held * across.input * s.channels, {}};
+    for (int64_t row = 0, own = tap; row < rows; ++row, own -= shift) {
+      if (own >= 0 && own < down.kernel)
+        source.weights[row] = weights + own * across.kernel * s.channels;
+    }
+  }
+}
+
 void slide(const ImageLayer& layer, const float* weights, const RowRange& range) {
   const FlushDenormals flush;
   const WindowAxis& down = layer.window.axes[0];
   const WindowAxis& across = layer.window.axes[1];
-  const int64_t channels = layer.input_channels;
+  const int64_t length = across.output * layer.input_channels;
   Strip s{.bias = layer.bias,
-          .channels = channels,
-          .step = across.dilation * channels,
+          .channels = layer.input_channels,
+          .step = across.dilation * layer.input_channels,
           .bounds = layer.activation.clamping()};
-  float* y = range.y;
-  for (int64_t row = range.first; row < range.last; ++row, y += across.output * channels) {
-    s.row_count = 0;
-    s.weights = weights;
-    for (int64_t tap = 0; tap < down.kernel; ++tap) {
-      const int64_t source = down.source(row, tap);
-      if (source < 0) s.weights += across.kernel * channels;
-      if (down.covers(source))
-        s.rows[s.row_count++] = range.x + source % range.held * across.input * channels;
-    }
+  // Rows that are a dilation apart have windows that are a stride's number of taps apart.
+  const int64_t gap = down.dilation;
+  const int64_t most = down.stride < down.kernel ? kMostRows : 1;
+  for (int64_t row = range.first; row < range.last; ++row) {
+    if ((row - range.first) / gap % most != 0) continue;
+    const int64_t rows = gap < range.last - row ? most : 1;
+    float* y = range.y + (row - range.first) * length;
+    list_sources(layer, weights, range, row, rows, down.stride, s);
+    s.row_step = (rows - 1) * gap * length;
     slide_row(across, s, y);
     if (layer.activation.kind != Unary::Clamp)
-      layer.activation.apply(y, y, across.output * channels);
+      layer.activation.apply(y, y, length, rows, s.row_step);
   }
 }
 
