@@ -33,6 +33,20 @@ constexpr int64_t kBlockKeys = 96;
 
 using RowVectors = std::array<Vector, kTileVectors>;
 
+/// Keys or values that the tiles prefetch, a few each. They lie a model's width apart, and so the
+/// processor does not foresee them.
+struct Lookahead {
+  const float* next = nullptr;
+  int64_t rows = 0, step = 0, length = 0, rows_for_a_tile = 0;
+
+  void fetch() {
+    for (int64_t left = std::min(rows, rows_for_a_tile); left > 0; --left, --rows, next += step) {
+      for (int64_t at = 0; at < length; at += kAlignment / sizeof(float))
+        __builtin_prefetch(next + at, 0, 2);
+    }
+  }
+};
+
 /// c = a b, plus c times `decay` if that is given. Each line of b and c has a float for each row.
 struct Product {
   const float* a;
@@ -43,12 +57,16 @@ struct Product {
 };
 
 template <int64_t Height>
-void multiply_tile(const Product& p, int64_t line) {
+HWY_FLATTEN void multiply_tile(const Product& p, int64_t line) {
   std::array<RowVectors, Height> sums;
-  for (RowVectors& row : sums) row.fill(splat(0));
+  const auto for_each_sum = [&](const auto& visit) {
+#pragma GCC unroll 24
+    for (int64_t i = 0; i < Height * kTileVectors; ++i)
+      visit(sums[i / kTileVectors][i % kTileVectors], i * kLanes, i % kTileVectors);
+  };
+  for_each_sum([](Vector& sum, int64_t, int64_t) { sum = splat(0); });
   const float* a = p.a + line * p.line_step;
   const float* b = p.b;
-#pragma GCC unroll 2
   for (int64_t k = 0; k < p.depth; ++k, a += p.depth_step, b += kBandSize) {
     RowVectors x;
 #pragma GCC unroll 4
@@ -61,18 +79,19 @@ void multiply_tile(const Product& p, int64_t line) {
     }
   }
   float* c = p.c + line * kBandSize;
-  const RowVectors* decay = p.decay;
-#pragma GCC unroll 24
-  for (int64_t i = 0; i < Height * kTileVectors; ++i, c += kLanes) {
-    const Vector sum = sums[i / kTileVectors][i % kTileVectors];
-    store(decay != nullptr ? hn::MulAdd(load(c), (*decay)[i % kTileVectors], sum) : sum, c);
+  if (const RowVectors* decay = p.decay) {
+    for_each_sum([&](Vector& sum, int64_t at, int64_t v) {
+      sum = hn::MulAdd(load(c + at), (*decay)[v], sum);
+    });
   }
+  for_each_sum([&](Vector& sum, int64_t at, int64_t) { store(sum, c + at); });
 }
 
 /// The tiles are of even height, since a low one would wait for its own sums.
-void multiply(const Product& p) {
+void multiply(const Product& p, Lookahead& ahead) {
   for (int64_t line = 0, left = ceil_div(p.height, kTileHeight); left > 0; --left) {
     const int64_t height = ceil_div(p.height - line, left);
+    ahead.fetch();
     with_constant<kTileHeight>(height, [&]<int Height>() { multiply_tile<Height>(p, line); });
     line += height;
   }
@@ -89,15 +108,19 @@ struct Softmax {
       for (int64_t v = 0; v < kTileVectors; ++v)
         raised[v] = hn::Max(raised[v], load(scores + key * kBandSize + v * kLanes));
     }
-    for (int64_t v = 0; v < kTileVectors; ++v) {
-      Vector sum = splat(0);
-      for (float* at = scores + v * kLanes; at < scores + keys * kBandSize; at += kBandSize) {
-        const Vector weight = exp_of_negative(load(at) - raised[v]);
-        sum = sum + weight;
-        store(weight, at);
+    RowVectors sums;
+    sums.fill(splat(0));
+    for (float* at = scores; at < scores + keys * kBandSize; at += kBandSize) {
+#pragma GCC unroll 4
+      for (int64_t v = 0; v < kTileVectors; ++v) {
+        const Vector weight = exp_of_negative(load(at + v * kLanes) - raised[v]);
+        sums[v] = sums[v] + weight;
+        store(weight, at + v * kLanes);
       }
+    }
+    for (int64_t v = 0; v < kTileVectors; ++v) {
       decay[v] = exp_of_negative(largest[v] - raised[v]);
-      total[v] = hn::MulAdd(total[v], decay[v], sum);
+      total[v] = hn::MulAdd(total[v], decay[v], sums[v]);
     }
     largest = raised;
   }
@@ -107,6 +130,8 @@ struct Softmax {
 struct Block {
   const float* data;
   int64_t first, key_step, element_step;
+  /// The block after it.
+  Lookahead ahead{};
 
   const float* at(int64_t key) const { return data + (key - first) * key_step; }
 
@@ -119,13 +144,29 @@ struct Block {
   }
 };
 
+/// The keys that some row of a band sees, and those of them whose scores no mask changes.
+struct Reach {
+  KeyRange visible, untouched;
+};
+
+Reach reach_of(const Job& job, int64_t band) {
+  const Attention& a = job.a;
+  Reach reach{.visible = {a.keys, 0}, .untouched = {0, a.keys}};
+  const int64_t last = std::min((band + 1) * kBandSize, a.queries * a.group);
+  job.for_each_mask(band * kBandSize, last, [&](const QueryMask& mask) {
+    const KeyRange visible = mask.visible(a.keys);
+    reach = {spanning(reach.visible, visible), shared(reach.untouched, mask.untouched(visible))};
+  });
+  return reach;
+}
+
 /// As many rows as there are lanes for. Queries, masks and results have a line for each row, and
 /// are turned through `lines`.
 class Band {
  public:
   static int64_t floats(const Attention& a) { return (a.depth + a.value_depth) * kBandSize; }
 
-  void start(const Job& job, int64_t first, float* memory, float* lines) {
+  void start(const Job& job, int64_t first, Reach reach, float* memory, float* lines) {
     const Attention& a = job.a;
     first_ = first;
     in_use_ = std::min(kBandSize, a.queries * a.group - first);
@@ -137,19 +178,11 @@ class Band {
     transpose(lines, a.depth, queries_, kBandSize, in_use_, a.depth);
     softmax_.largest.fill(splat(kLowest));
     softmax_.total.fill(splat(0));
-    visible_ = {a.keys, 0};
-    untouched_ = {0, a.keys};
-    job.for_each_mask(first, first + in_use_, [&](const QueryMask& mask) {
-      const KeyRange visible = mask.visible(a.keys);
-      visible_ = spanning(visible_, visible);
-      untouched_ = shared(untouched_, mask.untouched(visible));
-    });
+    reach_ = reach;
   }
 
-  KeyRange visible() const { return visible_; }
-
-  void add(const Job& job, KeyRange range, const Block& keys, const Block& values, float* lines) {
-    const auto [key, last] = shared(range, visible_);
+  void add(const Job& job, KeyRange range, Block& keys, Block& values, float* lines) {
+    const auto [key, last] = shared(range, reach_.visible);
     if (key >= last) return;
     const int64_t count = last - key;
     HWY_ALIGN std::array<float, kBlockKeys * kBandSize> scores;
@@ -159,9 +192,11 @@ class Band {
               .depth = job.a.depth,
               .depth_step = keys.element_step,
               .b = queries_,
-              .c = scores.data()});
+              .c = scores.data()},
+             keys.ahead);
     cap_scores(job.a.cap, scores.data(), count * kBandSize);
-    const int64_t clear = key < untouched_.first ? 0 : std::max<int64_t>(untouched_.last - key, 0);
+    const KeyRange untouched = reach_.untouched;
+    const int64_t clear = key < untouched.first ? 0 : std::max<int64_t>(untouched.last - key, 0);
     if (const int64_t skipped = clear / kLanes * kLanes; clear < count)
       apply_masks(job, key + skipped, count - skipped, &scores[skipped * kBandSize], lines);
     softmax_.weigh(scores.data(), count);
@@ -172,7 +207,8 @@ class Band {
               .depth_step = values.key_step,
               .b = scores.data(),
               .c = sums_,
-              .decay = &softmax_.decay});
+              .decay = &softmax_.decay},
+             values.ahead);
   }
 
   void finish(const Job& job, float* lines) const {
@@ -196,13 +232,21 @@ class Band {
   int64_t first_, in_use_;
   float* queries_;
   float* sums_;
-  KeyRange visible_, untouched_;
+  Reach reach_;
 };
 
 /// This many bands share the cost of fetching a block, and still fit the second-level cache.
-constexpr int64_t kMostBands = 256 / kBandSize;
+constexpr int64_t kMostBands = 512 / kBandSize;
 
-void attend_bands(const Job& job, int64_t first, int64_t count) {
+Lookahead lookahead_of(const float* first, KeyRange keys, const std::array<int64_t, 4>& steps,
+                       int64_t depth, int64_t tiles) {
+  const int64_t rows = steps[3] == 1 ? keys.last - keys.first : 0;
+  return {first, rows, steps[2], depth, ceil_div(rows, std::max<int64_t>(tiles, 1))};
+}
+
+/// `reaches` has one for each band from `first` on.
+void attend_bands(const Job& job, int64_t first, std::span<const Reach> reaches) {
+  const int64_t count = std::ssize(reaches);
   const FlushDenormals flush;
   const Attention& a = job.a;
   thread_local Scratch scratch;
@@ -214,8 +258,8 @@ void attend_bands(const Job& job, int64_t first, int64_t count) {
   std::array<Band, kMostBands> bands;
   KeyRange all{a.keys, 0};
   for (int64_t i = 0; i < count; ++i) {
-    bands[i].start(job, (first + i) * kBandSize, memory + i * Band::floats(a), lines);
-    all = spanning(all, bands[i].visible());
+    bands[i].start(job, (first + i) * kBandSize, reaches[i], memory + i * Band::floats(a), lines);
+    all = spanning(all, reaches[i].visible);
   }
   // Blocks begin at fixed keys, so a band's result does not depend on its company.
   for (int64_t key = all.first / kBlockKeys * kBlockKeys; key < all.last; key += kBlockKeys) {
@@ -224,6 +268,11 @@ void attend_bands(const Job& job, int64_t first, int64_t count) {
     Block values{job.value(range.first), range.first, a.v.steps[2], a.v.steps[3]};
     keys = keys.copied_to(copies, range.last, a.depth);
     values = values.copied_to(copies + kBlockKeys * a.depth, range.last, a.value_depth);
+    const KeyRange next = shared(all, {range.last, range.last + kBlockKeys});
+    keys.ahead = lookahead_of(job.key(next.first), next, a.k.steps, a.depth,
+                              count * ceil_div(range.last - range.first, kTileHeight));
+    values.ahead = lookahead_of(job.value(next.first), next, a.v.steps, a.value_depth,
+                                count * ceil_div(a.value_depth, kTileHeight));
     for (int64_t i = 0; i < count; ++i) bands[i].add(job, range, keys, values, lines);
   }
   for (int64_t i = 0; i < count; ++i) bands[i].finish(job, lines);
@@ -236,11 +285,22 @@ void attend_many(const Attention& a, ThreadPool& all_threads) {
   const int64_t bands = ceil_div(a.queries * a.group, kBandSize);
   const int64_t wanted = pool.size() == 1 ? 1 : ceil_div(kTasksForAThread * pool.size(), jobs);
   const int64_t parts = std::clamp(wanted, ceil_div(bands, kMostBands), bands);
+  // The heads mostly have the same masks, which are then read once.
+  const bool heads_differ = a.keep.steps[1] != 0 || a.bias.steps[1] != 0;
+  const int64_t alike = heads_differ ? 1 : a.heads / a.group;
+  thread_local Scratch scratch;
+  const std::span<Reach> reaches = scratch.array_of<Reach>(jobs / alike * bands);
+  const bool has_masks = a.keep.data != nullptr || a.bias.data != nullptr;
+  pool.split(std::ssize(reaches), has_masks ? kBandSize * a.keys : 1, [&](int64_t i, int64_t last) {
+    for (; i < last; ++i) reaches[i] = reach_of(Job::number(a, i / bands * alike), i % bands);
+  });
   // Under a causal mask the last rows take longest, so they come first.
   pool.run(jobs * parts, [&](int64_t task) {
     const int64_t part = parts - 1 - task % parts;
     const int64_t first = bands * part / parts;
-    attend_bands(Job::number(a, task / parts), first, bands * (part + 1) / parts - first);
+    const int64_t job = task / parts;
+    attend_bands(Job::number(a, job), first,
+                 reaches.subspan(job / alike * bands + first, bands * (part + 1) / parts - first));
   });
 }
 

@@ -133,6 +133,19 @@ TEST_P(CachedAttention, WithACapAndABiasForEachHead) {
   }
 }
 
+TEST_P(CachedAttention, EachSequenceOrHeadHidesOtherKeys) {
+  Operands operands{.queries = 70, .keys = 200};
+  for (const Shape& shape : {Shape{2, 1, 1, 200}, {1, 2, 1, 200}}) {
+    Tensor keep(DType::Bool, shape);
+    std::fill_n(raw<bool>(keep), 30, true);
+    std::fill_n(raw<bool>(keep) + 350, 50, true);
+    Attention a = operands.unmasked();
+    a.keep = Operands::view_of<const bool>(keep);
+    a.masked = -INFINITY;
+    check(a);
+  }
+}
+
 TEST_P(CachedAttention, ManyQueriesOnHeadsThatAlternate) {
   Operands operands{.queries = 300, .keys = 310, .depth = 3, .value_depth = 2};
   Attention a = operands.causal(150, -INFINITY);
