@@ -87,6 +87,14 @@ HWY_INLINE Vector exp2_near_zero(Vector x) {
                     0.00132647269F);
 }
 
+#if HWY_TARGET == HWY_AVX3
+/// One instruction, which Highway lacks, splits off the whole number, and another scales by it.
+HWY_INLINE Vector fast_exp2(Vector x) {
+  const Vector rest{_mm512_reduce_ps(x.raw, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC)};
+  return hn::MulByFloorPow2(exp2_near_zero(rest), x - rest);
+}
+HWY_INLINE Vector exp2_of_any(Vector x) { return fast_exp2(x); }
+#else
 /// 2^x for x <= 128. Results too small for a normal float are 0.
 HWY_INLINE Vector fast_exp2(Vector x) {
   // Adding 1.5 * 2^23 rounds to a whole number, and leaves it with its bias in the low bits.
@@ -96,6 +104,8 @@ HWY_INLINE Vector fast_exp2(Vector x) {
   const Vector power = hn::BitCast(kFloat, hn::ShiftLeft<23>(hn::BitCast(kInteger, shifted)));
   return exp2_near_zero(x - (shifted - magic)) * power;
 }
+HWY_INLINE Vector exp2_of_any(Vector x) { return fast_exp2(at_most(x, splat(128))); }
+#endif
 
 /// Quicker than `exp`, and as good where a result counts beside 1, as in a softmax.
 HWY_INLINE Vector exp_of_negative(Vector x) {
@@ -115,8 +125,7 @@ HWY_INLINE Vector exp(Vector x) {
 
 /// factor * sigmoid(x)
 HWY_INLINE Vector gated(Vector factor, Vector x) {
-  return factor /
-         (splat(1) + fast_exp2(at_most(x * splat(-std::numbers::log2e_v<float>), splat(128))));
+  return factor / (splat(1) + exp2_of_any(x * splat(-std::numbers::log2e_v<float>)));
 }
 
 HWY_INLINE Vector sigmoid(Vector x) { return gated(splat(1), x); }
