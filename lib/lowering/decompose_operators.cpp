@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "core/cast.hpp"
-#include "core/halves.hpp"
 #include "graph/module.hpp"
 #include "kernels/window_runs.hpp"
 #include "lowering/lowering.hpp"
@@ -162,15 +161,6 @@ Edge* outer_product_as_formula(const Match& m) {
   return m.build("Mul", {&column, &row});
 }
 
-/// The plain operator widens its operands too, but into new memory on each run.
-Edge* comparison_of_halves_in_floats(const Match& m) {
-  std::vector<Edge*> inputs = m.root().inputs();
-  if (!is_half(inputs[0]->type.dtype) || m.root().opset < 7) return nullptr;
-  for (Edge*& input : inputs)
-    input = m.build("Cast", {input}, {{"to", static_cast<int64_t>(DType::Float32)}});
-  return m.build(m.root().op, inputs);
-}
-
 /// PyTorch writes a group norm as an instance norm of the groups, between two Reshapes.
 Rule group_norm() {
   const Pattern x;
@@ -219,10 +209,6 @@ void decompose_operators(Lowering& lowering) {
                {{"ReduceMin", {}}, reduction_of_rows_first},
                {{"Softmax", {}}, softmax_along_the_last_axis},
                {{"LogSoftmax", {}}, softmax_along_the_last_axis}});
-  Rules comparisons;
-  for (const char* op : {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"})
-    comparisons.push_back({{op, {Pattern(), Pattern()}}, comparison_of_halves_in_floats});
-  apply_rules(lowering.top, comparisons, newest_opset(""));
   apply_rules(lowering.top, {group_norm()}, newest_opset(""));
 }
 

@@ -21,6 +21,8 @@ constexpr std::array kPasses = {
     lower_caches,
     // While its Softmax and products are still plain nodes.
     fuse_attention,
+    // The same, and it must not move into an attention.
+    pick_rows_early,
     // Before the layout is chosen, since some of its results are convolutions.
     decompose_operators,
     move_channels_last,

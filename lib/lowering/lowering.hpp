@@ -73,6 +73,7 @@ void detach_sizes(Lowering& lowering);
 void fuse_rotary(Lowering& lowering);
 void lower_caches(Lowering& lowering);
 void fuse_attention(Lowering& lowering);
+void pick_rows_early(Lowering& lowering);
 void decompose_operators(Lowering& lowering);
 void move_channels_last(Lowering& lowering);
 void collapse_transposes(Lowering& lowering);

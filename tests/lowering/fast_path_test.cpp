@@ -37,6 +37,16 @@ class FastPath : public EachSimd {
     return kernels_in(executor.usual_program().plan());
   }
 
+  static Profile profile_of(const std::string& text, size_t weights, const Sizes& sizes = {}) {
+    Module module = parse(text);
+    give_weights(module, weights);
+    const std::vector<NamedValue> inputs = sample_inputs(*module.graph, {}, sizes);
+    Profile profile;
+    std::vector<NamedValue> outputs;
+    Executor(std::move(module), {}).run(inputs, outputs, &profile);
+    return profile;
+  }
+
   int pick(int low, int high) { return low + static_cast<int>(random_() % (high - low + 1)); }
   std::string list(int count, int low, int high) {
     Strings numbers;
@@ -54,13 +64,7 @@ TEST_P(FastPath, TapsThatMeetOnlyPaddingAreDropped) {
       "g (float[1,3,5,9] x, float[4,3,3,3] w) => (y) { y = Conv <dilations=[6,6], "
       "pads=[6,6,6,6]> (x, w) }";
   EXPECT_THAT(check(text, 1), HasSubstr("Convolution"));
-  Module module = parse(text);
-  give_weights(module, 1);
-  Executor executor(std::move(module), {});
-  Profile profile;
-  std::vector<NamedValue> outputs;
-  executor.run(sample_inputs(executor.graph(), {}, {}), outputs, &profile);
-  EXPECT_EQ(std::ranges::max(profile, {}, &StepTime::macs).macs, 5 * 9 * 4 * 3 * 3);
+  EXPECT_EQ(std::ranges::max(profile_of(text, 1), {}, &StepTime::macs).macs, 5 * 9 * 4 * 3 * 3);
 }
 
 TEST_P(FastPath, WideDilationsGoTapByTap) {
@@ -77,9 +81,30 @@ TEST_P(FastPath, WideDilationsGoTapByTap) {
   }
 }
 
-TEST_P(FastPath, HalvesAreComparedAsFloats) {
-  EXPECT_EQ(check("g (float16[9,7] a, float16[7] b) => (y) { y = Less(a, b) }", 2),
-            "Cast Cast Less");
+TEST_P(FastPath, OnlyThePickedTokenGoesThroughTheLastLayers) {
+  const auto model = [](std::string_view tokens, int index, std::string_view last) {
+    return str(
+        "g (float[2,{0},6] x, float[1,{0},6] r, float[6,6] w, float[6] s) => (y) <int64 i = "
+        "{{{1}}}> "
+        "{{ a = MatMul(x, w) b = Add(a, r) c = LayerNormalization(b, s) d = MatMul(c, w) e = "
+        "Tanh(d) f = Add(e, b) {2} }}",
+        tokens, index, last);
+  };
+  const auto rows_multiplied = [](const std::string& text) {
+    EXPECT_THAT(check(text, 2, {{"n", 5}}), HasSubstr("Product"));
+    return std::ranges::max(profile_of(text, 2, {{"n", 5}}), {}, &StepTime::macs).macs / (6 * 6);
+  };
+  for (const char* tokens : {"5", "n"}) {
+    for (const int index : {0, 3, -1})
+      EXPECT_EQ(rows_multiplied(model(tokens, index, "y = Gather <axis=-2> (f, i)")), 2);
+    // Each of these needs all tokens.
+    for (const char* last :
+         {"y = Gather <axis=2> (f, i)", "t = Softmax <axis=1> (f) y = Gather <axis=1> (t, i)",
+          "t = LayerNormalization <axis=1> (f, s) y = Gather <axis=1> (t, i)",
+          "t = Gather <axis=1> (f, i) m = ReduceMax <keepdims=0> (b) y = Add(t, m)"})
+      EXPECT_EQ(rows_multiplied(model(tokens, 1, last)), 2 * 5);
+  }
+  EXPECT_THROW(profile_of(model("n", 5, "y = Gather <axis=1> (f, i)"), 2, {{"n", 5}}), Error);
 }
 
 TEST_P(FastPath, AGruMayResetFirst) {
