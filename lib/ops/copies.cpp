@@ -26,17 +26,18 @@ Launch prepare_pick(const Call& call, const Placement& source, size_t output) {
                       call.context.engine);
 }
 
+Tensor part_of(const Tensor& whole, int64_t first, int64_t count) {
+  const char* start = raw<char>(whole) + first * element_size(whole.dtype());
+  return {whole.dtype(), {count}, const_cast<char*>(start)};
+}
+
 void cast_in_parts(const Tensor& from, Tensor& to, const Engine& engine, Narrowing narrowing) {
   const bool has_text = from.dtype() == DType::String || to.dtype() == DType::String;
   if (has_text) return cast_into(from, to, narrowing);
   engine.pool().split(from.size(), 1, [&](int64_t first, int64_t last) {
     if (last - first == from.size()) return cast_into(from, to, narrowing);
-    const auto part_of = [=](const Tensor& whole) {
-      const char* start = raw<char>(whole) + first * element_size(whole.dtype());
-      return Tensor(whole.dtype(), {last - first}, const_cast<char*>(start));
-    };
-    Tensor part = part_of(to);
-    cast_into(part_of(from), part, narrowing);
+    Tensor part = part_of(to, first, last - first);
+    cast_into(part_of(from, first, last - first), part, narrowing);
   });
 }
 

@@ -14,6 +14,9 @@ Launch prepare_copy(const Shape& box, const Tensor& from, const Placement& sourc
 /// Fills an output, in order, from the elements of the first input that `source` picks.
 Launch prepare_pick(const Call& call, const Placement& source, size_t output = 0);
 
+/// A flat view of `count` elements. It keeps nothing alive.
+Tensor part_of(const Tensor& whole, int64_t first, int64_t count);
+
 /// `cast_into` on all threads.
 void cast_in_parts(const Tensor& from, Tensor& to, const Engine& engine, Narrowing narrowing = {});
 

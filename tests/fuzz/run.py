@@ -73,8 +73,8 @@ def fuzz(build, seconds, target):
     ]
     environment = os.environ | {
         "FUZZ_TARGET": target,
-        # As in the asan preset. Inline code marks containers and protobuf's arenas, and the
-        # prebuilt libraries reuse that memory without clearing the marks.
+        # As in the asan preset. Inline code marks containers and the arenas of upb and the annex's
+        # protobuf, and the prebuilt libraries reuse that memory without clearing the marks.
         "ASAN_OPTIONS": "detect_container_overflow=0:allow_user_poisoning=0",
         "UBSAN_OPTIONS": "print_stacktrace=1",
     }

@@ -240,10 +240,9 @@ Message Messages::make(std::string_view type) {
   return {new_message(found, memory_->arena.get()), found, memory_.get()};
 }
 
-Message Messages::parse(std::string_view type, std::string bytes) {
+Message Messages::parse(std::string_view type, std::string_view bytes) {
   const Message message = make(type);
-  require(message.merge(memory_->kept.emplace_back(Bytes::of(std::move(bytes))).view),
-          "a part of the model is damaged");
+  message.restore(bytes);
   return message;
 }
 

@@ -96,7 +96,7 @@ class Messages {
   /// An empty one of a type such as "ModelProto".
   Message make(std::string_view type);
   /// The same with the fields of `bytes`, of which it keeps a copy.
-  Message parse(std::string_view type, std::string bytes);
+  Message parse(std::string_view type, std::string_view bytes);
 
  private:
   std::unique_ptr<Message::Memory> memory_;

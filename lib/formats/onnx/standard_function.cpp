@@ -44,7 +44,7 @@ std::shared_ptr<const Function> standard_function(const Node& node) {
   std::optional<std::string> bytes = body_of(node);
   if (!bytes) return nullptr;
   Messages messages;
-  const Message body = messages.parse("FunctionProto", std::move(*bytes));
+  const Message body = messages.parse("FunctionProto", *bytes);
   // A body lists all of the operator's outputs, but makes only those that the call asks for.
   std::vector<std::string_view> outputs = body.texts("output");
   for (size_t i = 1; i < outputs.size(); ++i) {

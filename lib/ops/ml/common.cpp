@@ -10,6 +10,7 @@
 #include "kernels/thread_pool.hpp"
 #include "kernels/unary.hpp"
 #include "ops/choice.hpp"
+#include "ops/copies.hpp"
 
 namespace onnxkit {
 namespace {
@@ -138,10 +139,6 @@ void Predictor::predict(const Call& call, int64_t cost, FunctionRef<void(const B
   const int64_t rows = y.shape()[0];
   const int64_t targets = y.shape()[1];
   const int64_t width = x.shape().back();
-  const auto part_of = [](const Tensor& whole, int64_t first, int64_t count) {
-    const char* start = raw<char>(whole) + first * element_size(whole.dtype());
-    return Tensor(whole.dtype(), {count}, const_cast<char*>(start));
-  };
   const auto score_rows = [&](int64_t first, int64_t count) {
     const Tensor features =
         cast(part_of(x, first * width, reads_doubles ? count * width : 0), DType::Float64);
