@@ -163,7 +163,7 @@ HWY_INLINE void multiply_tile(const Gemm& gemm, const Block& block, const Ending
   for (auto& set : sums)
     for_each_sum<Rows, Vectors>(set, [](Vector& sum, int64_t) { sum = splat(0); });
   // What the tile adds to and stores into arrives while it multiplies.
-  if (block.is_first && block.depth >= kDepthToPrefetch) {
+  if (block.depth >= kDepthToPrefetch) {
     const auto prefetch = [&](const float* matrix) {
       for_each_place<Rows, Vectors>(sums[0], matrix + row * ending.step, ending.step,
                                     [](Vector&, int64_t at, const float* x) {
