@@ -331,8 +331,6 @@ void multiply(const Gemm& gemm, ThreadPool& pool) {
   constexpr int64_t kColumnUnit = 64;
   // About a microsecond of multiply-adds, which is what it costs to hand work to another core.
   constexpr int64_t kSmallestShare = 1 << 16;
-  // With fewer rows, the time is that of loading b.
-  constexpr int64_t kRowsWorthTheLoads = 4;
   // The first-level cache of the smallest processors that matter: 32 KiB.
   constexpr int64_t kFloatsNearby = 1 << 13;
   const int64_t depth = gemm.b.depth;
@@ -347,8 +345,8 @@ void multiply(const Gemm& gemm, ThreadPool& pool) {
   const int64_t units = ceil_div(columns, kColumnUnit);
   int64_t across = 1;
   const bool rounds = gemm.b.encoding == Encoding::Pairs;
-  const int64_t threads = std::clamp<int64_t>(
-      std::max(gemm.rows, kRowsWorthTheLoads) * depth * columns / kSmallestShare, 1, pool.size());
+  const int64_t threads =
+      std::clamp<int64_t>(gemm.rows * depth * columns / kSmallestShare, 1, pool.size());
   // With four bands or more for each thread, an odd one out matters little.
   if (threads > 1 && down < 4 * threads) {
     // Sharing out the rows keeps each thread on the activations that it wrote itself. Sharing out
