@@ -92,7 +92,8 @@ TEST_P(FastPath, OnlyThePickedTokenGoesThroughTheLastLayers) {
   };
   const auto rows_multiplied = [](const std::string& text) {
     EXPECT_THAT(check(text, 2, {{"n", 5}}), HasSubstr("Product"));
-    return std::ranges::max(profile_of(text, 2, {{"n", 5}}), {}, &StepTime::macs).macs / (int64_t{6} * 6);
+    return std::ranges::max(profile_of(text, 2, {{"n", 5}}), {}, &StepTime::macs).macs /
+           (int64_t{6} * 6);
   };
   for (const char* tokens : {"5", "n"}) {
     for (const int index : {0, 3, -1})
