@@ -28,6 +28,26 @@ bool spin_until(FunctionRef<bool()> done) {
   return true;
 }
 
+/// While this lives, its thread does not run on that core, unless it has no other.
+class AwayFrom {
+ public:
+  explicit AwayFrom(int core) {
+    if (sched_getaffinity(0, sizeof(allowed_), &allowed_) != 0) return;
+    cpu_set_t others = allowed_;
+    CPU_CLR(core, &others);
+    is_away_ = sched_setaffinity(0, sizeof(others), &others) == 0;
+  }
+  AwayFrom(const AwayFrom&) = delete;
+  AwayFrom& operator=(const AwayFrom&) = delete;
+  ~AwayFrom() {
+    if (is_away_) sched_setaffinity(0, sizeof(allowed_), &allowed_);
+  }
+
+ private:
+  cpu_set_t allowed_{};
+  bool is_away_ = false;
+};
+
 unsigned forks_so_far() {
   static std::atomic<unsigned> forks = 0;
   [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++forks; });
@@ -73,6 +93,7 @@ ThreadPool::~ThreadPool() {
 
 void ThreadPool::start_workers() {
   forks_ = forks_so_far();
+  callers_core_ = sched_getcpu();
   for (int thread = 1; thread < size_; ++thread) {
     try {
       workers_.emplace_back([this, thread] { serve(thread); });
@@ -95,10 +116,6 @@ ThreadPool& ThreadPool::serial() {
   return pool;
 }
 
-void ThreadPool::run(int64_t count, FunctionRef<void(int64_t)> task) {
-  run_in_series(count, [&](int64_t index, bool /*follows*/) { task(index); });
-}
-
 void ThreadPool::run_in_series(int64_t count, FunctionRef<void(int64_t, bool)> task) {
   if (count <= 1 || size_ == 1 || busy_.exchange(true)) {
     for (int64_t index = 0; index < count; ++index) task(index, index > 0);
@@ -108,7 +125,6 @@ void ThreadPool::run_in_series(int64_t count, FunctionRef<void(int64_t, bool)> t
     forget_workers();
     start_workers();
   }
-  task_ = &task;
   for (int thread = 0; thread < size(); ++thread) {
     Share& share = shares_[thread];
     const int64_t end = count * (thread + 1) / size();
@@ -116,6 +132,8 @@ void ThreadPool::run_in_series(int64_t count, FunctionRef<void(int64_t, bool)> t
     share.end.store(end, std::memory_order_relaxed);
     share.left.store(end - share.first, std::memory_order_relaxed);
   }
+  task_ = task;
+  callers_core_.store(sched_getcpu(), std::memory_order_relaxed);
   ++generation_;
   generation_.notify_all();
   work(0);
@@ -139,9 +157,15 @@ void ThreadPool::split(int64_t count, int64_t cost, FunctionRef<void(int64_t, in
 
 void ThreadPool::serve(int thread) {
   for (std::uint32_t seen = 0; !stopping_;) {
-    if (!spin_until([&] { return generation_ != seen; })) generation_.wait(seen);
+    if (sched_getcpu() == callers_core_ || !spin_until([&] { return generation_ != seen; })) {
+      // In a virtual machine an idle core counts as taken, and so Linux would often wake a worker
+      // on the caller's core, and leave it there for milliseconds.
+      const AwayFrom away(callers_core_);
+      generation_.wait(seen);
+    }
     seen = generation_;
     if (seen % 2 == 0) continue;
+    __builtin_prefetch(&shares_[thread], 1);
     ++helping_;
     if (generation_ == seen) work(thread);
     --helping_;

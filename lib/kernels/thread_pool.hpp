@@ -1,8 +1,10 @@
 #pragma once
 
 #include <atomic>
+#include <concepts>
 #include <exception>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -30,7 +32,9 @@ class ThreadPool {
 
   /// Calls `task` once for each index below `count`. While the pool is busy, as in a nested or a
   /// concurrent call, the caller does all the work alone.
-  void run(int64_t count, FunctionRef<void(int64_t)> task);
+  void run(int64_t count, const std::invocable<int64_t> auto& task) {
+    run_in_series(count, [&](int64_t index, bool /*follows*/) { task(index); });
+  }
 
   /// The same for tasks that can go on from what the one before has left in its thread's memory.
   /// `follows` tells whether this thread has just done that one.
@@ -55,17 +59,18 @@ class ThreadPool {
   void serve(int thread);
   void work(int thread);
 
+  /// Odd while a job is open to join. All that a worker needs for that is on this cache line.
+  alignas(64) std::atomic<std::uint32_t> generation_ = 0;
+  std::atomic<int> callers_core_ = 0;
+  std::atomic<bool> stopping_ = false;
+  std::optional<FunctionRef<void(int64_t, bool)>> task_;
   std::vector<Share> shares_;
-  const FunctionRef<void(int64_t, bool)>* task_ = nullptr;
+  int size_;
+  alignas(64) std::atomic<int> helping_ = 0;
   std::mutex failure_mutex_;
   std::exception_ptr failure_;
-  std::atomic<bool> busy_ = false;
-  std::atomic<bool> stopping_ = false;
-  /// Odd while a job is open to join.
-  alignas(64) std::atomic<std::uint32_t> generation_ = 0;
-  alignas(64) std::atomic<int> helping_ = 0;
+  alignas(64) std::atomic<bool> busy_ = false;
   std::vector<std::thread> workers_;
-  int size_;
   /// How many forks lay behind this process when the workers started. A child has none of them.
   unsigned forks_ = 0;
 };

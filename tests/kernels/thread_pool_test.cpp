@@ -1,10 +1,12 @@
 #include <gtest/gtest.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
+#include <latch>
 
 #include "kernels/thread_pool.hpp"
 
@@ -41,6 +43,18 @@ TEST(ThreadPool, AQuickThreadTakesOverTheEndOfASlowOnesSeries) {
   EXPECT_EQ(done, kTasks);
   EXPECT_EQ(followed,
             std::to_array({false, false, false, false, false, false, true, true, true, true}));
+}
+
+TEST(ThreadPool, AWorkerThatHasSleptMayUseEveryCoreAgain) {
+  ThreadPool pool(2);
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  std::array<cpu_set_t, 2> allowed{};
+  std::latch both(2);
+  pool.run(2, [&](int64_t i) {
+    both.arrive_and_wait();
+    EXPECT_EQ(sched_getaffinity(0, sizeof(cpu_set_t), &allowed.at(i)), 0);
+  });
+  EXPECT_TRUE(CPU_EQUAL(&allowed.front(), &allowed.back()));
 }
 
 TEST(ThreadPool, PassesAnErrorOnAndGoesOnWorking) {
