@@ -19,14 +19,12 @@
 #include <hwy/foreach_target.h>
 
 #include "kernels/attention_jobs-inl.hpp"
+#include "kernels/tile-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace onnxkit::HWY_NAMESPACE {
 namespace {
 
-/// A tile's sums and operands fill the registers, as in gemm.cpp.
-constexpr int64_t kTileHeight = 6;
-constexpr int64_t kTileVectors = kLanes == 16 ? 4 : 2;
 constexpr int64_t kBandSize = kTileVectors * kLanes;
 /// Whole tiles and whole vectors, whose scores stay in the first-level cache.
 constexpr int64_t kBlockKeys = 96;
@@ -35,7 +33,7 @@ using RowVectors = std::array<Vector, kTileVectors>;
 
 /// Keys or values that the tiles prefetch, a few each. They lie a model's width apart, and so the
 /// processor does not foresee them.
-struct Lookahead {
+struct NextBlock {
   const float* next = nullptr;
   int64_t rows = 0, step = 0, length = 0, rows_for_a_tile = 0;
 
@@ -58,13 +56,8 @@ struct Product {
 
 template <int64_t Height>
 HWY_FLATTEN void multiply_tile(const Product& p, int64_t line) {
-  std::array<RowVectors, Height> sums;
-  const auto for_each_sum = [&](const auto& visit) {
-#pragma GCC unroll 24
-    for (int64_t i = 0; i < Height * kTileVectors; ++i)
-      visit(sums[i / kTileVectors][i % kTileVectors], i * kLanes, i % kTileVectors);
-  };
-  for_each_sum([](Vector& sum, int64_t, int64_t) { sum = splat(0); });
+  Sums<Height, kTileVectors> sums;
+  for_each_sum(sums, [](Vector& sum, int64_t) { sum = splat(0); });
   const float* a = p.a + line * p.line_step;
   const float* b = p.b;
   for (int64_t k = 0; k < p.depth; ++k, a += p.depth_step, b += kBandSize) {
@@ -80,19 +73,19 @@ HWY_FLATTEN void multiply_tile(const Product& p, int64_t line) {
   }
   float* c = p.c + line * kBandSize;
   if (const RowVectors* decay = p.decay) {
-    for_each_sum([&](Vector& sum, int64_t at, int64_t v) {
-      sum = hn::MulAdd(load(c + at), (*decay)[v], sum);
+    for_each_place(sums, c, kBandSize, [&](Vector& sum, int64_t at, const float* before) {
+      sum = hn::MulAdd(load(before), (*decay)[at / kLanes], sum);
     });
   }
-  for_each_sum([&](Vector& sum, int64_t at, int64_t) { store(sum, c + at); });
+  for_each_place(sums, c, kBandSize, [](Vector& sum, int64_t, float* to) { store(sum, to); });
 }
 
 /// The tiles are of even height, since a low one would wait for its own sums.
-void multiply(const Product& p, Lookahead& ahead) {
-  for (int64_t line = 0, left = ceil_div(p.height, kTileHeight); left > 0; --left) {
+void multiply(const Product& p, NextBlock& ahead) {
+  for (int64_t line = 0, left = ceil_div(p.height, kTileRows); left > 0; --left) {
     const int64_t height = ceil_div(p.height - line, left);
     ahead.fetch();
-    with_constant<kTileHeight>(height, [&]<int Height>() { multiply_tile<Height>(p, line); });
+    with_constant<kTileRows>(height, [&]<int Height>() { multiply_tile<Height>(p, line); });
     line += height;
   }
 }
@@ -130,8 +123,7 @@ struct Softmax {
 struct Block {
   const float* data;
   int64_t first, key_step, element_step;
-  /// The block after it.
-  Lookahead ahead{};
+  NextBlock ahead{};
 
   const float* at(int64_t key) const { return data + (key - first) * key_step; }
 
@@ -238,8 +230,8 @@ class Band {
 /// This many bands share the cost of fetching a block, and still fit the second-level cache.
 constexpr int64_t kMostBands = 512 / kBandSize;
 
-Lookahead lookahead_of(const float* first, KeyRange keys, const std::array<int64_t, 4>& steps,
-                       int64_t depth, int64_t tiles) {
+NextBlock next_block(const float* first, KeyRange keys, const std::array<int64_t, 4>& steps,
+                     int64_t depth, int64_t tiles) {
   const int64_t rows = steps[3] == 1 ? keys.last - keys.first : 0;
   return {first, rows, steps[2], depth, ceil_div(rows, std::max<int64_t>(tiles, 1))};
 }
@@ -269,10 +261,10 @@ void attend_bands(const Job& job, int64_t first, std::span<const Reach> reaches)
     keys = keys.copied_to(copies, range.last, a.depth);
     values = values.copied_to(copies + kBlockKeys * a.depth, range.last, a.value_depth);
     const KeyRange next = shared(all, {range.last, range.last + kBlockKeys});
-    keys.ahead = lookahead_of(job.key(next.first), next, a.k.steps, a.depth,
-                              count * ceil_div(range.last - range.first, kTileHeight));
-    values.ahead = lookahead_of(job.value(next.first), next, a.v.steps, a.value_depth,
-                                count * ceil_div(a.value_depth, kTileHeight));
+    keys.ahead = next_block(job.key(next.first), next, a.k.steps, a.depth,
+                            count * ceil_div(range.last - range.first, kTileRows));
+    values.ahead = next_block(job.value(next.first), next, a.v.steps, a.value_depth,
+                              count * ceil_div(a.value_depth, kTileRows));
     for (int64_t i = 0; i < count; ++i) bands[i].add(job, range, keys, values, lines);
   }
   for (int64_t i = 0; i < count; ++i) bands[i].finish(job, lines);

@@ -29,15 +29,12 @@
 #define HWY_TARGET_INCLUDE "kernels/gemm.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/vector-inl.hpp"
+#include "kernels/tile-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace onnxkit::HWY_NAMESPACE {
 namespace {
 
-/// A tile's sums, a row of b and one element of a fill the registers: 32 with AVX-512, else 16.
-constexpr int64_t kTileRows = 6;
-constexpr int64_t kTileVectors = kLanes == 16 ? 4 : 2;
 constexpr int64_t kTileColumns = kTileVectors * kLanes;
 /// This many rows of b stay in the second-level cache while all rows of a pass by.
 constexpr int64_t kBlockDepth = 512;
@@ -65,9 +62,6 @@ struct Block {
   bool is_first, is_last;
 };
 
-template <int64_t Rows, int64_t Vectors>
-using Sums = std::array<std::array<Vector, Vectors>, Rows>;
-
 /// What the tiles of one block do with their sums. Pointers are at the block's first column.
 struct Ending {
   float* c;
@@ -89,24 +83,6 @@ struct Ending {
   }
 };
 
-template <int64_t Rows, int64_t Vectors, class Visit>
-HWY_INLINE void for_each_sum(Sums<Rows, Vectors>& sums, const Visit& visit) {
-#pragma GCC unroll 24
-  for (int64_t i = 0; i < Rows * Vectors; ++i)
-    visit(sums[i / Vectors][i % Vectors], i % Vectors * kLanes);
-}
-
-/// The same with each sum's place in a matrix, whose rows are `step` apart.
-template <int64_t Rows, int64_t Vectors, class T, class Visit>
-HWY_INLINE void for_each_place(Sums<Rows, Vectors>& sums, T* row, int64_t step,
-                               const Visit& visit) {
-#pragma GCC unroll 6
-  for (int64_t r = 0; r < Rows; ++r, row = hidden(row + step)) {
-#pragma GCC unroll 4
-    for (int64_t v = 0; v < Vectors; ++v) visit(sums[r][v], v * kLanes, row + v * kLanes);
-  }
-}
-
 /// A shallow product spends a third of its time here, so each choice is made once for all sums.
 template <int64_t Rows, int64_t Vectors>
 HWY_INLINE void finish_tile(const Ending& e, int64_t row, int64_t columns,
@@ -114,9 +90,9 @@ HWY_INLINE void finish_tile(const Ending& e, int64_t row, int64_t columns,
   const auto count = [=](int64_t at) {
     return at < (Vectors - 1) * kLanes ? kLanes : columns - at;
   };
-  const auto each = [&](const auto& visit) { for_each_sum<Rows, Vectors>(sums, visit); };
+  const auto each = [&](const auto& visit) { for_each_sum(sums, visit); };
   const auto each_in = [&](auto* matrix, const auto& visit) {
-    for_each_place<Rows, Vectors>(sums, matrix + row * e.step, e.step, visit);
+    for_each_place(sums, matrix + row * e.step, e.step, visit);
   };
   if (const float* bias = e.bias)
     each([&](Vector& sum, int64_t at) { sum = sum + load(bias + at, count(at)); });
@@ -160,15 +136,14 @@ HWY_INLINE void multiply_tile(const Gemm& gemm, const Block& block, const Ending
     for (int64_t r = 1; r < Rows; ++r) a[r] = hidden(a[r - 1] + gemm.a_step);
   }
 #pragma GCC unroll 8
-  for (auto& set : sums)
-    for_each_sum<Rows, Vectors>(set, [](Vector& sum, int64_t) { sum = splat(0); });
+  for (auto& set : sums) for_each_sum(set, [](Vector& sum, int64_t) { sum = splat(0); });
   // What the tile adds to and stores into arrives while it multiplies.
   if (block.depth >= kDepthToPrefetch) {
     const auto prefetch = [&](const float* matrix) {
-      for_each_place<Rows, Vectors>(sums[0], matrix + row * ending.step, ending.step,
-                                    [](Vector&, int64_t at, const float* x) {
-                                      if (at % kPanelWidth == 0) __builtin_prefetch(x);
-                                    });
+      for_each_place(sums[0], matrix + row * ending.step, ending.step,
+                     [](Vector&, int64_t at, const float* x) {
+                       if (at % kPanelWidth == 0) __builtin_prefetch(x);
+                     });
     };
     prefetch(ending.c);
     if (ending.added != nullptr && ending.added != ending.c) prefetch(ending.added);
@@ -326,22 +301,34 @@ namespace onnxkit {
 
 HWY_EXPORT(multiply_part);
 
+Gemm Gemm::columns_from(int64_t first, int64_t count) const {
+  Gemm part = *this;
+  part.b.data = b.at(first / kPanelWidth);
+  part.b.columns = std::min(count, b.columns - first);
+  part.c += first;
+  if (bias != nullptr) part.bias += first;
+  if (residual != nullptr) part.residual += first;
+  return part;
+}
+
+int64_t rows_at_once(const PanelView& b) {
+  // The first-level cache of the smallest processors that matter: 32 KiB.
+  constexpr int64_t kFloatsNearby = 1 << 13;
+  // A large b may come from memory, and then takes some 200 rows to repay. The limits are whole
+  // numbers of tiles.
+  return stays_in_cache(b) ? std::clamp<int64_t>(kFloatsNearby / (b.depth + b.columns), 24, 192)
+                           : 240;
+}
+
 void multiply(const Gemm& gemm, ThreadPool& pool) {
   // The widest tile of any instruction set.
   constexpr int64_t kColumnUnit = 64;
   // About a microsecond of multiply-adds, which is what it costs to hand work to another core.
   constexpr int64_t kSmallestShare = 1 << 16;
-  // The first-level cache of the smallest processors that matter: 32 KiB.
-  constexpr int64_t kFloatsNearby = 1 << 13;
   const int64_t depth = gemm.b.depth;
   const int64_t columns = gemm.b.columns;
   if (gemm.rows == 0 || columns == 0) return;
-  // A band of rows stays in the cache while b passes by; but b may come from memory, and then
-  // takes some 200 rows to repay. The limits are whole numbers of tiles.
-  const int64_t band = stays_in_cache(gemm.b)
-                           ? std::clamp<int64_t>(kFloatsNearby / (depth + columns), 24, 192)
-                           : 240;
-  int64_t down = ceil_div(gemm.rows, band);
+  int64_t down = ceil_div(gemm.rows, rows_at_once(gemm.b));
   const int64_t units = ceil_div(columns, kColumnUnit);
   int64_t across = 1;
   const bool rounds = gemm.b.encoding == Encoding::Pairs;

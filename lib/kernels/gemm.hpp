@@ -30,7 +30,13 @@ struct Gemm {
   bool more_follows = false;
   /// Whether each element of a and b is a word of two bfloat16 values, as pairs.hpp explains.
   bool in_pairs = false;
+
+  /// The part that gives up to `count` columns, from the start of a panel on.
+  Gemm columns_from(int64_t first, int64_t count) const;
 };
+
+/// The height of a band of rows, which stays in the cache while `b` passes by.
+int64_t rows_at_once(const PanelView& b);
 
 void multiply(const Gemm& gemm, ThreadPool& pool = ThreadPool::serial());
 

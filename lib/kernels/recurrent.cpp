@@ -77,15 +77,8 @@ constexpr int64_t kMostRowsToTurn = 6;
 void multiply_from_the_end(const Gemm& whole) {
   // Two of the widest tiles.
   constexpr int64_t kBand = 128;
-  for (int64_t first = (whole.b.columns - 1) / kBand * kBand; first >= 0; first -= kBand) {
-    Gemm part = whole;
-    part.b.data = whole.b.at(first / kPanelWidth);
-    part.b.columns = std::min(kBand, whole.b.columns - first);
-    part.c += first;
-    if (part.bias != nullptr) part.bias += first;
-    if (part.residual != nullptr) part.residual += first;
-    multiply(part);
-  }
+  for (int64_t first = (whole.b.columns - 1) / kBand * kBand; first >= 0; first -= kBand)
+    multiply(whole.columns_from(first, kBand));
 }
 
 /// `product` has dense rows, and as yet neither `b` nor its steps.
