@@ -7,10 +7,11 @@
 namespace onnxkit {
 
 struct Bottleneck {
-  /// A layer whose window has no axes. It is left out if it has no filters.
+  /// A layer is left out if it has no filters.
   struct Pointwise {
-    ImageLayer layer{};
     const Panels* filters = nullptr;
+    const float* bias = nullptr;
+    Unary activation{};
   };
 
   Pointwise expand;
@@ -18,7 +19,12 @@ struct Bottleneck {
   ImageLayer depthwise;
   /// From `depthwise_weights`.
   const Tensor* weights;
+  /// Squeeze and excitation: these make a factor for each channel of an image from the channels'
+  /// means. They come as a pair, and only with `project`.
+  Pointwise squeeze, excite;
   Pointwise project;
+  /// What that adds before its activation, or null.
+  const float* residual = nullptr;
 };
 
 void convolve(const Bottleneck& block, ThreadPool& pool);

@@ -222,7 +222,8 @@ void mix_windows(Mix kind, const ImageLayer& layer, const Volume& volume, const 
 
 int64_t lanes() { return kLanes; }
 
-void sum_rows(const float* x, int64_t rows, int64_t width, float factor, float* y) {
+void sum_in_bands(const float* x, int64_t rows, int64_t width, int64_t step, float factor,
+                  float* y) {
   // Summing in bands keeps the precision of a long sum, and reads memory nearly in order: 32 rows
   // are as many streams as a prefetcher follows.
   constexpr int64_t kBand = 32;
@@ -232,7 +233,7 @@ void sum_rows(const float* x, int64_t rows, int64_t width, float factor, float* 
       Vector even = splat(0);
       Vector odd = splat(0);
       for (int64_t row = first; row < std::min(first + kBand, rows); ++row) {
-        even = even + load(x + row * width + i, count);
+        even = even + load(x + row * step + i, count);
         std::swap(even, odd);
       }
       store(hn::MulAdd(even + odd, splat(factor), load(y + i, count)), y + i, count);
@@ -251,7 +252,7 @@ namespace {
 
 HWY_EXPORT(mix_windows);
 HWY_EXPORT(lanes);
-HWY_EXPORT(sum_rows);
+HWY_EXPORT(sum_in_bands);
 
 Volume volume_of(const ImageLayer& layer, Mix kind) {
   std::span axes(layer.window.axes);
@@ -312,7 +313,8 @@ void depthwise_convolution(const ImageLayer& layer, const Tensor& weights, Threa
                   .last = std::min(last - i * down.output, down.output),
                   .x = layer.x + i * image,
                   .held = down.input,
-                  .y = layer.y + first * row});
+                  .y = layer.y + first * row,
+                  .channels = layer.input_channels});
     }
   });
 }
@@ -323,6 +325,10 @@ void average_pool(const ImageLayer& layer, ThreadPool& pool) {
   mix(Mix::Mean, layer, nullptr, pool);
 }
 
+void sum_rows(const float* x, int64_t rows, int64_t width, int64_t step, float factor, float* y) {
+  HWY_DYNAMIC_DISPATCH(sum_in_bands)(x, rows, width, step, factor, y);
+}
+
 void add_rows(AxisSplit split, float factor, const float* x, float* y, ThreadPool& pool) {
   thread_local Scratch scratch;
   // Threads share the rows, since each has just written its own share of them. Below 64 KiB, the
@@ -330,17 +336,17 @@ void add_rows(AxisSplit split, float factor, const float* x, float* y, ThreadPoo
   const int64_t parts =
       split.outer < pool.size() && split.size * split.inner >= 1 << 14 ? pool.size() : 1;
   float* sums = parts > 1 ? scratch.floats(split.outer * parts * split.inner) : y;
-  pool.split(
-      split.outer * parts, split.size * split.inner / parts, [&](int64_t first, int64_t last) {
-        for (int64_t i = first; i < last; ++i) {
-          const int64_t row = split.size * i / parts;
-          HWY_DYNAMIC_DISPATCH(sum_rows)(x + row * split.inner, split.size * (i + 1) / parts - row,
-                                         split.inner, factor, sums + i * split.inner);
-        }
-      });
+  pool.split(split.outer * parts, split.size * split.inner / parts,
+             [&](int64_t first, int64_t last) {
+               for (int64_t i = first; i < last; ++i) {
+                 const int64_t row = split.size * i / parts;
+                 sum_rows(x + row * split.inner, split.size * (i + 1) / parts - row, split.inner,
+                          split.inner, factor, sums + i * split.inner);
+               }
+             });
   for (int64_t i = 0; parts > 1 && i < split.outer; ++i)
-    HWY_DYNAMIC_DISPATCH(sum_rows)(sums + i * parts * split.inner, parts, split.inner, 1,
-                                   y + i * split.inner);
+    sum_rows(sums + i * parts * split.inner, parts, split.inner, split.inner, 1,
+             y + i * split.inner);
 }
 
 }  // namespace onnxkit

@@ -22,6 +22,9 @@ void max_pool(const ImageLayer& layer, ThreadPool& pool);
 /// Padding does not count towards the mean.
 void average_pool(const ImageLayer& layer, ThreadPool& pool);
 
+/// The sum of rows that lie `step` apart, times `factor`.
+void sum_rows(const float* x, int64_t rows, int64_t width, int64_t step, float factor, float* y);
+
 /// The sum over the middle axis, times `factor`.
 void add_rows(AxisSplit split, float factor, const float* x, float* y, ThreadPool& pool);
 

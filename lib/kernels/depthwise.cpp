@@ -40,12 +40,13 @@ struct Strip {
   std::array<Source, kMostRows * kMostSlidingTaps> sources;
   int64_t source_count;
   const float* bias;
-  int64_t channels;
-  /// Where the strip's first column lies in a row, and the step to the next, which outputs share.
+  int64_t channels, tap_step;
+  /// Where the strip's first column lies in a row, and the step to the next.
   int64_t offset, step;
   /// A bit for each column that is no padding.
   std::uint64_t present;
   float* y;
+  int64_t y_step;
   /// From one of its rows of `y` to the next, or 0 if it has only one.
   int64_t row_step;
   int64_t pixels;
@@ -63,7 +64,7 @@ HWY_INLINE void add_source(const Strip& s, const Source& source, int64_t channel
   for (int64_t row = 0; row < Rows; ++row) {
     const float* taps = source.weights[First + row] + channel;
 #pragma GCC unroll 7
-    for (int64_t tap = 0; tap < Width; ++tap, taps = hidden(taps + s.channels))
+    for (int64_t tap = 0; tap < Width; ++tap, taps = hidden(taps + s.tap_step))
       weights[row][tap] = load(taps, count);
   }
   const std::uint64_t present = hidden(s.present);
@@ -101,7 +102,7 @@ HWY_INLINE void slide_vector(const Strip& s, int64_t channel, int64_t count) {
     }
   }
   const Unary bounds = s.bounds;
-  const int64_t step = s.step;
+  const int64_t step = s.y_step;
   const int64_t pixels = s.pixels;
 #pragma GCC unroll 2
   for (int64_t row = 0; row < kMostRows; ++row) {
@@ -126,38 +127,41 @@ void slide_strip(const Strip& s) {
 constexpr std::array kStrips = {slide_strip<3, 1>, slide_strip<3, 2>, slide_strip<5, 1>,
                                 slide_strip<5, 2>, slide_strip<7, 1>, slide_strip<7, 2>};
 
-void slide_row(const WindowAxis& across, Strip& s, float* y) {
+/// Lists the sources of `rows` rows from `first` on, which are a dilation apart. Their windows are
+/// then a stride's number of taps apart.
+void list_sources(const Window& window, const float* weights, const RowRange& range, int64_t first,
+                  int64_t rows, Strip& s) {
+  const WindowAxis& down = window.axes[0];
+  const WindowAxis& across = window.axes[1];
+  s.source_count = 0;
+  for (int64_t tap = 0; tap < down.kernel + (rows - 1) * down.stride; ++tap) {
+    const int64_t index = down.source(first, tap);
+    if (!down.covers(index)) continue;
+    Source& source = s.sources[s.source_count++];
+    const int64_t place = index < range.held ? index : index % range.held;
+    source = {range.x + place * across.input * range.x_step, {}};
+    for (int64_t row = 0, own = tap; row < rows; ++row, own -= down.stride) {
+      if (own >= 0 && own < down.kernel)
+        source.weights[row] = weights + own * across.kernel * s.tap_step;
+    }
+  }
+}
+
+void slide_row(const WindowAxis& across, int64_t x_step, Strip& s, float* y) {
   const int64_t gap = across.dilation;
+  const auto steps_in = [gap](int64_t length) { return gap == 1 ? length : ceil_div(length, gap); };
   for (int64_t phase = 0; phase < gap; ++phase) {
     for (int64_t pixel = phase; pixel < across.output; pixel += kPixels * gap) {
       const int64_t start = across.source(pixel, 0);
       const auto columns_before = [&](int64_t index) {
         const int64_t distance = std::max<int64_t>(index - start, 0);
-        return (std::uint64_t{1} << std::min<int64_t>(ceil_div(distance, gap), 63)) - 1;
+        return (std::uint64_t{1} << std::min<int64_t>(steps_in(distance), 63)) - 1;
       };
       s.present = columns_before(across.input) & ~columns_before(0);
-      s.offset = start * s.channels;
-      s.y = y + pixel * s.channels;
-      s.pixels = ceil_div(across.output - pixel, gap);
+      s.offset = start * x_step;
+      s.y = y + pixel * s.tap_step;
+      s.pixels = steps_in(across.output - pixel);
       kStrips[across.kernel - 3 + across.stride - 1](s);
-    }
-  }
-}
-
-/// Lists the sources of `rows` rows from `first` on, whose windows are `shift` taps apart.
-void list_sources(const ImageLayer& layer, const float* weights, const RowRange& range,
-                  int64_t first, int64_t rows, int64_t shift, Strip& s) {
-  const WindowAxis& down = layer.window.axes[0];
-  const WindowAxis& across = layer.window.axes[1];
-  s.source_count = 0;
-  for (int64_t tap = 0; tap < down.kernel + (rows - 1) * shift; ++tap) {
-    const int64_t index = down.source(first, tap);
-    if (!down.covers(index)) continue;
-    Source& source = s.sources[s.source_count++];
-    source = {range.x + index % range.held * across.input * s.channels, {}};
-    for (int64_t row = 0, own = tap; row < rows; ++row, own -= shift) {
-      if (own >= 0 && own < down.kernel)
-        source.weights[row] = weights + own * across.kernel * s.channels;
     }
   }
 }
@@ -166,23 +170,25 @@ void slide(const ImageLayer& layer, const float* weights, const RowRange& range)
   const FlushDenormals flush;
   const WindowAxis& down = layer.window.axes[0];
   const WindowAxis& across = layer.window.axes[1];
-  const int64_t length = across.output * layer.input_channels;
-  Strip s{.bias = layer.bias,
-          .channels = layer.input_channels,
-          .step = across.dilation * layer.input_channels,
+  const int64_t all_channels = layer.input_channels;
+  const int64_t length = across.output * all_channels;
+  Strip s{.bias = layer.bias != nullptr ? layer.bias + range.first_channel : nullptr,
+          .channels = range.channels,
+          .tap_step = all_channels,
+          .step = across.dilation * range.x_step,
+          .y_step = across.dilation * all_channels,
           .bounds = layer.activation.clamping()};
-  // Rows that are a dilation apart have windows that are a stride's number of taps apart.
   const int64_t gap = down.dilation;
   const int64_t most = down.stride < down.kernel ? kMostRows : 1;
   for (int64_t row = range.first; row < range.last; ++row) {
     if ((row - range.first) / gap % most != 0) continue;
     const int64_t rows = gap < range.last - row ? most : 1;
-    float* y = range.y + (row - range.first) * length;
-    list_sources(layer, weights, range, row, rows, down.stride, s);
+    float* y = range.y + (row - range.first) * length + range.first_channel;
+    list_sources(layer.window, weights + range.first_channel, range, row, rows, s);
     s.row_step = (rows - 1) * gap * length;
-    slide_row(across, s, y);
-    if (layer.activation.kind != Unary::Clamp)
-      layer.activation.apply(y, y, length, rows, s.row_step);
+    slide_row(across, range.x_step, s, y);
+    for (int64_t i = 0; i < rows && layer.activation.kind != Unary::Clamp; ++i, y += s.row_step)
+      layer.activation.apply(y, y, range.channels, across.output, all_channels);
   }
 }
 

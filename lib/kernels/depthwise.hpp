@@ -18,6 +18,8 @@ struct RowRange {
   int64_t held;
   /// Where row `first` goes.
   float* y;
+  /// Only these channels are done, and `x` starts at the first. Its pixels are `x_step` apart.
+  int64_t first_channel = 0, channels, x_step = channels;
 };
 
 /// `weights` is [taps, channels]. The layer's own buffers and batch play no part.

@@ -1,4 +1,8 @@
-// A depthwise convolution takes in the pointwise ones before and after it.
+// A depthwise convolution takes in the pointwise ones before and after it, and a squeeze and
+// excitation on the way to the second:
+//
+//     expand --> depthwise --+------------------------------------> Mul --> project
+//                            +--> mean --> squeeze --> excite -------^
 #include "kernels/bottleneck.hpp"
 #include "kernels/depthwise.hpp"
 #include "lowering/convolution_kernel.hpp"
@@ -8,66 +12,71 @@
 namespace onnxkit {
 namespace {
 
-enum Input : std::uint8_t { Image, ExpandBias, DepthwiseBias, ProjectBias, Residual };
+enum Place : std::uint8_t { Expand, Depthwise, Squeeze, Excite, Project };
+
+/// The kernel's inputs. Each layer's bias follows, in the order above.
+enum Input : std::uint8_t { Image, Residual, FirstBias };
+
+constexpr size_t bias_of(size_t place) { return FirstBias + place; }
+
+template <class T>
+using ByLayer = std::array<T, Project + 1>;
 
 struct BottleneckKernel {
-  std::optional<ConvolutionKernel> expand;
-  ConvolutionKernel depthwise;
-  std::optional<ConvolutionKernel> project;
+  ByLayer<std::optional<ConvolutionKernel>> layers;
 
   std::string name() const {
-    const auto part = [](const ConvolutionKernel& layer) {
-      return layer.method.name + layer.epilogue.suffix;
-    };
-    return str("Bottleneck<{}{}{}>", expand ? part(*expand) + ";" : "", part(depthwise),
-               project ? ";" + part(*project) : "");
+    std::string parts;
+    for (const auto& layer : layers) {
+      if (layer) parts += str(";{}{}", layer->method.name, layer->epilogue.suffix);
+    }
+    return str("Bottleneck<{}>", parts.substr(1));
   }
 
   void infer(Inference& in) const {
     infer_channels_last(in, [&](Dims x) {
-      for (const auto* layer : {expand ? &*expand : nullptr, &depthwise}) {
-        if (layer != nullptr) x = convolution_shape(*layer->node, x, to_dims(layer->filters));
+      for (const Place place : {Expand, Depthwise, Project}) {
+        if (const auto& layer = layers[place])
+          x = convolution_shape(*layer->node, x, to_dims(layer->filters));
       }
-      return project ? convolution_shape(*project->node, x, to_dims(project->filters)) : x;
+      return x;
     });
   }
 
   Dim macs(const Inference& in) const {
-    const auto work = [](const Dims& image, const ConvolutionKernel& layer) {
-      return image[0] * image[1] * image[2] * element_count(layer.filters);
-    };
+    const auto size = [&](Place at) { return layers[at] ? element_count(layers[at]->filters) : 0; };
+    const auto pixels = [](const Dims& image) { return image[0] * image[1] * image[2]; };
     const Dims& y = *in.outputs[0].type.shape;
-    return (expand ? work(in.shape(Image), *expand) : 0) + work(y, depthwise) +
-           (project ? work(y, *project) : 0);
+    return pixels(in.shape(Image)) * size(Expand) + y[0] * (size(Squeeze) + size(Excite)) +
+           pixels(y) * (size(Depthwise) + size(Project));
   }
 
-  static Bottleneck::Pointwise pointwise(const std::optional<ConvolutionKernel>& kernel) {
-    if (!kernel) return {};
-    return {.layer = {.input_channels = kernel->filters[1],
-                      .output_channels = kernel->filters[0],
-                      .activation = kernel->epilogue.activation},
-            .filters = kernel->method.panels.get()};
+  Bottleneck::Pointwise pointwise(const Call& call, Place place) const {
+    const auto& layer = layers[place];
+    if (!layer) return {};
+    return {.filters = layer->method.panels.get(),
+            .bias = floats_or_null(call, bias_of(place)),
+            .activation = layer->epilogue.activation};
   }
 
   Launch prepare(const Call& call) const {
-    const Shape& filters = depthwise.filters;
-    Bottleneck block{
-        .expand = pointwise(expand),
-        .depthwise = {.batch = call.in(Image).shape()[0],
-                      .input_channels = filters[0],
-                      .output_channels = filters[0],
-                      .window = window_of(*depthwise.node, spatial_sizes(call.in(Image)),
-                                          std::span(filters).subspan(2)),
-                      .activation = depthwise.epilogue.activation},
-        .weights = depthwise.method.depthwise.get(),
-        .project = pointwise(project)};
-    return [call, block = std::move(block)]() mutable {
+    const ConvolutionKernel& middle = layers[Depthwise].value();
+    Bottleneck block{.depthwise = {.batch = call.in(Image).shape()[0],
+                                   .input_channels = middle.filters[0],
+                                   .output_channels = middle.filters[0],
+                                   .window = window_of(*middle.node, spatial_sizes(call.in(Image)),
+                                                       std::span(middle.filters).subspan(2)),
+                                   .activation = middle.epilogue.activation},
+                     .weights = middle.method.depthwise.get()};
+    return [this, call, block = std::move(block)]() mutable {
       block.depthwise.x = raw<float>(call.in(Image));
       block.depthwise.y = raw<float>(call.out());
-      block.expand.layer.bias = floats_or_null(call, ExpandBias);
-      block.depthwise.bias = floats_or_null(call, DepthwiseBias);
-      block.project.layer.bias = floats_or_null(call, ProjectBias);
-      block.project.layer.residual = floats_or_null(call, Residual);
+      block.depthwise.bias = floats_or_null(call, bias_of(Depthwise));
+      block.expand = pointwise(call, Expand);
+      block.squeeze = pointwise(call, Squeeze);
+      block.excite = pointwise(call, Excite);
+      block.project = pointwise(call, Project);
+      block.residual = floats_or_null(call, Residual);
       convolve(block, call.context.engine.pool());
     };
   }
@@ -89,12 +98,54 @@ Window typical_window(const ConvolutionKernel& kernel) {
   return window_of(*kernel.node, kSizes, std::span(kernel.filters).subspan(2));
 }
 
-std::optional<ConvolutionKernel> pointwise_kernel(const Node* node) {
+bool is_pointwise(const Node* node) {
   const ConvolutionKernel* kernel = joinable(node);
-  if (kernel == nullptr || !kernel->method.panels ||
-      !std::ranges::all_of(typical_window(*kernel).axes, &WindowAxis::is_pointwise))
-    return std::nullopt;
-  return *kernel;
+  return kernel != nullptr && kernel->method.panels &&
+         std::ranges::all_of(typical_window(*kernel).axes, &WindowAxis::is_pointwise);
+}
+
+/// The pointwise convolution of the node's result, if nothing else reads that.
+Node* pointwise_after(const Node* node) {
+  Node* next = node != nullptr ? only_reader(node->output()) : nullptr;
+  return is_pointwise(next) && next->input(0) == &node->output() ? next : nullptr;
+}
+
+/// Fills in the three layers that follow the depthwise one, if they do.
+void find_excitation(ByLayer<Node*>& nodes) {
+  const Edge& filtered = nodes[Depthwise]->output();
+  if (filtered.readers.size() != 2) return;
+  for (const Node* mean : filtered.readers) {
+    const auto* layer = kernel_of<ChannelsLast>(*mean);
+    if (layer == nullptr || layer->layer != ChannelsLast::GlobalAverage) continue;
+    Node* squeeze = pointwise_after(mean);
+    Node* excite = pointwise_after(squeeze);
+    const Node* gate = excite != nullptr ? only_reader(excite->output()) : nullptr;
+    Node* project = pointwise_after(gate);
+    if (project == nullptr || &gate->graph() != filtered.graph || !is_plain(*gate, "Mul") ||
+        is_doubtful(*gate) || &other_input(*gate, excite->output()) != &filtered ||
+        squeeze->input(2) != nullptr || excite->input(2) != nullptr)
+      continue;
+    const int64_t channels = joinable(nodes[Depthwise])->filters[0];
+    const Shape& narrowing = joinable(squeeze)->filters;
+    if (narrowing[1] != channels ||
+        joinable(excite)->filters != Shape{channels, narrowing[0], 1, 1})
+      continue;
+    nodes[Squeeze] = squeeze;
+    nodes[Excite] = excite;
+    nodes[Project] = project;
+  }
+}
+
+ByLayer<Node*> layers_around(Node& depthwise) {
+  ByLayer<Node*> nodes{};
+  nodes[Depthwise] = &depthwise;
+  Node* before = depthwise.input(0)->producer;
+  if (is_pointwise(before) && only_reader(before->output()) == &depthwise &&
+      before->input(2) == nullptr)
+    nodes[Expand] = before;
+  nodes[Project] = pointwise_after(&depthwise);
+  find_excitation(nodes);
+  return nodes;
 }
 
 }  // namespace
@@ -105,28 +156,20 @@ void fuse_bottlenecks(Lowering& lowering) {
     if (middle == nullptr || !middle->method.depthwise || middle->filters[1] != 1 ||
         !slides(typical_window(*middle)))
       return;
-    Node* before = node.input(0)->producer;
-    Node* after = only_reader(node.output());
-    BottleneckKernel kernel{.depthwise = *middle};
-    std::vector<Edge*> inputs(Residual + 1);
-    inputs[Image] = node.input(0);
-    inputs[DepthwiseBias] = node.input(1);
-    if (before != nullptr && &before->graph() == &node.graph() &&
-        only_reader(before->output()) == &node && before->input(2) == nullptr)
-      kernel.expand = pointwise_kernel(before);
-    if (after != nullptr && after->input(0) == &node.output())
-      kernel.project = pointwise_kernel(after);
-    if (!kernel.expand && !kernel.project) return;
-    if (kernel.expand) {
-      inputs[Image] = before->input(0);
-      inputs[ExpandBias] = before->input(1);
+    const ByLayer<Node*> nodes = layers_around(node);
+    Node* first = nodes[Expand] != nullptr ? nodes[Expand] : &node;
+    Node* last = nodes[Project] != nullptr ? nodes[Project] : &node;
+    if (first == last) return;
+    BottleneckKernel kernel;
+    std::vector<Edge*> inputs(bias_of(nodes.size()));
+    for (size_t place = 0; place < nodes.size(); ++place) {
+      if (nodes[place] == nullptr) continue;
+      kernel.layers[place] = *joinable(nodes[place]);
+      inputs[bias_of(place)] = nodes[place]->input(1);
     }
-    if (kernel.project) {
-      inputs[ProjectBias] = after->input(1);
-      inputs[Residual] = after->input(2);
-    }
-    const Epilogue whole{.end = kernel.project ? after : &node};
-    whole.replace(node, add_kernel(*whole.end, "Conv (bottleneck)", inputs, kernel));
+    inputs[Image] = first->input(0);
+    inputs[Residual] = last->input(2);
+    Epilogue{.end = last}.replace(node, add_kernel(*last, "Conv (bottleneck)", inputs, kernel));
   });
 }
 

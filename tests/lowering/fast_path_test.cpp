@@ -192,6 +192,47 @@ TEST_P(FastPath, ABottleneckAddsItsResidual) {
               "Transpose Bottleneck<direct,f32;depthwise;direct,f32+residual> Transpose");
 }
 
+TEST_P(FastPath, ABottleneckTakesInItsSqueezeAndExcitation) {
+  for (const bool expands : {true, false}) {
+    const std::string text = str(
+        "g (float[n,{0},h,w] x, float[70,{0},1,1] e, float[70,1,3,5] d, float[70] b, "
+        "float[3,70,1,1] s, float[3] sb, float[70,3,1,1] q, float[{0},70,1,1] p) => (y) {{ t = {1} "
+        "u = Conv <group=70, pads=[1,2,1,2]> (t, d, b) v = Tanh(u) m = GlobalAveragePool(v) f = "
+        "Conv(m, s, sb) "
+        "r = Elu(f) o = Conv(r, q, b) z = Sigmoid(o) k = {2} c = Conv(k, p) y = Add(c, x) }}",
+        expands ? 6 : 70, expands ? "Conv(x, e)" : "Abs(x)", expands ? "Mul(z, v)" : "Mul(v, z)");
+    for (const auto& [n, h, w] :
+         {std::tuple(1, 1, 1), {1, 7, 7}, {1, 61, 19}, {3, 40, 17}, {90, 7, 7}}) {
+      EXPECT_THAT(check(text, 1, {{"n", n}, {"h", h}, {"w", w}}),
+                  HasSubstr("depthwise+bias+Tanh;direct,f32+bias+Elu;direct,f32+bias+Sigmoid;"
+                            "direct,f32+residual>"));
+    }
+  }
+}
+
+TEST_P(FastPath, WhatOnlyLooksLikeAnExcitationStaysApart) {
+  struct Case {
+    int gates;
+    const char* outputs;
+    const char* join;
+  };
+  for (const Case c : {Case{1, "y", "Mul(u, z)"},
+                       {8, "y", "Add(u, z)"},
+                       {8, "y", "Mul(x, z)"},
+                       {8, "y, z", "Mul(u, z)"},
+                       {8, "y, m", "Mul(u, z)"},
+                       {8, "y, k", "Mul(u, z)"},
+                       {8, "y, u", "Mul(u, z)"}}) {
+    const std::string text =
+        str("g (float[2,8,9,9] x, float[8,1,3,3] d, float[3,8,1,1] s, float[{},3,1,1] q, "
+            "float[5,8,1,1] p) => ({}) {{ u = Conv <group=8, pads=[1,1,1,1]> (x, d) "
+            "m = GlobalAveragePool(u) f = Conv(m, s) o = Conv(f, q) z = Sigmoid(o) k = {} "
+            "y = Conv(k, p) }}",
+            c.gates, c.outputs, c.join);
+    EXPECT_THAT(check(text, 1), HasSubstr("Pool<global mean>"));
+  }
+}
+
 TEST_P(FastPath, NarrowGroupsKeepAnInfinityToThemselves) {
   for (int i = 0; i < 24; ++i) {
     const int rank = pick(1, 2);
