@@ -4,7 +4,7 @@ find_package(re2 REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.45)
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(xxhash REQUIRED libxxhash)
 # These and OpenBLAS are not linked but loaded on first use: see core/shared_library.hpp.
 pkg_check_modules(media REQUIRED libjpeg libpng16 libexif soxr libcrypto libzip)
 find_path(SNDFILE_INCLUDE_DIR sndfile.h REQUIRED)
@@ -46,10 +46,10 @@ set_source_files_properties(drawing/page.cpp PROPERTIES
 add_library(onnxkit_objects OBJECT ${sources})
 target_include_directories(onnxkit_objects PUBLIC . include)
 target_include_directories(onnxkit_objects SYSTEM PRIVATE
-  ${OPENBLAS_INCLUDE_DIR} ${SNDFILE_INCLUDE_DIR} ${media_INCLUDE_DIRS})
+  ${OPENBLAS_INCLUDE_DIR} ${SNDFILE_INCLUDE_DIR} ${media_INCLUDE_DIRS} ${xxhash_INCLUDE_DIRS})
 target_link_libraries(onnxkit_objects PUBLIC
   protobuf::libupb hwy::hwy fmt::fmt nlohmann_json::nlohmann_json
-  utf8proc::utf8proc PkgConfig::pcre2 PkgConfig::xxhash ZLIB::ZLIB
+  utf8proc::utf8proc PkgConfig::pcre2 ZLIB::ZLIB
   Threads::Threads ${CMAKE_DL_LIBS})
 add_dependencies(onnxkit_objects onnxkit_annex)
 target_link_directories(onnxkit_objects PUBLIC ${openblas_folder})

@@ -12,7 +12,7 @@ from pathlib import Path
 
 ENVIRONMENT = Path(sys.prefix).resolve()
 # Headers that are compiled in.
-HEADER_PACKAGES = {"cli11", "nlohmann_json"}
+HEADER_PACKAGES = {"cli11", "nlohmann_json", "spdlog", "xxhash"}
 ANNEX = "libonnxkit_annex.so"
 # No binary names these, nor the annex.
 LOADED_ON_FIRST_USE = [

@@ -7,10 +7,11 @@ target_include_directories(onnxkit_commands PUBLIC .)
 target_link_libraries(onnxkit_commands PUBLIC onnxkit nlohmann_json::nlohmann_json)
 
 add_executable(onnxkit_cli main.cpp parser.cpp console.cpp)
-target_link_libraries(onnxkit_cli PRIVATE onnxkit_commands CLI11::CLI11 spdlog::spdlog)
+# As a shared library, spdlog would have a thousand symbols to bind at each start.
+target_link_libraries(onnxkit_cli PRIVATE onnxkit_commands CLI11::CLI11 spdlog::spdlog_header_only)
 set_target_properties(onnxkit_cli PROPERTIES OUTPUT_NAME onnxkit)
-# Parsing a command line takes microseconds, and optimising the parser half a minute.
-set_source_files_properties(parser.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# Unoptimised, the parser takes a twentieth of a small model's run. More than this gains nothing.
+set_source_files_properties(parser.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 
 add_executable(onnxkit_manuals manuals.cpp)
 target_link_libraries(onnxkit_manuals PRIVATE onnxkit_commands)

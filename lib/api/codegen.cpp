@@ -1,8 +1,7 @@
-#include <xxhash.h>
-
 #include "api/state.hpp"
 #include "codegen/cpp_project.hpp"
 #include "core/text.hpp"
+#include "formats/checksum.hpp"
 #include "formats/okm.hpp"
 #include "onnxkit/rewrite.hpp"
 #include "passes/functions.hpp"
@@ -19,7 +18,7 @@ constexpr const char* kRecord = ".generated";
 
 std::string record_of(const Path& path) {
   const Bytes content = read_file(path);
-  return str("{:016x} {}\n", XXH3_64bits(content.view.data(), content.view.size()),
+  return str("{:016x} {}\n", checksum_of(content.view),
              path.filename().string());
 }
 

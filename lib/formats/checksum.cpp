@@ -1,5 +1,6 @@
 #include "formats/checksum.hpp"
 
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "core/vectorised.hpp"

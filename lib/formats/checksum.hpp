@@ -8,7 +8,7 @@ namespace onnxkit {
 
 std::uint64_t checksum_of(std::string_view bytes, std::uint64_t seed = 0);
 
-/// The same number, at the speed of memory. libxxhash itself is built for SSE2, and has half that.
+/// The same number, at the speed of memory. With SSE2 it has half that.
 std::uint64_t checksum_with_avx2(const char* data, std::size_t size, std::uint64_t seed);
 
 }  // namespace onnxkit
