@@ -263,7 +263,9 @@ void multiply_part(const Gemm& gemm, int64_t first_row, int64_t last_row, int64_
   const int64_t tiles = ceil_div(rows, kTileRows);
   const int64_t short_height = rows / tiles;
   const int64_t tall_tiles = rows % tiles;
-  for (int64_t column = first_column; column < last_column; column += kTileColumns) {
+  const int64_t blocks = ceil_div(last_column - first_column, kTileColumns);
+  for (int64_t i = 0; i < blocks; ++i) {
+    const int64_t column = first_column + (gemm.from_the_end ? blocks - 1 - i : i) * kTileColumns;
     const int64_t width = std::min(kTileColumns, last_column - column);
     // A product of no depth still has one block, for its epilogue.
     for (int64_t first = 0; first == 0 || first < total; first += depth) {

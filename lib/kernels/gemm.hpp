@@ -30,6 +30,9 @@ struct Gemm {
   bool more_follows = false;
   /// Whether each element of a and b is a word of two bfloat16 values, as pairs.hpp explains.
   bool in_pairs = false;
+  /// Goes through b's columns last to first. If every other product with it does, a b that does not
+  /// quite fit the cache is met again while it is still there.
+  bool from_the_end = false;
 
   /// The part that gives up to `count` columns, from the start of a panel on.
   Gemm columns_from(int64_t first, int64_t count) const;

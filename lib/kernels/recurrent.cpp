@@ -72,17 +72,8 @@ HWY_EXPORT(advance_early_reset_gru);
 /// More rows than one tile has reuse each weight enough to hide where it comes from.
 constexpr int64_t kMostRowsToTurn = 6;
 
-/// Goes through the columns in bands, last to first. If every other step does, weights that do not
-/// quite fit the cache are met again while they are still in it.
-void multiply_from_the_end(const Gemm& whole) {
-  // Two of the widest tiles.
-  constexpr int64_t kBand = 128;
-  for (int64_t first = (whole.b.columns - 1) / kBand * kBand; first >= 0; first -= kBand)
-    multiply(whole.columns_from(first, kBand));
-}
-
 /// `product` has dense rows, and as yet neither `b` nor its steps.
-void multiply_by(const RecurrentMatrix& matrix, Gemm product, bool from_the_end, ThreadPool& pool) {
+void multiply_by(const RecurrentMatrix& matrix, Gemm product, ThreadPool& pool) {
   if (const auto* blocks = std::get_if<BlockPanels>(&matrix)) {
     return multiply(BlockGemm{.rows = product.rows,
                               .a = product.a,
@@ -95,7 +86,6 @@ void multiply_by(const RecurrentMatrix& matrix, Gemm product, bool from_the_end,
   product.b = std::get<Panels>(matrix);
   product.a_step = product.b.depth;
   product.c_step = product.b.columns;
-  if (from_the_end) return multiply_from_the_end(product);
   multiply(product, pool);
 }
 
@@ -156,7 +146,7 @@ void run_direction(const Recurrence& r, int64_t direction, ThreadPool& pool) {
   multiply_by(
       weights.input,
       {.rows = r.steps * r.batch, .a = r.x, .c = projected, .bias = weights.input_bias.data()},
-      /*from_the_end=*/false, pool);
+      pool);
   // Two directions keep the pool busy, so that each has one thread.
   const bool turns = r.batch <= kMostRowsToTurn && (pool.size() == 1 || r.directions->size() == 2);
   for (int64_t i = 0; i < r.steps; ++i) {
@@ -171,8 +161,9 @@ void run_direction(const Recurrence& r, int64_t direction, ThreadPool& pool) {
                    .a = hidden,
                    .c = from_state,
                    .bias = is_gru ? weights.state_bias.data() : nullptr,
-                   .residual = is_gru ? nullptr : from_input},
-                  turns && i % 2 == 1, pool);
+                   .residual = is_gru ? nullptr : from_input,
+                   .from_the_end = turns && i % 2 == 1},
+                  turns ? ThreadPool::serial() : pool);
     }
     for (int64_t b = 0; b < r.batch; ++b) {
       const bool is_present = r.lengths == nullptr || t < r.lengths[b];
