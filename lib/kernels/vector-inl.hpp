@@ -88,10 +88,13 @@ HWY_INLINE Vector exp2_near_zero(Vector x) {
 }
 
 #if HWY_TARGET == HWY_AVX3
-/// One instruction, which Highway lacks, splits off the whole number, and another scales by it.
+/// One instruction, which Highway lacks, splits off the fraction, and another scales by the rest.
 HWY_INLINE Vector fast_exp2(Vector x) {
-  const Vector rest{_mm512_reduce_ps(x.raw, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC)};
-  return hn::MulByFloorPow2(exp2_near_zero(rest), x - rest);
+  const Vector fraction{_mm512_reduce_ps(x.raw, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)};
+  const Vector power =  // to 9e-8
+      polynomial(fraction, 1.0F, 0.693151312F, 0.24016445F, 0.0557999133F, 0.00901703002F,
+                 0.00186713021F);
+  return hn::MulByFloorPow2(power, x);
 }
 HWY_INLINE Vector exp2_of_any(Vector x) { return fast_exp2(x); }
 #else
