@@ -116,12 +116,8 @@ void scale(float* y, int64_t length, float factor) {
   });
 }
 
-void normalise(RowNorm norm, const float* x, float* y, int64_t length) {
-  const auto size = static_cast<float>(length);
-  const Vector mean = splat(norm.centres ? sum(x, length) / size : 0);
-  const float variance =
-      sum_of(x, length, [=](Vector v) { return (v - mean) * (v - mean); }) / size;
-  const Vector inverse = splat(1 / std::sqrt(variance + norm.epsilon));
+HWY_INLINE void rescale(const RowNorm& norm, Vector mean, Vector inverse, const float* x, float* y,
+                        int64_t length) {
   for_each_vector(length, [&](int64_t i, int64_t count) {
     const auto parameter = [&](const float* values) {
       return norm.per_element ? load(values + i, count) : splat(*values);
@@ -130,6 +126,30 @@ void normalise(RowNorm norm, const float* x, float* y, int64_t length) {
     store(hn::MulAdd((load(x + i, count) - mean) * inverse, parameter(norm.scale), bias), y + i,
           count);
   });
+}
+
+void normalise(RowNorm norm, const float* x, float* y, int64_t rows, int64_t length) {
+  // Each pass waits for the one before it. Short rows take turns, and so fill those waits.
+  constexpr int64_t kMostRows = 4;
+  constexpr int64_t kFloatsNearby = 1 << 12;
+  const int64_t together = kMostRows * length <= kFloatsNearby ? kMostRows : 1;
+  const auto size = static_cast<float>(length);
+  for (; rows > 0; rows -= together) {
+    const int64_t count = std::min(rows, together);
+    std::array<float, kMostRows> means{};
+    std::array<float, kMostRows> inverses{};
+    for (int64_t row = 0; norm.centres && row < count; ++row)
+      means[row] = sum_of(x + row * length, length, [](Vector v) { return v; }) / size;
+    for (int64_t row = 0; row < count; ++row) {
+      const Vector mean = splat(means[row]);
+      const float variance =
+          sum_of(x + row * length, length, [=](Vector v) { return (v - mean) * (v - mean); }) /
+          size;
+      inverses[row] = 1 / std::sqrt(variance + norm.epsilon);
+    }
+    for (int64_t row = 0; row < count; ++row, x += length, y += length)
+      rescale(norm, splat(means[row]), splat(inverses[row]), x, y, length);
+  }
 }
 
 }  // namespace
@@ -161,8 +181,8 @@ void fold_rows(Fold kind, const float* x, int64_t rows, int64_t length, float* y
   HWY_DYNAMIC_DISPATCH(fold)(kind, x, rows, length, y);
 }
 
-void normalise_row(const RowNorm& norm, const float* x, float* y, int64_t length) {
-  HWY_DYNAMIC_DISPATCH(normalise)(norm, x, y, length);
+void normalise_rows(const RowNorm& norm, const float* x, float* y, int64_t rows, int64_t length) {
+  HWY_DYNAMIC_DISPATCH(normalise)(norm, x, y, rows, length);
 }
 
 }  // namespace onnxkit

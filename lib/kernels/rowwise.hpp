@@ -27,6 +27,6 @@ struct RowNorm {
   bool per_element = true;
 };
 
-void normalise_row(const RowNorm& norm, const float* x, float* y, int64_t length);
+void normalise_rows(const RowNorm& norm, const float* x, float* y, int64_t rows, int64_t length);
 
 }  // namespace onnxkit

@@ -8,15 +8,23 @@
 namespace onnxkit {
 namespace {
 
-/// Calls `work(row, x, y)` for each row of `length` floats.
+/// Calls `work(first, rows, x, y)` for runs of rows of `length` floats.
 template <class Work>
-void for_each_row(const Call& call, int64_t length, const Work& work) {
+void split_rows(const Call& call, int64_t length, const Work& work) {
   const auto* x = raw<float>(call.in(0));
   auto* y = raw<float>(call.out());
   const auto rows = [&](int64_t first, int64_t last) {
-    for (int64_t row = first; row < last; ++row) work(row, x + row * length, y + row * length);
+    work(first, last - first, x + first * length, y + first * length);
   };
   call.context.engine.pool().split(call.in(0).size() / length, 2 * length, rows);
+}
+
+/// Calls `work(row, x, y)` for each.
+template <class Work>
+void for_each_row(const Call& call, int64_t length, const Work& work) {
+  split_rows(call, length, [&](int64_t first, int64_t rows, const float* x, float* y) {
+    for (int64_t i = 0; i < rows; ++i) work(first + i, x + i * length, y + i * length);
+  });
 }
 
 struct Softmax {
@@ -47,8 +55,9 @@ struct LayerNorm {
                        .bias = floats_or_null(call, 2),
                        .epsilon = epsilon,
                        .centres = centres};
-    for_each_row(call, length,
-                 [&](int64_t, const float* x, float* y) { normalise_row(norm, x, y, length); });
+    split_rows(call, length, [&](int64_t, int64_t rows, const float* x, float* y) {
+      normalise_rows(norm, x, y, rows, length);
+    });
   }
 };
 
@@ -61,11 +70,11 @@ struct InstanceNorm {
   void evaluate(const Call& call) const {
     const AxisSplit split = split_at(call.in(0).shape(), 1);
     for_each_row(call, split.inner, [&](int64_t row, const float* x, float* y) {
-      normalise_row({.scale = raw<float>(call.in(1)) + row % split.size,
-                     .bias = raw<float>(call.in(2)) + row % split.size,
-                     .epsilon = epsilon,
-                     .per_element = false},
-                    x, y, split.inner);
+      normalise_rows({.scale = raw<float>(call.in(1)) + row % split.size,
+                      .bias = raw<float>(call.in(2)) + row % split.size,
+                      .epsilon = epsilon,
+                      .per_element = false},
+                     x, y, 1, split.inner);
     });
   }
 };
