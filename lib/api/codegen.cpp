@@ -18,8 +18,7 @@ constexpr const char* kRecord = ".generated";
 
 std::string record_of(const Path& path) {
   const Bytes content = read_file(path);
-  return str("{:016x} {}\n", checksum_of(content.view),
-             path.filename().string());
+  return str("{:016x} {}\n", checksum_of(content.view), path.filename().string());
 }
 
 void refuse_edited(const Path& folder, const Strings& names) {
