@@ -41,6 +41,8 @@ Total fold_in_lanes(std::int64_t count, Total neutral, Term term, Combine combin
     std::array<Total, kLanes> lanes;
     lanes.fill(neutral);
     for (; i + kLanes <= count; i += kLanes) {
+      // GCC would else merge two turns of this loop, and then leave them without vectors.
+      __asm__ volatile("");
       // Unrolled, it would no longer look like a loop to vectorise.
 #pragma GCC unroll 4
       for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = combine(lanes[lane], term(i + lane));
