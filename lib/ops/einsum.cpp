@@ -5,6 +5,7 @@
 #include "core/cast.hpp"
 #include "core/strided.hpp"
 #include "core/text.hpp"
+#include "kernels/transpose.hpp"
 #include "ops/families.hpp"
 #include "ops/matrix.hpp"
 
@@ -92,15 +93,17 @@ struct Operand {
 
   /// With the axes in this order. A label that occurs twice gives the diagonal, and one that is
   /// missing or of size 1 is broadcast.
-  Tensor arranged(const Labels& order, const Equation& equation) const {
+  Tensor arranged(const Labels& order, const Equation& equation, ThreadPool& pool) const {
+    const Shape shape = to_numbers(equation.shape_of(order)).value();
+    if (order == labels && shape == tensor.shape()) return tensor;
     const Strides dense = dense_strides(tensor.shape());
     Placement source{Strides(order.size(), 0)};
     for (size_t axis = 0; axis < labels.size(); ++axis) {
       if (tensor.shape()[axis] != 1)
         source.strides[std::ranges::find(order, labels[axis]) - order.begin()] += dense[axis];
     }
-    Tensor result = uninitialized(tensor.dtype(), to_numbers(equation.shape_of(order)).value());
-    copy_strided(tensor, source, result);
+    Tensor result = uninitialized(tensor.dtype(), shape);
+    BoxCopy(shape, source, {dense_strides(shape)}).run(tensor, result, pool);
     return result;
   }
 };
@@ -126,7 +129,7 @@ Operand contract(const Operand& a, const Operand& b, const Labels& kept, const E
     if (in_a || in_b) (has(kept, entry.first) ? group : summed).push_back(entry.first);
   }
   const auto stack = [&](const Operand& x, const Labels& down, const Labels& across) {
-    return x.arranged(joined(batch, down, across), equation)
+    return x.arranged(joined(batch, down, across), equation, engine.pool())
         .reshaped({equation.count_of(batch), equation.count_of(down), equation.count_of(across)});
   };
   Tensor y = uninitialized(a.tensor.dtype(), {equation.count_of(batch), equation.count_of(rows),
@@ -159,7 +162,7 @@ void evaluate_einsum(const Call& call) {
                                            : Operand{cast(scalar_of(1.0F), call.in(0).dtype()), {}};
     result = contract(result, next, equation.needed_after(i), equation, call.context.engine);
   }
-  cast_into(result.arranged(equation.output, equation), call.out());
+  cast_into(result.arranged(equation.output, equation, call.context.engine.pool()), call.out());
 }
 
 Dim einsum_macs(const Inference& in) {
