@@ -10,10 +10,16 @@ inline int64_t normal_axis(int64_t axis, int64_t rank) {
   return axis < 0 ? axis + rank : axis;
 }
 
+/// Apart, since `require` would make a loop over indices keep each of them in memory.
+[[noreturn, gnu::noinline]] inline void refuse_index(int64_t index, int64_t size) {
+  fail("index {} is out of range for an axis of size {}", index, size);
+}
+
 inline int64_t normal_index(int64_t index, int64_t size) {
-  require(index >= -size && index < size, "index {} is out of range for an axis of size {}", index,
-          size);
-  return index < 0 ? index + size : index;
+  const int64_t normal = index < 0 ? index + size : index;
+  if (static_cast<std::uint64_t>(normal) >= static_cast<std::uint64_t>(size))
+    refuse_index(index, size);
+  return normal;
 }
 
 /// An element of an int32 or int64 tensor, as an index into an axis of this size.

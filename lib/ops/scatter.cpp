@@ -35,6 +35,29 @@ void copy_run(const T* from, int64_t length, T* to) {
   }
 }
 
+/// This and the next return the end of what they have read.
+template <class T>
+const T* put_runs(const T* from, std::span<const int64_t> offsets, int64_t length, T* y) {
+  for (const int64_t offset : offsets) {
+    copy_run(from, length, y + offset);
+    from += length;
+  }
+  return from;
+}
+
+template <class T>
+const T* combine_runs(Reduction reduction, const T* from, std::span<const int64_t> offsets,
+                      int64_t length, T* y) {
+  for (const int64_t offset : offsets) {
+    if (length == 1) {
+      y[offset] = combine(reduction, y[offset], *from++);
+      continue;
+    }
+    for (T& element : std::span(y + offset, length)) element = combine(reduction, element, *from++);
+  }
+  return from;
+}
+
 /// Sums are taken in a type in which they cannot overflow. Integers round down.
 template <class T>
 void scatter_means(const Ints& offsets, int64_t length, const T* updates, T* y) {
@@ -63,10 +86,7 @@ void scatter(const Call& call, OffsetSource for_each_stretch, int64_t length) {
     return dispatch_width(call.out().dtype(), [&]<class T>() {
       const T* update = raw<T>(call.in(2));
       for_each_stretch([&](std::span<const int64_t> offsets) {
-        for (const int64_t offset : offsets) {
-          copy_run(update, length, raw<T>(call.out()) + offset);
-          update += length;
-        }
+        update = put_runs(update, offsets, length, raw<T>(call.out()));
       });
     });
   }
@@ -82,10 +102,7 @@ void scatter(const Call& call, OffsetSource for_each_stretch, int64_t length) {
         all.insert(all.end(), offsets.begin(), offsets.end());
         return;
       }
-      for (const int64_t offset : offsets) {
-        for (T& element : std::span(raw<T>(y) + offset, length))
-          element = combine(reduction, element, *update++);
-      }
+      update = combine_runs(reduction, update, offsets, length, raw<T>(y));
     });
     scatter_means(all, length, update, raw<T>(y));
   });
@@ -118,10 +135,13 @@ void evaluate_scatter_elements(const Call& call) {
   const auto for_each_stretch = [&](FunctionRef<void(std::span<const int64_t>)> visit) {
     const auto* index = raw<int64_t>(indices);
     Ints offsets;
-    Walker(indices.shape(), {strides}).walk([&, size = shape[axis]](Walker::Run run) {
+    Walker(indices.shape(), {strides}).walk([&](const Walker::Run& run) {
       offsets.resize(run.length);
-      for (int64_t i = 0; i < run.length; ++i)
-        offsets[i] = run.at(0, i) + normal_index(index[i], size) * axis_stride;
+      // Copies, which a store of an offset cannot change.
+      const auto [start, step, size, stride] =
+          std::array{run.offset[0], run.step[0], shape[axis], axis_stride};
+      for (int64_t i = 0; i < std::ssize(offsets); ++i)
+        offsets[i] = start + i * step + normal_index(index[i], size) * stride;
       index += run.length;
       visit(offsets);
     });
