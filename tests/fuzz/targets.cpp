@@ -1,5 +1,6 @@
 #include "fuzz/targets.hpp"
 
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "core/memory.hpp"
