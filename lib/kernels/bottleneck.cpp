@@ -3,15 +3,16 @@
 //
 //     x  --expand-->  ring of a few rows  --depthwise-->  band  --project-->  y
 //
-// Of a small image it takes all rows, but only some channels. The projection then waits until all
-// are filtered, as it also must for the means of a squeeze and excitation.
+// Of a small image it takes all rows, but only some channels. If those are too few to go round,
+// the threads share each layer in turn. The projection then waits until all is filtered, as it also
+// must for the means of a squeeze and excitation.
 #include "kernels/bottleneck.hpp"
 
 #include <optional>
 
-#include "core/vectorised.hpp"
 #include "kernels/channelwise.hpp"
 #include "kernels/depthwise.hpp"
+#include "kernels/gated_product.hpp"
 #include "kernels/pairs.hpp"
 #include "kernels/scratch.hpp"
 
@@ -24,7 +25,7 @@ constexpr int64_t kPixelsInBand = 48;
 constexpr int64_t kNarrowestRow = 15;
 /// The widest tile of any instruction set.
 constexpr int64_t kChannelsAtOnce = 64;
-/// Small images go together, as long as what is filtered of them is under 1 MiB.
+/// Small images go together, as long as what lies between their layers is under 1 MiB.
 constexpr int64_t kFloatsInSlice = 1 << 18;
 
 Gemm product_of(const Bottleneck::Pointwise& layer, const float* x, int64_t pixels, float* y) {
@@ -170,17 +171,38 @@ void filter_channels(const Bottleneck& block, const Slice& slice,
 void filter_by_channels(const Bottleneck& block, const Slice& slice, ThreadPool& pool) {
   const int64_t channels = block.depthwise.input_channels;
   const int64_t inputs = block.depthwise.window.input_size();
-  int64_t width = kChannelsAtOnce;
-  while (width > kPanelWidth && ceil_div(channels, width) < pool.size()) width /= 2;
   std::optional<Gemm> expanding;
   if (block.expand.filters != nullptr) {
     expanding = expansion(block, slice.first * inputs, slice.count * inputs, slice.filtered);
     if (expanding->b.encoding == Encoding::Pairs)
       expanding = in_words(*expanding, 0, expanding->rows, pool);
   }
-  pool.run(ceil_div(channels, width), [&](int64_t i) {
-    filter_channels(block, slice, expanding, i * width, std::min(width, channels - i * width));
+  pool.run(ceil_div(channels, kChannelsAtOnce), [&](int64_t i) {
+    const int64_t first = i * kChannelsAtOnce;
+    filter_channels(block, slice, expanding, first, std::min(kChannelsAtOnce, channels - first));
   });
+}
+
+void filter_by_layers(const Bottleneck& block, const Slice& slice, ThreadPool& pool) {
+  thread_local Scratch scratch;
+  // Assigning to it reuses the memory of its window.
+  thread_local ImageLayer layer;
+  layer = block.depthwise;
+  layer.batch = slice.count;
+  layer.y = slice.filtered;
+  const int64_t channels = layer.input_channels;
+  const int64_t inputs = layer.window.input_size();
+  if (block.expand.filters != nullptr) {
+    float* expanded = scratch.floats(slice.count * inputs * channels);
+    multiply(expansion(block, slice.first * inputs, slice.count * inputs, expanded), pool);
+    layer.x = expanded;
+  } else {
+    layer.x += slice.first * inputs * channels;
+  }
+  depthwise_convolution(layer, *block.weights, pool);
+  if (slice.means == nullptr) return;
+  add_rows({.outer = slice.count, .size = layer.window.output_size(), .inner = channels},
+           share_of_a_pixel(layer.window), slice.filtered, slice.means, pool);
 }
 
 /// The factors for each image's channels. `bands` is the number of shares that its means have.
@@ -198,39 +220,6 @@ const float* gates_of(const Bottleneck& block, const Slice& slice, int64_t bands
   return gates;
 }
 
-/// Multiplies the slice's pixels from `first` to `last` by their images' gates.
-void apply_gates(const ImageLayer& layer, float* x, const float* gates, int64_t first,
-                 int64_t last) {
-  vectorised([=, channels = layer.input_channels, in_image = layer.window.output_size()] {
-    for (int64_t pixel = first; pixel < last; ++pixel) {
-      const float* factors = gates + pixel / in_image * channels;
-      for (int64_t i = 0; i < channels; ++i) x[pixel * channels + i] *= factors[i];
-    }
-  });
-}
-
-void project_gated(const Bottleneck& block, const Slice& slice, const float* gates,
-                   ThreadPool& pool) {
-  const ImageLayer& layer = block.depthwise;
-  const int64_t channels = layer.input_channels;
-  const int64_t pixels = slice.count * layer.window.output_size();
-  const int64_t height = rows_at_once(*block.project.filters);
-  // Threads take whole bands if there are enough, and otherwise share a single product.
-  const int64_t bands =
-      pixels < 4 * height * pool.size() && pool.size() > 1 ? 1 : ceil_div(pixels, height);
-  ThreadPool& within_band = bands > 1 ? ThreadPool::serial() : pool;
-  pool.run(bands, [&](int64_t band) {
-    const int64_t first = pixels * band / bands;
-    const int64_t count = pixels * (band + 1) / bands - first;
-    within_band.split(count, channels, [&](int64_t from, int64_t to) {
-      apply_gates(layer, slice.filtered, gates, first + from, first + to);
-    });
-    multiply(projection(block, slice.filtered + first * channels,
-                        slice.first * layer.window.output_size() + first, count),
-             within_band);
-  });
-}
-
 bool suits_bands(const Bottleneck& block, const ThreadPool& pool) {
   const ImageLayer& layer = block.depthwise;
   const WindowAxis& down = layer.window.axes[0];
@@ -241,6 +230,13 @@ bool suits_bands(const Bottleneck& block, const ThreadPool& pool) {
   const int64_t parts = by_images ? 1 : pool.size();
   return layer.window.axes[1].input >= kNarrowestRow &&
          down.input >= 3 * parts * down.extent(rows_in_band(layer.window));
+}
+
+/// For images that do not suit bands.
+auto whole_filter(const Bottleneck& block, const ThreadPool& pool) {
+  const int64_t groups = ceil_div(block.depthwise.input_channels, kChannelsAtOnce);
+  const bool shares_evenly = groups % pool.size() == 0 || groups >= int64_t{4} * pool.size();
+  return shares_evenly ? filter_by_channels : filter_by_layers;
 }
 
 }  // namespace
@@ -259,7 +255,9 @@ void convolve(const Bottleneck& block, ThreadPool& pool) {
     return filter_by_bands(
         block, {.first = 0, .count = layer.batch, .filtered = projects ? nullptr : layer.y}, pool);
   const int64_t bands = by_bands ? bands_of(layer.window) : 1;
-  const int64_t most = std::max<int64_t>(kFloatsInSlice / (outputs * channels), 1);
+  const auto filter = by_bands ? filter_by_bands : whole_filter(block, pool);
+  const int64_t pixels = std::max(layer.window.input_size(), outputs);
+  const int64_t most = std::max<int64_t>(kFloatsInSlice / (pixels * channels), 1);
   for (int64_t image = 0; image < layer.batch; image += most) {
     const int64_t count = std::min(most, layer.batch - image);
     const Slice slice{.first = image,
@@ -267,11 +265,14 @@ void convolve(const Bottleneck& block, ThreadPool& pool) {
                       .filtered = projects ? for_filtered.floats(count * outputs * channels)
                                            : layer.y + image * outputs * channels,
                       .means = gates ? for_means.floats(count * bands * channels) : nullptr};
-    (by_bands ? filter_by_bands : filter_by_channels)(block, slice, pool);
+    filter(block, slice, pool);
+    if (!projects) continue;
+    const Gemm product = projection(block, slice.filtered, image * outputs, count * outputs);
     if (gates) {
-      project_gated(block, slice, gates_of(block, slice, bands, pool), pool);
-    } else if (projects) {
-      multiply(projection(block, slice.filtered, image * outputs, count * outputs), pool);
+      multiply_gated(product, slice.filtered,
+                     {.factors = gates_of(block, slice, bands, pool), .rows = outputs}, pool);
+    } else {
+      multiply(product, pool);
     }
   }
 }

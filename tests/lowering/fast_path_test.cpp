@@ -165,7 +165,7 @@ TEST_P(FastPath, BottlenecksAreOneStep) {
   for (int i = 0; i < 48; ++i) {
     const bool expands = i % 4 != 1;
     const bool projects = i % 4 != 2;
-    const int wide = pick(2, 43);
+    const int wide = pick(2, 43) + i % 2 * 64;
     const int narrow = expands ? pick(1, 9) : wide;
     const int stride = 1 + i % 3 / 2;
     const std::string text = str(
@@ -193,16 +193,18 @@ TEST_P(FastPath, ABottleneckAddsItsResidual) {
 }
 
 TEST_P(FastPath, ABottleneckTakesInItsSqueezeAndExcitation) {
-  for (const bool expands : {true, false}) {
+  // Two threads share 70 channels between them, and 40 layer by layer.
+  for (const auto& [narrow, wide] : {std::pair(6, 70), {70, 70}, {6, 40}, {40, 40}}) {
+    const bool expands = narrow < wide;
     const std::string text = str(
-        "g (float[n,{0},h,w] x, float[70,{0},1,1] e, float[70,1,3,5] d, float[70] b, "
-        "float[3,70,1,1] s, float[3] sb, float[70,3,1,1] q, float[{0},70,1,1] p) => (y) {{ t = {1} "
-        "u = Conv <group=70, pads=[1,2,1,2]> (t, d, b) v = Tanh(u) m = GlobalAveragePool(v) f = "
-        "Conv(m, s, sb) "
-        "r = Elu(f) o = Conv(r, q, b) z = Sigmoid(o) k = {2} c = Conv(k, p) y = Add(c, x) }}",
-        expands ? 6 : 70, expands ? "Conv(x, e)" : "Abs(x)", expands ? "Mul(z, v)" : "Mul(v, z)");
+        "g (float[n,{0},h,w] x, float[{1},{0},1,1] e, float[{1},1,3,5] d, float[{1}] b, "
+        "float[3,{1},1,1] s, float[3] sb, float[{1},3,1,1] q, float[{0},{1},1,1] p) => (y) {{ "
+        "t = {2} u = Conv <group={1}, pads=[1,2,1,2]> (t, d, b) v = Tanh(u) "
+        "m = GlobalAveragePool(v) f = Conv(m, s, sb) r = Elu(f) o = Conv(r, q, b) z = Sigmoid(o) "
+        "k = {3} c = Conv(k, p) y = Add(c, x) }}",
+        narrow, wide, expands ? "Conv(x, e)" : "Abs(x)", expands ? "Mul(z, v)" : "Mul(v, z)");
     for (const auto& [n, h, w] :
-         {std::tuple(1, 1, 1), {1, 7, 7}, {1, 61, 19}, {3, 40, 17}, {90, 7, 7}}) {
+         {std::tuple(1, 1, 1), {3, 4, 7}, {1, 61, 19}, {3, 40, 17}, {140, 7, 7}}) {
       EXPECT_THAT(check(text, 1, {{"n", n}, {"h", h}, {"w", w}}),
                   HasSubstr("depthwise+bias+Tanh;direct,f32+bias+Elu;direct,f32+bias+Sigmoid;"
                             "direct,f32+residual>"));
