@@ -53,6 +53,21 @@ def test_both_operands_are_rounded(layer, x, w, kernel):
 
 
 @needs_bfloat16
+@pytest.mark.parametrize("shape", [(3, 6, 7, 7), (1, 6, 60, 17)])
+def test_a_bottleneck_rounds_what_it_expands(shape):
+    text = f"""g (float[{",".join(map(str, shape))}] x) => (y) {{
+        p = Conv(x, w) y = Conv <group=100> (p, d) }}"""
+    x, w, d = random(*shape), random(100, 6, 1, 1, seed=1), random(100, 1, 3, 3, seed=2)
+    save_model(text, w=rounded(w), d=d)
+    expected = evaluate("model.onnx", x=rounded(x))[0]
+    save_model(text, w=w, d=d)
+    assert "Bottleneck<direct,bf16,bf16;depthwise>" in kernels()
+    for threads in (1, 2, 3):
+        actual = run("model.onnx", *BF16, "--threads", threads, x=x)[0]
+        np.testing.assert_allclose(actual, expected, atol=1e-5 * np.abs(expected).max())
+
+
+@needs_bfloat16
 def test_attention_and_recurrent_layers_stay_near_float32():
     save_model(
         """g (float[37,1,21] x) => (y) <int64[3] shape = {1, 37, 34}> {
