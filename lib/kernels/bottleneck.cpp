@@ -23,8 +23,6 @@ namespace {
 constexpr int64_t kPixelsInBand = 48;
 /// The expansion of a single row is a product of its own, which needs three tiles to pay.
 constexpr int64_t kNarrowestRow = 15;
-/// The widest tile of any instruction set.
-constexpr int64_t kChannelsAtOnce = 64;
 /// Small images go together, as long as what lies between their layers is under 1 MiB.
 constexpr int64_t kFloatsInSlice = 1 << 18;
 
@@ -177,9 +175,9 @@ void filter_by_channels(const Bottleneck& block, const Slice& slice, ThreadPool&
     if (expanding->b.encoding == Encoding::Pairs)
       expanding = in_words(*expanding, 0, expanding->rows, pool);
   }
-  pool.run(ceil_div(channels, kChannelsAtOnce), [&](int64_t i) {
-    const int64_t first = i * kChannelsAtOnce;
-    filter_channels(block, slice, expanding, first, std::min(kChannelsAtOnce, channels - first));
+  pool.run(ceil_div(channels, kWidestTile), [&](int64_t i) {
+    const int64_t first = i * kWidestTile;
+    filter_channels(block, slice, expanding, first, std::min(kWidestTile, channels - first));
   });
 }
 
@@ -220,23 +218,25 @@ const float* gates_of(const Bottleneck& block, const Slice& slice, int64_t bands
   return gates;
 }
 
+bool shares_evenly(int64_t tasks, const ThreadPool& pool) {
+  return tasks % pool.size() == 0 || tasks >= int64_t{4} * pool.size();
+}
+
 bool suits_bands(const Bottleneck& block, const ThreadPool& pool) {
   const ImageLayer& layer = block.depthwise;
   const WindowAxis& down = layer.window.axes[0];
   if (block.expand.filters == nullptr)
     return layer.batch * bands_of(layer.window) >= int64_t{2} * pool.size();
-  const bool by_images = layer.batch % pool.size() == 0 || layer.batch >= int64_t{4} * pool.size();
   // Threads that share an image both expand the rows between their parts.
-  const int64_t parts = by_images ? 1 : pool.size();
+  const int64_t parts = shares_evenly(layer.batch, pool) ? 1 : pool.size();
   return layer.window.axes[1].input >= kNarrowestRow &&
          down.input >= 3 * parts * down.extent(rows_in_band(layer.window));
 }
 
 /// For images that do not suit bands.
 auto whole_filter(const Bottleneck& block, const ThreadPool& pool) {
-  const int64_t groups = ceil_div(block.depthwise.input_channels, kChannelsAtOnce);
-  const bool shares_evenly = groups % pool.size() == 0 || groups >= int64_t{4} * pool.size();
-  return shares_evenly ? filter_by_channels : filter_by_layers;
+  const int64_t groups = ceil_div(block.depthwise.input_channels, kWidestTile);
+  return shares_evenly(groups, pool) ? filter_by_channels : filter_by_layers;
 }
 
 }  // namespace

@@ -25,11 +25,7 @@ void multiply_gated(const Gemm& gemm, float* a, Gates gates, ThreadPool& pool) {
   ThreadPool& within_band = by_bands ? ThreadPool::serial() : pool;
   pool.run(bands, [&](int64_t band) {
     const int64_t first = gemm.rows * band / bands;
-    Gemm part = gemm;
-    part.rows = gemm.rows * (band + 1) / bands - first;
-    part.a += first * gemm.a_step;
-    part.c += first * gemm.c_step;
-    if (part.residual != nullptr) part.residual += first * gemm.c_step;
+    const Gemm part = gemm.rows_between(first, gemm.rows * (band + 1) / bands);
     within_band.split(part.rows, gemm.b.depth, [&](int64_t from, int64_t to) {
       scale_rows(a, gemm.b.depth, gates, first + from, first + to);
     });

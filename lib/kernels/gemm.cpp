@@ -303,6 +303,15 @@ namespace onnxkit {
 
 HWY_EXPORT(multiply_part);
 
+Gemm Gemm::rows_between(int64_t first, int64_t last) const {
+  Gemm part = *this;
+  part.rows = last - first;
+  part.a += first * a_step;
+  part.c += first * c_step;
+  if (residual != nullptr) part.residual += first * c_step;
+  return part;
+}
+
 Gemm Gemm::columns_from(int64_t first, int64_t count) const {
   Gemm part = *this;
   part.b.data = b.at(first / kPanelWidth);
@@ -323,15 +332,13 @@ int64_t rows_at_once(const PanelView& b) {
 }
 
 void multiply(const Gemm& gemm, ThreadPool& pool) {
-  // The widest tile of any instruction set.
-  constexpr int64_t kColumnUnit = 64;
   // About a microsecond of multiply-adds, which is what it costs to hand work to another core.
   constexpr int64_t kSmallestShare = 1 << 16;
   const int64_t depth = gemm.b.depth;
   const int64_t columns = gemm.b.columns;
   if (gemm.rows == 0 || columns == 0) return;
   int64_t down = ceil_div(gemm.rows, rows_at_once(gemm.b));
-  const int64_t units = ceil_div(columns, kColumnUnit);
+  const int64_t units = ceil_div(columns, kWidestTile);
   int64_t across = 1;
   const bool rounds = gemm.b.encoding == Encoding::Pairs;
   const int64_t threads =
@@ -363,8 +370,8 @@ void multiply(const Gemm& gemm, ThreadPool& pool) {
     const int64_t last = gemm.rows * (i + 1) / down;
     if (rounds)
       return part(in_words(gemm, first, last, ThreadPool::serial()), 0, last - first, 0, columns);
-    part(gemm, first, last, units * j / across * kColumnUnit,
-         std::min(units * (j + 1) / across * kColumnUnit, columns));
+    part(gemm, first, last, units * j / across * kWidestTile,
+         std::min(units * (j + 1) / across * kWidestTile, columns));
   });
 }
 

@@ -9,6 +9,9 @@
 
 namespace onnxkit {
 
+/// The columns of the widest tile of any instruction set.
+inline constexpr int64_t kWidestTile = 64;
+
 /// c = activation(a * b + bias + residual)
 struct Gemm {
   int64_t rows;
@@ -34,6 +37,8 @@ struct Gemm {
   /// quite fit the cache is met again while it is still there.
   bool from_the_end = false;
 
+  /// The part that gives the rows [first, last), of a product without `row_offsets`.
+  Gemm rows_between(int64_t first, int64_t last) const;
   /// The part that gives up to `count` columns, from the start of a panel on.
   Gemm columns_from(int64_t first, int64_t count) const;
 };

@@ -88,16 +88,13 @@ Panels paired(const PanelView& panels) {
 
 Gemm in_words(const Gemm& gemm, int64_t first, int64_t last, ThreadPool& pool) {
   thread_local Scratch scratch;
-  Gemm part = gemm;
-  part.rows = last - first;
+  Gemm part = gemm.rows_between(first, last);
   part.b = as_words(gemm.b);
   part.a_step = part.b.depth;
   part.in_pairs = true;
-  part.c += first * gemm.c_step;
-  if (part.residual != nullptr) part.residual += first * gemm.c_step;
   float* words = scratch.floats(part.rows * part.a_step);
   pool.split(part.rows, gemm.b.depth, [&](int64_t from, int64_t to) {
-    round_rows(gemm.a + (first + from) * gemm.a_step, gemm.b.depth, to - from, gemm.a_step,
+    round_rows(part.a + from * gemm.a_step, gemm.b.depth, to - from, gemm.a_step,
                words + from * part.a_step);
   });
   part.a = words;
