@@ -10,7 +10,7 @@ add_executable(onnxkit_cli main.cpp parser.cpp console.cpp)
 # As a shared library, spdlog would have a thousand symbols to bind at each start.
 target_link_libraries(onnxkit_cli PRIVATE onnxkit_commands CLI11::CLI11 spdlog::spdlog_header_only)
 set_target_properties(onnxkit_cli PROPERTIES OUTPUT_NAME onnxkit)
-# Unoptimised, the parser takes a twentieth of a small model's run. More than this gains nothing.
+# Unoptimised, the parser takes a twentieth of a small model's run. It is slow to compile.
 set_source_files_properties(parser.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 
 add_executable(onnxkit_manuals manuals.cpp)
