@@ -246,8 +246,7 @@ Block block_of(const Gemm& gemm, int64_t column, int64_t first, int64_t depth) {
 
 void multiply_part(const Gemm& gemm, int64_t first_row, int64_t last_row, int64_t first_column,
                    int64_t last_column) {
-  if (gemm.rows == 1 && gemm.b.encoding != Encoding::Float32 && gemm.segments.empty() &&
-      gemm.row_offsets == nullptr)
+  if (gemm.rows == 1 && !gemm.in_pairs && gemm.segments.empty() && gemm.row_offsets == nullptr)
     return multiply_row(gemm, first_column, last_column);
   const FlushDenormals flush;
   const auto& kernels = gemm.in_pairs ? kPairTiles : kFloatTiles;

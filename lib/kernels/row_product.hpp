@@ -1,4 +1,5 @@
-// One row times compact weights. Each weight is used once, so it is widened in a register.
+// One row times a matrix. Each weight is used once, so a compact one is widened in a register, and
+// the panels are read one after another: a single stream is the quickest out of the cache.
 #pragma once
 
 #include "kernels/gemm.hpp"
