@@ -112,8 +112,8 @@ void attend(const Attention& a, ThreadPool& pool) {
   const int64_t heads = a.batch * a.heads;
   // Threads that share a head each pack its keys, so they do that only if whole heads would leave
   // one idle for more than an eighth of the time.
-  const bool shares_evenly = heads % pool.size() == 0 || heads >= int64_t{8} * pool.size();
-  const int64_t parts = shares_evenly || a.queries < 2 * kQueriesAtOnce ? 1 : pool.size();
+  const int64_t parts =
+      pool.shares_evenly(heads, 8) || a.queries < 2 * kQueriesAtOnce ? 1 : pool.size();
   pool.run(heads * parts, [&](int64_t task) {
     const int64_t part = task % parts;
     attend_rows(a, task / parts / a.heads, task / parts % a.heads, a.queries * part / parts,

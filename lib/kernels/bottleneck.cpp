@@ -218,17 +218,13 @@ const float* gates_of(const Bottleneck& block, const Slice& slice, int64_t bands
   return gates;
 }
 
-bool shares_evenly(int64_t tasks, const ThreadPool& pool) {
-  return tasks % pool.size() == 0 || tasks >= int64_t{4} * pool.size();
-}
-
 bool suits_bands(const Bottleneck& block, const ThreadPool& pool) {
   const ImageLayer& layer = block.depthwise;
   const WindowAxis& down = layer.window.axes[0];
   if (block.expand.filters == nullptr)
     return layer.batch * bands_of(layer.window) >= int64_t{2} * pool.size();
   // Threads that share an image both expand the rows between their parts.
-  const int64_t parts = shares_evenly(layer.batch, pool) ? 1 : pool.size();
+  const int64_t parts = pool.shares_evenly(layer.batch) ? 1 : pool.size();
   return layer.window.axes[1].input >= kNarrowestRow &&
          down.input >= 3 * parts * down.extent(rows_in_band(layer.window));
 }
@@ -236,7 +232,7 @@ bool suits_bands(const Bottleneck& block, const ThreadPool& pool) {
 /// For images that do not suit bands.
 auto whole_filter(const Bottleneck& block, const ThreadPool& pool) {
   const int64_t groups = ceil_div(block.depthwise.input_channels, kWidestTile);
-  return shares_evenly(groups, pool) ? filter_by_channels : filter_by_layers;
+  return pool.shares_evenly(groups) ? filter_by_channels : filter_by_layers;
 }
 
 }  // namespace

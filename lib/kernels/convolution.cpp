@@ -283,7 +283,7 @@ void convolve(const ImageLayer& layer, std::span<const Panels> groups, ThreadPoo
   const Cut cut = cut_of(layer, layer.input_channels / group_count);
   const int64_t tasks = cut.bands * group_count;
   // Threads take whole bands if that keeps them evenly busy, and otherwise share each product.
-  const bool by_bands = tasks % pool.size() == 0 || tasks >= int64_t{4} * pool.size();
+  const bool by_bands = pool.shares_evenly(tasks);
   ThreadPool& across_bands = by_bands ? pool : ThreadPool::serial();
   ThreadPool& within_band = by_bands ? ThreadPool::serial() : pool;
   across_bands.run(tasks, [&](int64_t task) {

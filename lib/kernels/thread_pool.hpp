@@ -30,6 +30,12 @@ class ThreadPool {
 
   int size() const { return size_; }
 
+  /// Whether so many equal tasks keep all threads busy, or are at least `plenty` for each, so that
+  /// an odd one out matters little.
+  bool shares_evenly(int64_t tasks, int64_t plenty = 4) const {
+    return tasks % size_ == 0 || tasks >= plenty * size_;
+  }
+
   /// Calls `task` once for each index below `count`. While the pool is busy, as in a nested or a
   /// concurrent call, the caller does all the work alone.
   void run(int64_t count, const std::invocable<int64_t> auto& task) {

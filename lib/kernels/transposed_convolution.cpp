@@ -183,7 +183,7 @@ void convolve_transposed(const ImageLayer& layer, const PanelView& filters, Thre
   // Slices of x that reach into two slabs are multiplied for both, which may add a quarter at most.
   // An image too small for that has its products shared instead.
   const int64_t overlap = ceil_div(down.extent(), down.stride) - 1;
-  const bool by_images = layer.batch % threads == 0 || layer.batch >= 4 * threads;
+  const bool by_images = pool.shares_evenly(layer.batch);
   const bool by_slabs = !by_images && down.output >= threads * std::max<int64_t>(4 * overlap, 1) &&
                         layer.window.output_size() >= threads * kPixelsToRepayFilters;
   const int64_t slabs = by_slabs ? threads : 1;
