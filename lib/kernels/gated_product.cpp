@@ -1,6 +1,9 @@
 #include "kernels/gated_product.hpp"
 
+#include <algorithm>
+
 #include "core/vectorised.hpp"
+#include "kernels/scratch.hpp"
 
 namespace onnxkit {
 namespace {
@@ -14,9 +17,39 @@ void scale_rows(float* a, int64_t depth, Gates gates, int64_t first, int64_t las
   });
 }
 
+/// A copy of `b` with a factor for each row, in the thread's working memory.
+PanelView with_scaled_rows(PanelView b, const float* factors) {
+  thread_local Scratch scratch;
+  const auto* from = static_cast<const float*>(b.data);
+  float* to = scratch.floats(b.panels() * b.depth * kPanelWidth);
+  vectorised([=] {
+    for (int64_t at = 0, panel = 0; panel < b.panels(); ++panel) {
+      for (int64_t row = 0; row < b.depth; ++row, at += kPanelWidth) {
+        const float factor = factors[row];
+        std::array<float, kPanelWidth> line;
+        for (int64_t i = 0; i < kPanelWidth; ++i) line[i] = from[at + i] * factor;
+        std::ranges::copy(line, to + at);
+      }
+    }
+  });
+  b.data = to;
+  return b;
+}
+
+void multiply_by_scaled_weights(const Gemm& gemm, Gates gates, ThreadPool& pool) {
+  for (int64_t first = 0; first < gemm.rows; first += gates.rows) {
+    Gemm part = gemm.rows_between(first, first + gates.rows);
+    part.b = with_scaled_rows(gemm.b, gates.factors + first / gates.rows * gemm.b.depth);
+    multiply(part, pool);
+  }
+}
+
 }  // namespace
 
 void multiply_gated(const Gemm& gemm, float* a, Gates gates, ThreadPool& pool) {
+  // One thread scales the weights, and all must then fetch them from its cache.
+  if (gemm.b.encoding == Encoding::Float32 && gates.rows >= pool.size() * gemm.b.columns)
+    return multiply_by_scaled_weights(gemm, gates, pool);
   const int64_t height = rows_at_once(gemm.b);
   // A band is still in the cache when it is multiplied. With too few of them for an even share, the
   // threads do one product together.

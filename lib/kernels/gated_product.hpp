@@ -11,7 +11,7 @@ struct Gates {
   int64_t rows;
 };
 
-/// `a` is the product's own, which is dense and is scaled in place.
+/// `a` is the product's own, which is dense. It is scaled in place, unless the weights are fewer.
 void multiply_gated(const Gemm& gemm, float* a, Gates gates, ThreadPool& pool);
 
 }  // namespace onnxkit
