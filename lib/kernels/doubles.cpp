@@ -56,6 +56,26 @@ void map_doubles(DoubleFunction function, const double* x, double* y, int64_t le
   }
 }
 
+void raise_by_logarithms(const float* x, float exponent, float* y, int64_t length) {
+  constexpr hn::Rebind<float, decltype(kDouble)> kFloats;
+  constexpr int64_t kLanes = hn::MaxLanes(kDouble);
+  const auto exact = [=](float base) { return std::pow(base, exponent); };
+  // Far past the range of a float, and within that of Highway's function.
+  const Doubles limit = hn::Set(kDouble, 200);
+  int64_t i = 0;
+  for (; i + kLanes <= length; i += kLanes) {
+    const Doubles base = hn::PromoteTo(kDouble, hn::LoadU(kFloats, x + i));
+    if (!hn::AllTrue(kDouble, hn::And(base > hn::Zero(kDouble), hn::IsFinite(base)))) {
+      std::transform(x + i, x + i + kLanes, y + i, exact);
+      continue;
+    }
+    const Doubles power = hn::Log(kDouble, base) * hn::Set(kDouble, exponent);
+    hn::StoreU(hn::DemoteTo(kFloats, hn::Exp(kDouble, hn::Clamp(power, hn::Neg(limit), limit))),
+               kFloats, y + i);
+  }
+  std::transform(x + i, x + length, y + i, exact);
+}
+
 }  // namespace
 }  // namespace onnxkit::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -64,9 +84,14 @@ HWY_AFTER_NAMESPACE();
 namespace onnxkit {
 
 HWY_EXPORT(map_doubles);
+HWY_EXPORT(raise_by_logarithms);
 
 void apply_to_doubles(DoubleFunction function, const double* x, double* y, int64_t length) {
   HWY_DYNAMIC_DISPATCH(map_doubles)(function, x, y, length);
+}
+
+void raise_floats(const float* x, float exponent, float* y, int64_t length) {
+  HWY_DYNAMIC_DISPATCH(raise_by_logarithms)(x, exponent, y, length);
 }
 
 }  // namespace onnxkit

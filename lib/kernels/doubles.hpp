@@ -10,4 +10,7 @@ enum class DoubleFunction : std::uint8_t { Exp, Log, Tanh, Sigmoid, Sin, Cos };
 /// `y` may be `x`. Results are within a few units of the last place.
 void apply_to_doubles(DoubleFunction function, const double* x, double* y, int64_t length);
 
+/// A power of floats, through a logarithm in float64. The exponent is finite, and `y` may be `x`.
+void raise_floats(const float* x, float exponent, float* y, int64_t length);
+
 }  // namespace onnxkit

@@ -1,5 +1,7 @@
 #include "kernels/unary.hpp"
 
+#include "kernels/doubles.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/unary.cpp"
 #include <hwy/foreach_target.h>
@@ -151,6 +153,10 @@ void apply_unary(Unary unary, const float* from, float* to, int64_t length, int6
     case Unary::Celu:
       return map(
           [=](Vector x) { return hn::IfThenElse(x < splat(0), elu(x / splat(alpha), alpha), x); });
+    case Unary::Power:
+      for (int64_t row = 0; row < rows; ++row)
+        raise_floats(from + row * step, alpha, to + row * step, length);
+      return;
     default:
       return apply_elementary(unary.kind, from, to, length, rows, step);
   }

@@ -47,6 +47,8 @@ struct Unary {
     Acosh,
     Atanh,
     Celu,
+    /// To the power of alpha, which is finite.
+    Power,
   };
 
   Kind kind = Clamp;

@@ -1,5 +1,6 @@
 #include "lowering/epilogue.hpp"
 
+#include <cmath>
 #include <map>
 
 #include "passes/pattern.hpp"
@@ -17,6 +18,16 @@ std::optional<Unary> clip_of(const Node& node) {
     *bound = static_cast<float>(*value);
   }
   return clip;
+}
+
+std::optional<Unary> power_of(const Node& node) {
+  const auto exponent = scalar_value(node.input(1));
+  if (!exponent || rank_of(*node.input(1)) > std::max<int64_t>(rank_of(*node.input(0)), 0))
+    return std::nullopt;
+  if (exponent == 2) return Unary{Unary::Square};
+  if (exponent == 3) return Unary{Unary::Cube};
+  if (!is_float32(*node.input(1)) || !std::isfinite(*exponent)) return std::nullopt;
+  return Unary{Unary::Power, static_cast<float>(*exponent)};
 }
 
 }  // namespace
@@ -50,11 +61,7 @@ std::optional<Unary> unary_of(const Node& node) {
     return Unary{Unary::Elu, node.real("alpha", 1.67326319F), node.real("gamma", 1.05070102F)};
   if (node.op == "HardSigmoid")
     return Unary{Unary::HardSigmoid, node.real("alpha", 0.2F), node.real("beta", 0.5F)};
-  if (node.op == "Pow" &&
-      rank_of(*node.input(1)) <= std::max<int64_t>(rank_of(*node.input(0)), 0)) {
-    if (scalar_value(node.input(1)) == 2) return Unary{Unary::Square};
-    if (scalar_value(node.input(1)) == 3) return Unary{Unary::Cube};
-  }
+  if (node.op == "Pow") return power_of(node);
   return std::nullopt;
 }
 

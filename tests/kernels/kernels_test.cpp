@@ -17,7 +17,7 @@ namespace {
 
 class Kernels : public EachSimd {
  protected:
-  static constexpr int kTrials = 100;
+  static constexpr int kTrials = 150;
 
   int64_t size_up_to(int64_t most) { return 1 + static_cast<int64_t>(random_() % most); }
 
@@ -29,7 +29,7 @@ INSTANTIATE_TEST_SUITE_P(Simd, Kernels, simd_levels());
 TEST_P(Kernels, ProductEqualsThePlainLoopsInEveryEncoding) {
   ThreadPool pool(2);
   for (int trial = 0; trial < kTrials; ++trial) {
-    const int64_t m = size_up_to(size_up_to(2) == 1 ? 7 : 70);
+    const int64_t m = trial % 3 == 0 ? 1 : size_up_to(size_up_to(2) == 1 ? 7 : 70);
     const int64_t n = size_up_to(150);
     const int64_t k = size_up_to(size_up_to(4) == 1 ? 1100 : 40);
     const Packing packing{ColumnAxis::Last, static_cast<Encoding>(size_up_to(5) - 1)};
@@ -58,7 +58,8 @@ TEST_P(Kernels, ProductEqualsThePlainLoopsInEveryEncoding) {
               .c_step = n,
               .bias = raw<float>(bias),
               .residual = raw<float>(residual),
-              .activation = {.kind = Unary::Clamp, .alpha = 0}},
+              .activation = {.kind = Unary::Clamp, .alpha = 0},
+              .from_the_end = trial % 2 == 1},
              pool);
     ASSERT_THAT(actual, agrees_with(expected, {1e-5, 1e-4})) << m << " by " << n << " by " << k;
   }
@@ -148,6 +149,10 @@ TEST_P(Kernels, FunctionsFollowTheStandardLibraryOverTheWholeRange) {
         Case{{Unary::Acosh}, [](double v) { return std::acosh(v); }, 0},
         Case{{Unary::Atanh}, [](double v) { return std::atanh(v); }, 0},
         Case{{Unary::Celu, 2}, [](double v) { return v < 0 ? 2 * std::expm1(v / 2) : v; }, 0},
+        Case{{Unary::Power, 2.25F}, [](double v) { return std::pow(v, 2.25); }, 1e-44},
+        Case{{Unary::Power, -7}, [](double v) { return std::pow(v, -7); }, 1e-44},
+        Case{{Unary::Power, 40}, [](double v) { return std::pow(v, 40); }, 1e-44},
+        Case{{Unary::Power, 0}, [](double) { return 1.0; }, 0},
         Case{{Unary::Sin}, [](double v) { return std::sin(v); }, 1e-9},
         Case{{Unary::Cos}, [](double v) { return std::cos(v); }, 1e-9}}) {
     std::vector<float> actual(x.size());
