@@ -25,8 +25,8 @@ struct Resampling {
 template <class T>
 void resample(const Resampling& resampling, AxisSplit split, const T* x, T* y, ThreadPool& pool);
 
-/// The last two axes of each plane at once, which reads only the pixels that count. Each position
-/// must have a tap.
+/// The last two axes of each plane at once, so that what lies between stays in the cache. Each
+/// position must have a tap.
 template <class T>
 void resample_planes(const Resampling& down, const Resampling& across, AxisSplit split, const T* x,
                      T* y, ThreadPool& pool);

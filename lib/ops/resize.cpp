@@ -232,20 +232,20 @@ void run_passes(const std::vector<Pass>& passes, const Tensor& x, Tensor& y,
   }
 }
 
-/// Whether the passes are over an image's rows and columns, and read few of its columns.
-bool skips_most_pixels(const std::vector<Pass>& passes) {
+/// Whether the passes are over an image's rows and columns, and leave fewer columns.
+bool narrows_planes(const std::vector<Pass>& passes) {
   if (passes.size() != 2) return false;
   const auto& [down, across] = std::tie(passes[0], passes[1]);
   const auto has_gaps = [](const Pass& pass) {
     return std::ranges::adjacent_find(pass.resampling.starts) != pass.resampling.starts.end();
   };
   return across.split.inner == 1 && down.split.inner == across.split.size && !has_gaps(down) &&
-         !has_gaps(across) && 8 * std::ssize(across.resampling.taps) <= across.split.size;
+         !has_gaps(across) && across.resampling.size() < across.split.size;
 }
 
 void interpolate(const std::vector<Pass>& passes, const Tensor& x, Tensor& y, ThreadPool& pool) {
   dispatch_floats(x.dtype(), [&]<class T>() {
-    if (skips_most_pixels(passes)) {
+    if (narrows_planes(passes)) {
       return resample_planes(passes[0].resampling, passes[1].resampling, passes[0].split, raw<T>(x),
                              raw<T>(y), pool);
     }
