@@ -2,6 +2,7 @@
 #include <ranges>
 
 #include "core/strided.hpp"
+#include "kernels/pool_runs.hpp"
 #include "kernels/scratch.hpp"
 #include "kernels/window_runs.hpp"
 #include "ops/axes.hpp"
@@ -52,33 +53,55 @@ auto taps_in_reach(const WindowAxis& axis) {
   return std::views::iota(std::min(first, last), last);
 }
 
+template <class In, class T, class Combine>
+void combine_runs(const PoolRuns runs, const In* x, T* y, Combine combine) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (runs.stride <= 2) return (std::is_same_v<Combine, Larger> ? raise_to : add_to)(runs, x, y);
+  }
+  vectorised([=] {
+    for (int64_t row = 0; row < runs.rows; ++row) {
+      const In* from = x + row * runs.x_step;
+      T* to = y + row * runs.y_step;
+      // Only a stride that the compiler knows gets vectors.
+      if (runs.stride == 1) {
+        for (int64_t i = 0; i < runs.count; ++i) to[i] = combine(to[i], from[i]);
+      } else if (runs.stride == 2) {
+        for (int64_t i = 0; i < runs.count; ++i) to[i] = combine(to[i], from[i * 2]);
+      } else {
+        for (int64_t i = 0; i < runs.count; ++i) to[i] = combine(to[i], from[i * runs.stride]);
+      }
+    }
+  });
+}
+
 /// Pools one axis. `outer` blocks of it follow each other, with `inner` elements at each position.
 template <class In, class T, class Combine>
 void pool_axis(const WindowAxis& axis, int64_t outer, int64_t inner, const In* x, T* y, T neutral,
                Combine combine) {
-  std::fill_n(y, outer * axis.output * inner, neutral);
+  const int64_t x_step = axis.input * inner;
+  const int64_t y_step = axis.output * inner;
+  std::fill_n(y, outer * y_step, neutral);
   for (const int64_t tap : taps_in_reach(axis)) {
     const WindowRun run = run_of(axis, tap);
     if (run.count == 0) continue;
-    vectorised([=, stride = axis.stride] {
-      for (int64_t block = 0; block < outer; ++block) {
-        const In* from = x + (block * axis.input + run.source) * inner;
-        T* to = y + (block * axis.output + run.position) * inner;
-        if (stride == 1) {
-          for (int64_t i = 0; i < run.count * inner; ++i) to[i] = combine(to[i], from[i]);
-        } else if (inner > 1) {
-          for (int64_t at = 0; at < run.count * inner; at += inner) {
-            for (int64_t i = 0; i < inner; ++i)
-              to[at + i] = combine(to[at + i], from[at * stride + i]);
-          }
-        } else if (stride == 2) {
-          // Only a stride that the compiler knows gets vectors.
-          for (int64_t i = 0; i < run.count; ++i) to[i] = combine(to[i], from[i * 2]);
-        } else {
-          for (int64_t i = 0; i < run.count; ++i) to[i] = combine(to[i], from[i * stride]);
-        }
-      }
-    });
+    const In* from = x + run.source * inner;
+    T* to = y + run.position * inner;
+    if (axis.stride == 1 || inner == 1) {
+      combine_runs({.rows = outer,
+                    .x_step = x_step,
+                    .y_step = y_step,
+                    .count = run.count * inner,
+                    .stride = axis.stride},
+                   from, to, combine);
+      continue;
+    }
+    const PoolRuns lines{.rows = run.count,
+                         .x_step = axis.stride * inner,
+                         .y_step = inner,
+                         .count = inner,
+                         .stride = 1};
+    for (int64_t block = 0; block < outer; ++block)
+      combine_runs(lines, from + block * x_step, to + block * y_step, combine);
   }
 }
 
