@@ -92,11 +92,12 @@ void infer_eye_like(Inference& in) {
 void evaluate_eye_like(const Call& call) {
   Tensor eye(DType::Bool, call.out().shape());
   const int64_t columns = eye.shape()[1];
+  const int64_t diagonal = call.node.integer("k", 0);
   for (int64_t row = 0; row < eye.shape()[0]; ++row) {
-    const int64_t column = row + call.node.integer("k", 0);
+    const int64_t column = row + diagonal;
     if (column >= 0 && column < columns) eye.as<bool>()[row * columns + column] = true;
   }
-  cast_into(eye, call.out());
+  cast_in_parts(eye, call.out(), call.context.engine);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Operators that move blocks of elements about, or blank some.
 #include "core/cast.hpp"
+#include "kernels/thread_pool.hpp"
 #include "ops/axes.hpp"
 #include "ops/choice.hpp"
 #include "ops/copies.hpp"
@@ -128,12 +129,20 @@ void evaluate_trilu(const Call& call) {
       std::clamp(call.has(1) ? to_scalar<int64_t>(call.in(1)) : 0, -rows - 1, columns + 1);
   const bool upper = call.node.flag("upper", true);
   dispatch_width(x.dtype(), [&]<class T>() {
-    for (int64_t row = 0; row < x.size() / columns; ++row) {
-      const int64_t edge = std::clamp<int64_t>(row % rows + diagonal + (upper ? 0 : 1), 0, columns);
-      T* y = raw<T>(call.out()) + row * columns;
-      std::copy_n(raw<T>(x) + row * columns, columns, y);
-      std::fill(upper ? y : y + edge, upper ? y + edge : y + columns, T{});
-    }
+    const auto keep_triangle = [&](int64_t first, int64_t last) {
+      for (int64_t row = first; row < last; ++row) {
+        const int64_t edge =
+            std::clamp<int64_t>(row % rows + diagonal + (upper ? 0 : 1), 0, columns);
+        const T* from = raw<T>(x) + row * columns;
+        T* y = raw<T>(call.out()) + row * columns;
+        if (upper) {
+          std::copy(from + edge, from + columns, std::fill_n(y, edge, T{}));
+        } else {
+          std::fill(std::copy_n(from, edge, y), y + columns, T{});
+        }
+      }
+    };
+    call.context.engine.pool().split(x.size() / columns, columns, keep_triangle);
   });
 }
 

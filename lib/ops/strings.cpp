@@ -6,6 +6,7 @@
 #include "core/cast.hpp"
 #include "core/text.hpp"
 #include "core/unicode.hpp"
+#include "kernels/thread_pool.hpp"
 #include "ops/choice.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/families.hpp"
@@ -132,15 +133,15 @@ class NgramCounter {
     const Ints words = vocabulary_.positions_of(cast(call.in(0), key_type_));
     const int64_t length = call.in(0).shape().back();
     const int64_t width = call.out().shape().back();
-    std::ranges::fill(call.out().as<float>(), 0);
-    for (int64_t row = 0; row < call.out().size() / width; ++row) {
-      const std::span<float> y = call.out().as<float>().subspan(row * width, width);
-      count(std::span(words).subspan(row * length, length), y);
-      for (size_t i = 0; mode_ != Mode::Count && i < y.size(); ++i) {
-        y[i] = (mode_ == Mode::Presence ? std::min(y[i], 1.0F) : y[i]) *
-               (i < weights_.size() ? weights_[i] : 1);
+    const auto fill_rows = [&](int64_t first, int64_t last) {
+      for (int64_t row = first; row < last; ++row) {
+        const std::span<float> y = call.out().as<float>().subspan(row * width, width);
+        std::ranges::fill(y, 0);
+        count(std::span(words).subspan(row * length, length), y);
+        weigh(y);
       }
-    }
+    };
+    call.context.engine.pool().split(call.out().size() / width, width + length, fill_rows);
   }
 
  private:
@@ -197,6 +198,13 @@ class NgramCounter {
             ++y[columns_[prefix]];
         }
       }
+    }
+  }
+
+  void weigh(std::span<float> counts) const {
+    for (size_t i = 0; mode_ != Mode::Count && i < counts.size(); ++i) {
+      counts[i] = (mode_ == Mode::Presence ? std::min(counts[i], 1.0F) : counts[i]) *
+                  (i < weights_.size() ? weights_[i] : 1);
     }
   }
 
