@@ -9,6 +9,8 @@
 
 namespace onnxkit {
 
+class Trade;
+
 /// The columns of the widest tile of any instruction set.
 inline constexpr int64_t kWidestTile = 64;
 
@@ -36,6 +38,8 @@ struct Gemm {
   /// Goes through b's columns last to first. If every other product with it does, a b that does not
   /// quite fit the cache is met again while it is still there.
   bool from_the_end = false;
+  /// If given, it belongs to this b, and rows of `a` are plain.
+  const Trade* trade = nullptr;
 
   /// The part that gives the rows [first, last), of a product without `row_offsets`.
   Gemm rows_between(int64_t first, int64_t last) const;

@@ -74,6 +74,8 @@ bool multiplies_bfloat16() {
   return current_simd() == Simd::Avx512 && __builtin_cpu_supports("avx512bf16");
 }
 
+bool adds_beside_multiplying() { return current_simd() == Simd::Avx512 && __builtin_cpu_is("amd"); }
+
 FlushDenormals::FlushDenormals() : before_(_mm_getcsr()) {
   constexpr unsigned kFlushResultsAndInputs = 0x8040;
   _mm_setcsr(before_ | kFlushResultsAndInputs);
@@ -81,6 +83,7 @@ FlushDenormals::FlushDenormals() : before_(_mm_getcsr()) {
 FlushDenormals::~FlushDenormals() { _mm_setcsr(before_); }
 #else
 bool multiplies_bfloat16() { return false; }
+bool adds_beside_multiplying() { return false; }
 
 FlushDenormals::FlushDenormals() = default;
 FlushDenormals::~FlushDenormals() = default;

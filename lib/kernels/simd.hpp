@@ -24,6 +24,9 @@ Simd current_simd();
 /// Whether the processor multiplies bfloat16, within that cap.
 bool multiplies_bfloat16();
 
+/// Whether it has AVX-512 within that cap, and adds floats in other units than it multiplies them.
+bool adds_beside_multiplying();
+
 /// Applies ONNXKIT_SIMD, once. Refuses a value that it does not know.
 void cap_simd_from_environment();
 
