@@ -268,7 +268,8 @@ void convolve_band(const ImageLayer& layer, std::span<const Panels> groups, int6
 
 }  // namespace
 
-void convolve(const ImageLayer& layer, std::span<const Panels> groups, ThreadPool& pool) {
+void convolve(const ImageLayer& layer, std::span<const Panels> groups, ThreadPool& pool,
+              const Trade* trade) {
   const int64_t pixels = layer.batch * layer.window.output_size();
   const int64_t group_count = std::ssize(groups);
   if (pixels == 0) return;
@@ -277,6 +278,7 @@ void convolve(const ImageLayer& layer, std::span<const Panels> groups, ThreadPoo
       Gemm product = product_for(layer, groups[group], group, 0, pixels);
       product.a = layer.x + group * groups[group].depth;
       product.a_step = layer.input_channels;
+      product.trade = trade;
       multiply(product, pool);
     });
   }

@@ -23,8 +23,10 @@ struct ImageLayer {
 };
 
 /// `groups` has the filters of each group, packed along ColumnAxis::First; in pairs only if they
-/// have an even number of channels. Working memory is at
-/// most about 4 MiB for each thread, whatever the size of the image.
-void convolve(const ImageLayer& layer, std::span<const Panels> groups, ThreadPool& pool);
+/// have an even number of channels. Working memory is at most about 4 MiB for each thread, whatever
+/// the size of the image. A `trade` is for the filters of a single group, and serves if the layer
+/// is pointwise.
+void convolve(const ImageLayer& layer, std::span<const Panels> groups, ThreadPool& pool,
+              const Trade* trade = nullptr);
 
 }  // namespace onnxkit

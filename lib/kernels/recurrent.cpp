@@ -143,10 +143,13 @@ void run_direction(const Recurrence& r, int64_t direction, ThreadPool& pool) {
   if (r.initial_hidden != nullptr)
     std::copy_n(r.initial_hidden + direction * states, states, hidden);
   if (r.initial_cell != nullptr) std::copy_n(r.initial_cell + direction * states, states, cell);
-  multiply_by(
-      weights.input,
-      {.rows = r.steps * r.batch, .a = r.x, .c = projected, .bias = weights.input_bias.data()},
-      pool);
+  multiply_by(weights.input,
+              {.rows = r.steps * r.batch,
+               .a = r.x,
+               .c = projected,
+               .bias = weights.input_bias.data(),
+               .trade = weights.trade.get()},
+              pool);
   // Two directions keep the pool busy, so that each has one thread.
   const bool turns = r.batch <= kMostRowsToTurn && (pool.size() == 1 || r.directions->size() == 2);
   for (int64_t i = 0; i < r.steps; ++i) {

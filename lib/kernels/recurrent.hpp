@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/block_gemm.hpp"
+#include "kernels/trade.hpp"
 
 namespace onnxkit {
 
@@ -18,6 +19,8 @@ struct RecurrentWeights {
   /// Except for `Gru`, the two biases are summed in the first.
   std::vector<float> input_bias, state_bias;
   bool backwards;
+  /// For `input`, or null.
+  std::shared_ptr<const Trade> trade{};
 };
 
 /// All buffers are laid out as ONNX has them, time first. A null initial state means zeros, and a

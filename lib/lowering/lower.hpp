@@ -15,6 +15,10 @@ struct LoweringOptions {
   bool bfloat16 = false;
   /// Whether products with the integer weights of a .okm file round their activations to 8 bits.
   bool generating = false;
+
+  /// Whether Winograd's methods may spare multiplications, at some cost in preparation and
+  /// rounding.
+  bool may_rearrange() const { return repeated && !exact; }
 };
 
 /// Gives quantised layers their integer kernels. It comes before the module is simplified, which

@@ -72,9 +72,10 @@ Method direct(Lowering& lowering, const Weight& weight) {
   constexpr ColumnAxis kAxis = ColumnAxis::First;
   const bool in_pairs = rounds(lowering, weight);
   const auto panels = in_pairs ? lowering.pairs(weight, kAxis) : lowering.panels(weight, kAxis);
+  const auto trade = lowering.trade_for(weight, kAxis);
   return {.name = str("direct,{}", in_pairs ? "bf16,bf16" : encoding_name(weight, kAxis)),
           .run = [=](const ImageLayer& layer,
-                     ThreadPool& pool) { convolve(layer, {&*panels, 1}, pool); },
+                     ThreadPool& pool) { convolve(layer, {&*panels, 1}, pool, trade.get()); },
           .panels = panels};
 }
 
@@ -159,8 +160,8 @@ Method method_for(Lowering& lowering, const Node& node, int64_t& allowance) {
   if (is_depthwise(node)) return depthwise(lowering, weight);
   if (node.integer("group", 1) > 1) return grouped(lowering, weight, node.integer("group"));
   if (suits_taps(lowering, node)) return by_taps(lowering, weight);
-  const bool transforms = lowering.options.repeated && !lowering.options.exact &&
-                          may_suit_winograd(node) && affords_winograd(weight, allowance);
+  const bool transforms = lowering.options.may_rearrange() && may_suit_winograd(node) &&
+                          affords_winograd(weight, allowance);
   return transforms ? winograd(lowering, weight) : direct(lowering, weight);
 }
 

@@ -15,6 +15,7 @@ struct DenseLayer {
   PanelView form;
   std::string operands;
   std::shared_ptr<const Panels> panels;
+  std::shared_ptr<const Trade> trade;
   Epilogue::Settings epilogue;
 
   std::string name() const { return str("Product<{}>{}", operands, epilogue.suffix); }
@@ -34,7 +35,8 @@ struct DenseLayer {
               .c_step = form.columns,
               .bias = floats_or_null(call, 1),
               .residual = floats_or_null(call, 2),
-              .activation = epilogue.activation},
+              .activation = epilogue.activation,
+              .trade = trade.get()},
              call.context.engine.pool());
   }
 };
@@ -86,6 +88,7 @@ void lower_product(Lowering& lowering, Node& node) {
       .form = panel_form(weight.shape(), {axis, Encoding::Float32}),
       .operands = rounds ? "bf16,bf16" : str("f32,{}", encoding_name(weight, axis)),
       .panels = rounds ? lowering.pairs(weight, axis) : lowering.panels(weight, axis),
+      .trade = lowering.trade_for(weight, axis),
       .epilogue = epilogue.settings};
   epilogue.replace(node, add_kernel(*epilogue.end, node.op,
                                     {node.input(0), epilogue.bias, epilogue.residual}, kernel));

@@ -111,11 +111,12 @@ struct Parameters {
   Packer input, state, reset_state;
   int64_t width;
   std::optional<Weight> bias;
-  bool sums_biases, reverses;
+  bool sums_biases, reverses, may_trade;
 };
 
 std::vector<RecurrentWeights> pack_weights(const Parameters& parameters) {
-  const auto& [input, state, reset_state, width, bias, sums_biases, reverses] = parameters;
+  const auto& [input, state, reset_state, width, bias, sums_biases, reverses, may_trade] =
+      parameters;
   const std::vector<RecurrentMatrix> inputs = input();
   const std::vector<RecurrentMatrix> states = state();
   const auto reset_states =
@@ -130,6 +131,8 @@ std::vector<RecurrentWeights> pack_weights(const Parameters& parameters) {
                           .input_bias = {first, first + width},
                           .state_bias = {first + width, first + 2 * width},
                           .backwards = reverses || d == 1});
+    if (const auto* panels = std::get_if<Panels>(&inputs[d]); panels != nullptr && may_trade)
+      directions[d].trade = trade_for(*panels);
     for (int64_t i = 0; sums_biases && i < width; ++i)
       directions[d].input_bias[i] += first[width + i];
   }
@@ -191,7 +194,8 @@ void lower_layer(Lowering& lowering, Node& node, Packer input, Packer state,
       .width = node.input(R)->type.static_shape().value()[1],
       .bias = node.input(B) != nullptr ? node.input(B)->constant : std::nullopt,
       .sums_biases = kind_of(node) != Recurrence::Gru,
-      .reverses = node.text("direction", "") == "reverse"};
+      .reverses = node.text("direction", "") == "reverse",
+      .may_trade = lowering.options.may_rearrange()};
   const RecurrentLayer kernel{.kind = kind_of(node),
                               .operands = operands,
                               .weights = lowering.later([=] { return pack_weights(parameters); }),

@@ -1,6 +1,7 @@
 #include "lowering/lowering.hpp"
 
 #include "kernels/pairs.hpp"
+#include "kernels/trade.hpp"
 #include "ops/table.hpp"
 
 namespace onnxkit {
@@ -56,6 +57,12 @@ Obstacle wrong_type(const Edge& edge) {
   if (is_float32(edge)) return std::nullopt;
   if (edge.type.dtype == DType::Undefined) return "its type is not known";
   return str("it computes in {}, and fast kernels need float32", edge.type.dtype);
+}
+
+std::shared_ptr<const Trade> Lowering::trade_for(const Weight& weight, ColumnAxis axis) const {
+  if (!options.may_rearrange() || rounds(weight) || encoding_name(weight, axis) != "f32")
+    return nullptr;
+  return onnxkit::trade_for(panel_form(weight.shape(), {axis, Encoding::Float32}));
 }
 
 std::string_view encoding_name(const Weight& weight, ColumnAxis axis) {

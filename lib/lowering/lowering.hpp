@@ -10,6 +10,8 @@
 
 namespace onnxkit {
 
+class Trade;
+
 /// Why a node cannot have a kernel, as the end of a sentence about it. Nothing if it can.
 using Obstacle = std::optional<std::string>;
 
@@ -41,6 +43,9 @@ class Lowering {
   bool rounds(const Weight& weight) const;
   /// `panels` as pairs of bfloat16.
   std::shared_ptr<const Panels> pairs(const Weight& weight, ColumnAxis axis);
+
+  /// Null unless products with those `panels` may trade multiplications for additions, and gain.
+  std::shared_ptr<const Trade> trade_for(const Weight& weight, ColumnAxis axis) const;
 
   /// An int64 list of the sizes, for a new node in front of `before`. Those that depend on data are
   /// read off the `sources`; null if they cannot be.
