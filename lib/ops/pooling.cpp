@@ -2,12 +2,12 @@
 #include <ranges>
 
 #include "core/strided.hpp"
-#include "kernels/pool_runs.hpp"
 #include "kernels/scratch.hpp"
 #include "kernels/window_runs.hpp"
 #include "ops/axes.hpp"
 #include "ops/families.hpp"
 #include "ops/folding.hpp"
+#include "ops/pool_bands.hpp"
 #include "ops/window.hpp"
 
 namespace onnxkit {
@@ -44,89 +44,6 @@ void for_each_plane(const Call& call, const Window& window, FunctionRef<void(int
   call.context.engine.pool().split(planes, window.input_size(), [&](int64_t first, int64_t last) {
     for (int64_t plane = first; plane < last; ++plane) visit(plane);
   });
-}
-
-/// A window may be far larger than its input. The other taps meet only padding.
-auto taps_in_reach(const WindowAxis& axis) {
-  const int64_t first = std::max<int64_t>(-axis.source(axis.output - 1, 0) / axis.dilation, 0);
-  const int64_t last = std::min((axis.pad_begin + axis.input) / axis.dilation + 1, axis.kernel);
-  return std::views::iota(std::min(first, last), last);
-}
-
-template <class In, class T, class Combine>
-void combine_runs(const PoolRuns runs, const In* x, T* y, Combine combine) {
-  if constexpr (std::is_same_v<T, float>) {
-    if (runs.stride <= 2) return (std::is_same_v<Combine, Larger> ? raise_to : add_to)(runs, x, y);
-  }
-  vectorised([=] {
-    for (int64_t row = 0; row < runs.rows; ++row) {
-      const In* from = x + row * runs.x_step;
-      T* to = y + row * runs.y_step;
-      // Only a stride that the compiler knows gets vectors.
-      if (runs.stride == 1) {
-        for (int64_t i = 0; i < runs.count; ++i) to[i] = combine(to[i], from[i]);
-      } else if (runs.stride == 2) {
-        for (int64_t i = 0; i < runs.count; ++i) to[i] = combine(to[i], from[i * 2]);
-      } else {
-        for (int64_t i = 0; i < runs.count; ++i) to[i] = combine(to[i], from[i * runs.stride]);
-      }
-    }
-  });
-}
-
-/// Pools one axis. `outer` blocks of it follow each other, with `inner` elements at each position.
-template <class In, class T, class Combine>
-void pool_axis(const WindowAxis& axis, int64_t outer, int64_t inner, const In* x, T* y, T neutral,
-               Combine combine) {
-  const int64_t x_step = axis.input * inner;
-  const int64_t y_step = axis.output * inner;
-  std::fill_n(y, outer * y_step, neutral);
-  for (const int64_t tap : taps_in_reach(axis)) {
-    const WindowRun run = run_of(axis, tap);
-    if (run.count == 0) continue;
-    const In* from = x + run.source * inner;
-    T* to = y + run.position * inner;
-    if (axis.stride == 1 || inner == 1) {
-      combine_runs({.rows = outer,
-                    .x_step = x_step,
-                    .y_step = y_step,
-                    .count = run.count * inner,
-                    .stride = axis.stride},
-                   from, to, combine);
-      continue;
-    }
-    const PoolRuns lines{.rows = run.count,
-                         .x_step = axis.stride * inner,
-                         .y_step = inner,
-                         .count = inner,
-                         .stride = 1};
-    for (int64_t block = 0; block < outer; ++block)
-      combine_runs(lines, from + block * x_step, to + block * y_step, combine);
-  }
-}
-
-/// Sums and maxima can be taken along one axis after another, which spares most of the work. The
-/// result is in the thread's working memory.
-template <class In, class T, class Combine>
-const T* pool_plane(const Window& window, const In* x, T neutral, Combine combine) {
-  thread_local std::array<Scratch, 2> between;
-  const T* pooled = nullptr;
-  int64_t outer = 1;
-  for (size_t i = 0; i < window.axes.size(); ++i) {
-    const WindowAxis& axis = window.axes[i];
-    int64_t inner = 1;
-    for (size_t later = i + 1; later < window.axes.size(); ++later)
-      inner *= window.axes[later].input;
-    T* y = between[i % 2].array_of<T>(checked_multiply(outer * axis.output, inner)).data();
-    if (i == 0) {
-      pool_axis(axis, outer, inner, x, y, neutral, combine);
-    } else {
-      pool_axis(axis, outer, inner, pooled, y, neutral, combine);
-    }
-    outer *= axis.output;
-    pooled = y;
-  }
-  return pooled;
 }
 
 void max_pool_with_indices(const Call& call) {
@@ -166,10 +83,10 @@ Launch prepare_max_pool(const Call& call) {
   require(window.always_meets_input(), "a window lies wholly in the padding");
   return [call, window] {
     dispatch<float, double, int64_t, std::uint8_t>(call.in(0).dtype(), [&]<class T>() {
-      for_each_plane(call, window, [&](int64_t plane) {
-        const T* x = raw<T>(call.in(0)) + plane * window.input_size();
-        std::copy_n(pool_plane(window, x, Larger::kNeutral<T>, Larger{}), window.output_size(),
-                    raw<T>(call.out()) + plane * window.output_size());
+      for_each_band(call, window, [&](const PoolBand& band) {
+        const T* x = raw<T>(call.in(0)) + band.input_start;
+        std::copy_n(pool_band(window, band, x, Larger::kNeutral<T>, Larger{}), band.outputs,
+                    raw<T>(call.out()) + band.output_start);
       });
     });
   };
@@ -239,13 +156,11 @@ const auto* terms_of(const T* x, int64_t count, Term term) {
 /// y = finish(the sum of `term` over a window, its position)
 template <class T, class Sum, class Term, class Finish>
 void sum_windows_of(const Call& call, const Window& window, Term term, Finish finish) {
-  const int64_t inputs = window.input_size();
-  const int64_t outputs = window.output_size();
-  for_each_plane(call, window, [&](int64_t plane) {
-    const T* x = raw<T>(call.in(0)) + plane * inputs;
-    T* y = raw<T>(call.out()) + plane * outputs;
-    vectorised([=, sums = pool_plane(window, terms_of(x, inputs, term), Sum{0}, std::plus{})] {
-      for (int64_t i = 0; i < outputs; ++i) y[i] = finish(sums[i], i);
+  for_each_band(call, window, [&](const PoolBand& band) {
+    const auto* terms = terms_of(raw<T>(call.in(0)) + band.input_start, band.inputs, term);
+    T* y = raw<T>(call.out()) + band.output_start;
+    vectorised([=, sums = pool_band(window, band, terms, Sum{0}, std::plus{})] {
+      for (int64_t i = 0; i < band.outputs; ++i) y[i] = finish(sums[i], band.position + i);
     });
   });
 }

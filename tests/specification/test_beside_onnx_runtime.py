@@ -45,6 +45,22 @@ def test_pools_of_odd_windows(op):
         expect_agreement(op, normal(2, 3, *below(9, rank) + 9), **window)
 
 
+@pytest.mark.parametrize("op", ["MaxPool", "AveragePool", "LpPool"])
+def test_pools_of_planes_that_are_cut_into_bands(op):
+    for sizes in [[20011], [131, 257], [41, 4099], [37, 29, 31]] * 2:
+        rank = len(sizes)
+        window = {
+            "kernel_shape": below(5, rank) + 3,
+            "strides": below(4, rank) + 1,
+            "dilations": below(2, rank) + 1,
+            "pads": below(3, 2 * rank),
+        }
+        window = {name: values.tolist() for name, values in window.items()}
+        if op == "AveragePool":
+            window["count_include_pad"] = int(below(2))
+        expect_agreement(op, normal(1, 2, *sizes), **window)
+
+
 @pytest.mark.parametrize("op", ["ReduceMax", "ReduceL1", "ReduceLogSumExp"])
 def test_any_axes_are_reduced(op):
     for mask in range(1, 16):
