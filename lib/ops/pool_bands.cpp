@@ -8,11 +8,17 @@ constexpr int64_t kElementsPerBand = 4096;
 
 }  // namespace
 
+int64_t inputs_after(const Window& window, size_t axis) {
+  int64_t inputs = 1;
+  for (size_t later = axis + 1; later < window.axes.size(); ++later)
+    inputs *= window.axes[later].input;
+  return inputs;
+}
+
 void for_each_band(const Call& call, const Window& window,
                    FunctionRef<void(const PoolBand&)> visit) {
   const WindowAxis& axis = window.axes.front();
-  int64_t row_inputs = 1;
-  for (const WindowAxis& later : window.axes | std::views::drop(1)) row_inputs *= later.input;
+  const int64_t row_inputs = inputs_after(window, 0);
   const int64_t row_outputs = window.output_size() / axis.output;
   // No fewer rows than a window spans, or most of a band's input would be its neighbours' too.
   const int64_t height =

@@ -21,6 +21,9 @@ struct PoolBand {
   int64_t position;
 };
 
+/// How many elements of the input lie at each position along `axis`.
+int64_t inputs_after(const Window& window, size_t axis);
+
 /// Shares the bands of all the call's planes among the threads.
 void for_each_band(const Call& call, const Window& window,
                    FunctionRef<void(const PoolBand&)> visit);
@@ -94,9 +97,7 @@ const T* pool_band(const Window& window, const PoolBand& band, const In* x, T ne
   int64_t outer = 1;
   for (size_t i = 0; i < window.axes.size(); ++i) {
     const WindowAxis& axis = i == 0 ? band.rows : window.axes[i];
-    int64_t inner = 1;
-    for (size_t later = i + 1; later < window.axes.size(); ++later)
-      inner *= window.axes[later].input;
+    const int64_t inner = inputs_after(window, i);
     T* y = between[i % 2].array_of<T>(checked_multiply(outer * axis.output, inner)).data();
     if (i == 0) {
       pool_axis(axis, outer, inner, x, y, neutral, combine);
