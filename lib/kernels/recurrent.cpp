@@ -2,6 +2,7 @@
 
 #include "kernels/gemm.hpp"
 #include "kernels/scratch.hpp"
+#include "kernels/state_sweep.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/recurrent.cpp"
@@ -13,9 +14,9 @@ HWY_BEFORE_NAMESPACE();
 namespace onnxkit::HWY_NAMESPACE {
 namespace {
 
-/// `gates` is | input | output | forget | cell |, each `size` long.
-void advance_lstm(int64_t size, const float* gates, float* hidden, float* cell) {
-  for_each_vector(size, [&](int64_t i, int64_t count) {
+/// `gates` is | input | output | forget | cell |, `size` apart.
+void advance_lstm(int64_t units, int64_t size, const float* gates, float* hidden, float* cell) {
+  for_each_vector(units, [&](int64_t i, int64_t count) {
     const auto gate = [&](int64_t index) { return load(gates + index * size + i, count); };
     const Vector memory =
         hn::MulAdd(sigmoid(gate(2)), load(cell + i, count), sigmoid(gate(0)) * tanh(gate(3)));
@@ -24,9 +25,10 @@ void advance_lstm(int64_t size, const float* gates, float* hidden, float* cell) 
   });
 }
 
-/// Both products are | update | reset | hidden |, each `size` long.
-void advance_gru(int64_t size, const float* from_input, const float* from_state, float* hidden) {
-  for_each_vector(size, [&](int64_t i, int64_t count) {
+/// Both products are | update | reset | hidden |, `size` apart.
+void advance_gru(int64_t units, int64_t size, const float* from_input, const float* from_state,
+                 float* hidden) {
+  for_each_vector(units, [&](int64_t i, int64_t count) {
     const auto input = [&](int64_t index) { return load(from_input + index * size + i, count); };
     const auto state = [&](int64_t index) { return load(from_state + index * size + i, count); };
     const Vector update = sigmoid(input(0) + state(0));
@@ -95,9 +97,9 @@ void advance(Recurrence::Kind kind, int64_t size, const float* from_input, const
     case Recurrence::Simple:
       return Unary{Unary::Tanh}.apply(from_state, hidden, size);
     case Recurrence::Lstm:
-      return HWY_DYNAMIC_DISPATCH(advance_lstm)(size, from_state, hidden, cell);
+      return HWY_DYNAMIC_DISPATCH(advance_lstm)(size, size, from_state, hidden, cell);
     case Recurrence::Gru:
-      return HWY_DYNAMIC_DISPATCH(advance_gru)(size, from_input, from_state, hidden);
+      return HWY_DYNAMIC_DISPATCH(advance_gru)(size, size, from_input, from_state, hidden);
     case Recurrence::EarlyResetGru:
       return HWY_DYNAMIC_DISPATCH(advance_early_reset_gru)(size, from_state, hidden);
   }
@@ -128,16 +130,40 @@ void multiply_in_two_steps(const RecurrentWeights& weights, int64_t rows, const 
            pool);
 }
 
+/// A step of one row of an LSTM or a GRU, with its product. `memory` is | sums | ahead | before |.
+void advance_by_sweep(const RecurrentWeights& weights, int64_t step, const float* from_input,
+                      float* memory, float* hidden, float* cell) {
+  const auto& matrix = std::get<Panels>(weights.state);
+  const int64_t size = matrix.depth;
+  const bool is_gru = matrix.columns == 3 * size;
+  float* before = memory + 2 * matrix.columns;
+  std::copy_n(hidden, size, before);
+  const StateSweep state{.weights = matrix,
+                         .step = step,
+                         .before = before,
+                         .after = hidden,
+                         .added = is_gru ? weights.state_bias.data() : from_input,
+                         .sums = memory,
+                         .ahead = memory + matrix.columns};
+  sweep(state, [&](int64_t unit) {
+    const float* sums = state.sums + unit;
+    if (is_gru)
+      return HWY_DYNAMIC_DISPATCH(advance_gru)(kPanelWidth, size, from_input + unit, sums,
+                                               hidden + unit);
+    HWY_DYNAMIC_DISPATCH(advance_lstm)(kPanelWidth, size, sums, hidden + unit, cell + unit);
+  });
+}
+
 void run_direction(const Recurrence& r, int64_t direction, ThreadPool& pool) {
   thread_local Scratch scratch;
   const RecurrentWeights& weights = (*r.directions)[direction];
   const int64_t size = std::visit([](const auto& matrix) { return matrix.depth; }, weights.state);
   const int64_t width = std::ssize(weights.input_bias);
   const int64_t states = r.batch * size;
-  // | the input's product for all steps | the state's for one | hidden | cell |
-  float* projected = scratch.floats((r.steps + 1) * r.batch * width + 2 * states);
+  // | the input's product for all steps | the state's for one | a sweep's own | hidden | cell |
+  float* projected = scratch.floats((r.steps + 1) * r.batch * width + width + size + 2 * states);
   float* from_state = projected + r.steps * r.batch * width;
-  float* hidden = from_state + r.batch * width;
+  float* hidden = from_state + r.batch * width + width + size;
   float* cell = hidden + states;
   std::fill_n(hidden, 2 * states, 0.0F);
   if (r.initial_hidden != nullptr)
@@ -152,13 +178,15 @@ void run_direction(const Recurrence& r, int64_t direction, ThreadPool& pool) {
               pool);
   // Two directions keep the pool busy, so that each has one thread.
   const bool turns = r.batch <= kMostRowsToTurn && (pool.size() == 1 || r.directions->size() == 2);
-  for (int64_t i = 0; i < r.steps; ++i) {
+  const auto* panels = std::get_if<Panels>(&weights.state);
+  const bool sweeps = turns && r.batch == 1 && panels != nullptr && suits_sweep(*panels);
+  for (int64_t i = 0, swept = 0; i < r.steps; ++i) {
     const int64_t t = weights.backwards ? r.steps - 1 - i : i;
     const float* from_input = projected + t * r.batch * width;
     const bool is_gru = r.kind == Recurrence::Gru;
     if (r.kind == Recurrence::EarlyResetGru) {
       multiply_in_two_steps(weights, r.batch, hidden, from_input, from_state, pool);
-    } else {
+    } else if (!sweeps) {
       multiply_by(weights.state,
                   {.rows = r.batch,
                    .a = hidden,
@@ -170,9 +198,12 @@ void run_direction(const Recurrence& r, int64_t direction, ThreadPool& pool) {
     }
     for (int64_t b = 0; b < r.batch; ++b) {
       const bool is_present = r.lengths == nullptr || t < r.lengths[b];
-      if (is_present)
+      if (is_present && sweeps) {
+        advance_by_sweep(weights, swept++, from_input, from_state, hidden, cell);
+      } else if (is_present) {
         advance(r.kind, size, from_input + b * width, from_state + b * width, hidden + b * size,
                 cell + b * size);
+      }
       if (r.y == nullptr) continue;
       float* y = r.y + (t * std::ssize(*r.directions) + direction) * states + b * size;
       if (is_present) {

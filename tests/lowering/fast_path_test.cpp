@@ -193,6 +193,20 @@ TEST_P(FastPath, RecurrentLayers) {
   }
 }
 
+TEST_P(FastPath, RecurrentLayersOfOneRow) {
+  for (const auto& [op, gates, name] :
+       {std::tuple("LSTM <", 4, "lstm"), {"GRU <linear_before_reset=1,", 3, "gru"}}) {
+    for (const int length : {0, 1, 4, 5}) {
+      const std::string text =
+          str("g (float[5,1,7] x, float[2,1,48] h, float[2,{0},7] w, float[2,{0},48] r, "
+              "float[2,{1}] b) => (y, last) <int32[1] lengths = {{{2}}}> {{ y, last = {3} "
+              "hidden_size=48, direction=\"bidirectional\"> (x, w, r, b, lengths, h) }}",
+              gates * 48, gates * 96, length, op);
+      EXPECT_EQ(check(text, 2), str("Recurrence<{}>", name));
+    }
+  }
+}
+
 TEST_P(FastPath, ThreadsShareABatchOfProducts) {
   EXPECT_EQ(check("g (float[5,1,70,90] a, float[3,90,50] b) => (y) { y = MatMul(a, b) }", 2),
             "MatMul");
