@@ -91,15 +91,16 @@ void multiply_by(const RecurrentMatrix& matrix, Gemm product, ThreadPool& pool) 
   multiply(product, pool);
 }
 
-void advance(Recurrence::Kind kind, int64_t size, const float* from_input, const float* from_state,
-             float* hidden, float* cell) {
+/// So many units of a state of that size. An `EarlyResetGru` takes only all of them.
+void advance(Recurrence::Kind kind, int64_t units, int64_t size, const float* from_input,
+             const float* from_state, float* hidden, float* cell) {
   switch (kind) {
     case Recurrence::Simple:
-      return Unary{Unary::Tanh}.apply(from_state, hidden, size);
+      return Unary{Unary::Tanh}.apply(from_state, hidden, units);
     case Recurrence::Lstm:
-      return HWY_DYNAMIC_DISPATCH(advance_lstm)(size, size, from_state, hidden, cell);
+      return HWY_DYNAMIC_DISPATCH(advance_lstm)(units, size, from_state, hidden, cell);
     case Recurrence::Gru:
-      return HWY_DYNAMIC_DISPATCH(advance_gru)(size, size, from_input, from_state, hidden);
+      return HWY_DYNAMIC_DISPATCH(advance_gru)(units, size, from_input, from_state, hidden);
     case Recurrence::EarlyResetGru:
       return HWY_DYNAMIC_DISPATCH(advance_early_reset_gru)(size, from_state, hidden);
   }
@@ -131,26 +132,22 @@ void multiply_in_two_steps(const RecurrentWeights& weights, int64_t rows, const 
 }
 
 /// A step of one row of an LSTM or a GRU, with its product. `memory` is | sums | ahead | before |.
-void advance_by_sweep(const RecurrentWeights& weights, int64_t step, const float* from_input,
-                      float* memory, float* hidden, float* cell) {
+void advance_by_sweep(Recurrence::Kind kind, const RecurrentWeights& weights, int64_t step,
+                      const float* from_input, float* memory, float* hidden, float* cell) {
   const auto& matrix = std::get<Panels>(weights.state);
   const int64_t size = matrix.depth;
-  const bool is_gru = matrix.columns == 3 * size;
   float* before = memory + 2 * matrix.columns;
   std::copy_n(hidden, size, before);
   const StateSweep state{.weights = matrix,
                          .step = step,
                          .before = before,
                          .after = hidden,
-                         .added = is_gru ? weights.state_bias.data() : from_input,
+                         .added = kind == Recurrence::Gru ? weights.state_bias.data() : from_input,
                          .sums = memory,
                          .ahead = memory + matrix.columns};
   sweep(state, [&](int64_t unit) {
-    const float* sums = state.sums + unit;
-    if (is_gru)
-      return HWY_DYNAMIC_DISPATCH(advance_gru)(kPanelWidth, size, from_input + unit, sums,
-                                               hidden + unit);
-    HWY_DYNAMIC_DISPATCH(advance_lstm)(kPanelWidth, size, sums, hidden + unit, cell + unit);
+    advance(kind, kPanelWidth, size, from_input + unit, state.sums + unit, hidden + unit,
+            cell + unit);
   });
 }
 
@@ -199,10 +196,10 @@ void run_direction(const Recurrence& r, int64_t direction, ThreadPool& pool) {
     for (int64_t b = 0; b < r.batch; ++b) {
       const bool is_present = r.lengths == nullptr || t < r.lengths[b];
       if (is_present && sweeps) {
-        advance_by_sweep(weights, swept++, from_input, from_state, hidden, cell);
+        advance_by_sweep(r.kind, weights, swept++, from_input, from_state, hidden, cell);
       } else if (is_present) {
-        advance(r.kind, size, from_input + b * width, from_state + b * width, hidden + b * size,
-                cell + b * size);
+        advance(r.kind, size, size, from_input + b * width, from_state + b * width,
+                hidden + b * size, cell + b * size);
       }
       if (r.y == nullptr) continue;
       float* y = r.y + (t * std::ssize(*r.directions) + direction) * states + b * size;
