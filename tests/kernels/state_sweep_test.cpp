@@ -17,14 +17,8 @@ std::vector<PlainSum> plain_sums(const float* state, const Tensor& weights, cons
   const int64_t size = weights.shape()[1];
   std::vector<PlainSum> sums;
   for (int64_t column = 0; column < added.size(); ++column) {
-    const double start = added.as<float>()[column];
-    PlainSum sum{.value = start, .size = std::abs(start)};
-    for (int64_t k = 0; k < size; ++k) {
-      const double term = double{state[k]} * weights.as<float>()[column * size + k];
-      sum.value += term;
-      sum.size += std::abs(term);
-    }
-    sums.push_back(sum);
+    sums.push_back(plain_dot(state, raw<float>(weights) + column * size, size));
+    sums.back().add(added.as<float>()[column]);
   }
   return sums;
 }

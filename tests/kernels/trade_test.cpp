@@ -67,12 +67,7 @@ struct Operands {
     for (int64_t i = 0; i < std::ssize(result); ++i) {
       const float* row = raw<float>(a) + i / columns * depth;
       const float* column = raw<float>(b) + i % columns * depth;
-      PlainSum& sum = result[i];
-      for (int64_t k = 0; k < depth; ++k) {
-        const double term = double{row[k]} * column[k];
-        sum.value += term;
-        sum.size += std::abs(term);
-      }
+      result[i] = plain_dot(row, column, depth);
     }
     return result;
   }

@@ -8,6 +8,17 @@
 
 namespace onnxkit::test {
 
+void PlainSum::add(double term) {
+  value += term;
+  size += std::abs(term);
+}
+
+PlainSum plain_dot(const float* a, const float* b, int64_t length) {
+  PlainSum sum;
+  for (int64_t k = 0; k < length; ++k) sum.add(double{a[k]} * b[k]);
+  return sum;
+}
+
 Tensor noise(Shape shape, unsigned seed) {
   Tensor tensor(DType::Float32, std::move(shape));
   std::mt19937 generator(seed);
@@ -88,11 +99,8 @@ std::vector<PlainSum> PlainLayer::sums() const {
       for (int64_t k = 0; k < sizes.outputs; ++k) {
         PlainSum& sum = to[y_pixel * sizes.outputs + k];
         const float* pixel = from + x_pixel * sizes.inputs + k / outputs * inputs;
-        for (int64_t c = 0; c < inputs; ++c) {
-          const double term = double{pixel[c]} * weights[k * filter_step + c * channel_step + tap];
-          sum.value += term;
-          sum.size += std::abs(term);
-        }
+        for (int64_t c = 0; c < inputs; ++c)
+          sum.add(double{pixel[c]} * weights[k * filter_step + c * channel_step + tap]);
       }
     });
   }
@@ -120,10 +128,8 @@ Tensor add_epilogue(ImageLayer& layer, std::vector<PlainSum>& sums) {
   layer.activation = {.kind = Unary::LeakyRelu, .alpha = 0.5F};
   for (int64_t i = 0; i < std::ssize(sums); ++i) {
     PlainSum& sum = sums[i];
-    for (const double added : {layer.bias[i % layer.output_channels], layer.y[i]}) {
-      sum.value += added;
-      sum.size += std::abs(added);
-    }
+    sum.add(layer.bias[i % layer.output_channels]);
+    sum.add(layer.y[i]);
     if (sum.value < 0) sum.value /= 2;
   }
   return bias;

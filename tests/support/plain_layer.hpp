@@ -21,7 +21,11 @@ struct PlainSum {
   double value = 0;
   /// The sum of the terms' magnitudes, to which the error of a float32 sum is proportional.
   double size = 0;
+
+  void add(double term);
 };
+
+PlainSum plain_dot(const float* a, const float* b, int64_t length);
 
 /// Seeded values in [-1, 1).
 Tensor noise(Shape shape, unsigned seed);
