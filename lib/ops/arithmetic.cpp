@@ -1,22 +1,24 @@
 #include "ops/elementwise.hpp"
 #include "ops/families.hpp"
+#include "ops/integer_division.hpp"
 
 namespace onnxkit {
 namespace {
 
-template <class T>
-T divide(T a, T b) {
-  if constexpr (std::is_integral_v<T>) {
-    require(b != 0, "an integer is divided by zero");
-    // The processor traps on the lowest integer over -1.
-    if (std::is_signed_v<T> && b == static_cast<T>(-1)) return 0 - a;
-  }
-  return a / b;
-}
-
 /// Div rounds towards zero, which is downwards only for natural numbers.
 std::optional<Dim> divide_sizes(const Dim& a, const Dim& b) {
   return a.lowest() >= 0 && b.lowest() >= 0 ? std::optional(floor_div(a, b)) : std::nullopt;
+}
+
+void evaluate_div(const Call& call) {
+  dispatch_common(call.in(0).dtype(), [&]<class T>() {
+    if constexpr (std::integral<T>) {
+      refuse_zero_divisors<T>(call);
+      map_pairs<T, T, T>(call, [](T a, T b) { return quotient(a, b); });
+    } else {
+      map_pairs<T, T, T>(call, std::divides{});
+    }
+  });
 }
 
 template <class Base, class Exponent>
@@ -28,8 +30,10 @@ Base power(Base base, Exponent exponent) {
     require(std::abs(result) < 0x1p63, "{} to the power of {} is not an integer", base, exponent);
     return static_cast<Base>(result);
   } else {
-    const bool inverts = std::cmp_less(exponent, 0);
-    if (inverts && base != -1) return divide<Base>(1, base);
+    if (std::cmp_less(exponent, 0) && base != -1) {
+      require(base != 0, "an integer is divided by zero");
+      return 1 / base;
+    }
     // Squaring keeps integers beyond 2^53 exact.
     Base result = 1;
     for (auto bits = static_cast<std::uint64_t>(exponent); bits != 0; bits >>= 1, base *= base) {
@@ -54,8 +58,14 @@ Operators arithmetic_operators() {
       binary<kNumbers>("Add", std::plus{}, on_pair(std::plus{})),
       binary<kNumbers>("Sub", std::minus{}, on_pair(std::minus{})),
       binary<kNumbers>("Mul", std::multiplies{}, on_pair(std::multiplies{})),
-      binary<kNumbers>(
-          "Div", [](auto a, auto b) { return divide(a, b); }, on_pair(divide_sizes)),
+      {.name = "Div",
+       .inputs = {2},
+       .types = kNumbers,
+       .traits = Widens | Elementwise | InPlace,
+       .unwidened = kCommonNarrow,
+       .infer = infer_same_type_broadcast,
+       .evaluate = evaluate_div,
+       .on_sizes = on_pair(divide_sizes)},
       {.name = "Pow",
        .inputs = {2},
        .types = kFloats | kIndices,

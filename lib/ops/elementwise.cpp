@@ -32,6 +32,11 @@ void split_elements(const Call& call, int64_t count, FunctionRef<void(int64_t, i
   call.context.engine.pool().split(count, 1, visit);
 }
 
+void infer_same_type_broadcast(Inference& in) {
+  in.expect_same_type();
+  infer_broadcast(in);
+}
+
 void walk_broadcast(const Call& call, FunctionRef<void(const Walker::Run&)> visit) {
   // It is kept, so that a new shape allocates nothing. The other threads must see this one's.
   thread_local Walker reused;

@@ -14,6 +14,7 @@ using SizeFormula = decltype(Operator::on_sizes);
 void infer_same_shape(Inference& in);
 /// The shape that all inputs broadcast to.
 void infer_broadcast(Inference& in);
+void infer_same_type_broadcast(Inference& in);
 
 /// Walks the output and, as operands 1 and up, the broadcast inputs, whose steps are 0 or 1. The
 /// threads share the runs.

@@ -7,6 +7,7 @@
 #include "ops/elementwise.hpp"
 #include "ops/families.hpp"
 #include "ops/folding.hpp"
+#include "ops/integer_division.hpp"
 
 namespace onnxkit {
 namespace {
@@ -18,20 +19,14 @@ T remainder_of(T a, T b, bool follows_dividend) {
     rest = std::fmod(a, b);
     if (rest == 0 && !follows_dividend) return std::copysign(T{0}, b);
   } else {
-    require(b != 0, "an integer is divided by zero");
-    // The processor traps on the lowest integer over -1.
-    if (std::is_unsigned_v<T> || b != static_cast<T>(-1)) rest = a % b;
+    rest = a - quotient(a, b) * b;
   }
   return !follows_dividend && rest != 0 && (rest > 0) != (b > 0) ? rest + b : rest;
 }
 
-void infer_same_type_broadcast(Inference& in) {
-  in.expect_same_type();
-  infer_broadcast(in);
-}
-
 void evaluate_mod(const Call& call) {
   dispatch_common(call.in(0).dtype(), [&]<class T>() {
+    if constexpr (std::integral<T>) refuse_zero_divisors<T>(call);
     map_pairs<T, T, T>(
         call, [fmod = call.node.flag("fmod")](T a, T b) { return remainder_of(a, b, fmod); });
   });
