@@ -2,7 +2,9 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
+#include <tuple>
 
 namespace onnxkit {
 
@@ -29,6 +31,12 @@ void vectorised(Loop loop) {
 #endif
   loop();
 }
+
+/// For a `T` of `dispatch_width`: the compiler has vectors of integers, but none of arrays.
+template <class T>
+using BitsOf =
+    std::tuple_element_t<std::countr_zero(sizeof(T)),
+                         std::tuple<std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t>>;
 
 /// Combines `term(0)` to `term(count - 1)` in several lanes, since the compiler may not reorder
 /// one chain of floats.

@@ -57,9 +57,8 @@ void evaluate_where(const Call& call) {
   Tensor& y = call.out();
   dispatch_width(y.dtype(), [&]<class T>() {
     walk_broadcast(call, [&](const Walker::Run& run) {
-      if constexpr (sizeof(T) == 1 || sizeof(T) == 4 || sizeof(T) == 8) {
-        using Wider = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
-        using Bits = std::conditional_t<sizeof(T) == 1, std::uint8_t, Wider>;
+      if constexpr (sizeof(T) <= sizeof(int64_t)) {
+        using Bits = BitsOf<T>;
         if (run.step[1] == 1) {
           return choose_by_mask(run, raw<std::uint8_t>(condition) + run.offset[1],
                                 raw<Bits>(a) + run.offset[2], raw<Bits>(b) + run.offset[3],
