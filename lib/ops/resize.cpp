@@ -1,12 +1,12 @@
 #include <cmath>
 
-#include "core/vectorised.hpp"
 #include "kernels/scratch.hpp"
 #include "ops/axes.hpp"
 #include "ops/choice.hpp"
 #include "ops/copies.hpp"
 #include "ops/families.hpp"
 #include "ops/interpolation.hpp"
+#include "ops/nearest.hpp"
 
 namespace onnxkit {
 namespace {
@@ -151,53 +151,6 @@ std::vector<std::pair<int64_t, Resampling>> plan_passes(const Call& call,
   return passes;
 }
 
-/// Whether each position is taken twice, as most models do when they scale up.
-bool doubles(const Resampling& resampling, int64_t size) {
-  int64_t position = 0;
-  const auto fits = [&](const Resampling::Tap& tap) { return tap.source == position++ / 2; };
-  return resampling.size() == 2 * size && std::ssize(resampling.taps) == 2 * size &&
-         std::ranges::all_of(resampling.taps, fits);
-}
-
-template <class T>
-void pick_in_block(const Resampling& resampling, int64_t inner, const T* outside, const T* x,
-                   T* y) {
-  for (int64_t i = 0; i < resampling.size(); ++i, y += inner) {
-    if (resampling.starts[i] == resampling.starts[i + 1]) {
-      std::fill_n(y, inner, *outside);
-    } else if (const int64_t row = resampling.taps[resampling.starts[i]].source; inner == 1) {
-      *y = x[row];
-    } else {
-      std::copy_n(x + row * inner, inner, y);
-    }
-  }
-}
-
-/// Moves elements without arithmetic, so that it is exact for every type.
-void pick_nearest(const Resampling& resampling, AxisSplit split, DType dtype, const void* from,
-                  void* to, ThreadPool& pool) {
-  const bool extrapolates = std::ssize(resampling.taps) < resampling.size();
-  const Tensor outside = extrapolates ? cast(scalar_of(resampling.outside), dtype) : Tensor();
-  const bool repeats = split.inner == 1 && doubles(resampling, split.size);
-  const int64_t inputs = split.size * split.inner;
-  const int64_t outputs = resampling.size() * split.inner;
-  dispatch_width(dtype, [&]<class T>() {
-    const auto* x = static_cast<const T*>(from);
-    auto* y = static_cast<T*>(to);
-    pool.split(split.outer, outputs, [&](int64_t first, int64_t last) {
-      if (repeats) {
-        return vectorised([=, end = last * inputs, start = first * inputs] {
-          for (int64_t i = start; i < end; ++i) y[2 * i] = y[2 * i + 1] = x[i];
-        });
-      }
-      for (int64_t block = first; block < last; ++block) {
-        pick_in_block(resampling, split.inner, raw<T>(outside), x + block * inputs,
-                      y + block * outputs);
-      }
-    });
-  });
-}
-
 /// Cubic interpolation overshoots, and an integer must not wrap around for it.
 void round_and_saturate(std::span<double> values, DType dtype) {
   const int bits = bit_width(dtype) - (kSigned.contains(dtype) ? 1 : 0);
@@ -255,6 +208,32 @@ void interpolate(const std::vector<Pass>& passes, const Tensor& x, Tensor& y, Th
   });
 }
 
+/// If the passes are over an image's rows and columns, in either order.
+std::optional<NearestPlanes> planes_of(const std::vector<Pass>& passes) {
+  if (passes.size() != 2) return std::nullopt;
+  const auto planes = [](const Pass& down, const Pass& across) {
+    return NearestPlanes{.down = down.resampling,
+                         .across = across.resampling,
+                         .planes = down.split.outer,
+                         .height = down.split.size,
+                         .width = across.split.size,
+                         .channels = across.split.inner};
+  };
+  const auto& [first, second] = std::tie(passes[0], passes[1]);
+  if (first.split.inner == second.split.size * second.split.inner) return planes(first, second);
+  if (second.split.inner == first.resampling.size() * first.split.inner)
+    return planes(second, first);
+  return std::nullopt;
+}
+
+void pick(const std::vector<Pass>& passes, const Tensor& x, Tensor& y, ThreadPool& pool) {
+  if (const auto planes = planes_of(passes))
+    return pick_nearest(*planes, x.dtype(), x.data(), y.data(), pool);
+  run_passes(passes, x, y, [&](const Pass& pass, const void* from, void* to) {
+    pick_nearest(pass.resampling, pass.split, x.dtype(), from, to, pool);
+  });
+}
+
 Launch prepare_resize(const Call& call) {
   require(call.in(0).size() > 0, "an empty tensor cannot be resized to {}", call.out().shape());
   const Interpolation interpolation(call.node);
@@ -269,12 +248,7 @@ Launch prepare_resize(const Call& call) {
     const Tensor& x = call.in(0);
     Tensor& y = call.out();
     if (passes.empty()) return copy_elements(x, 0, y, 0, y.size());
-
-    if (picks) {
-      return run_passes(passes, x, y, [&](const Pass& pass, const void* from, void* to) {
-        pick_nearest(pass.resampling, pass.split, x.dtype(), from, to, call.context.engine.pool());
-      });
-    }
+    if (picks) return pick(passes, x, y, call.context.engine.pool());
     const DType mixed = is_integer(x.dtype()) ? DType::Float64 : widened(x.dtype());
     if (mixed == x.dtype()) return interpolate(passes, x, y, call.context.engine.pool());
     Tensor wide = uninitialized(mixed, y.shape());
