@@ -67,8 +67,7 @@ Type stacked_type(const Type& item, int64_t axis, const Dim& count) {
 }
 
 /// With no turns, only the types can say what the tensors would have been.
-Tensor stacked(const Sequence& items, int64_t axis, const Graph& body, size_t output) {
-  if (!items.empty()) return join_tensors(items, axis, true);
+Tensor empty_stack(int64_t axis, const Graph& body, size_t output) {
   const Type& declared = body.outputs[output].declared.type;
   const Type& inferred = body.results()[output]->type;
   const Type& item = inferred.shape || declared.dtype == DType::Undefined ? inferred : declared;
@@ -122,8 +121,10 @@ void evaluate_loop(const Call& call) {
       scanned[i].push_back(std::move(results[1 + carried + i]));
   }
   std::move(state.begin() + 2, state.end(), call.outputs.begin());
-  for (size_t i = 0; i < scanned.size(); ++i)
-    call.outputs[carried + i] = stacked(scanned[i], 0, body, 1 + carried + i);
+  for (size_t i = 0; i < scanned.size(); ++i) {
+    call.outputs[carried + i] = scanned[i].empty() ? empty_stack(0, body, 1 + carried + i)
+                                                   : join_tensors(scanned[i], 0, true);
+  }
 }
 
 /// A Scan node's attributes. Opset 8 has a batch axis, and lengths as its first input.
@@ -158,22 +159,27 @@ struct Scan {
     for (size_t i = 1; i < inputs; ++i)
       require(length_of(i) == length_of(0), "its inputs have the lengths {} and {}", length_of(0),
               length_of(i));
+    const int64_t length = length_of(0);
     std::vector<Value> turn = given;
-    std::vector<Sequence> scanned(outputs);
-    for (int64_t t = 0; t < length_of(0); ++t) {
+    std::vector<Stack> stacks;
+    for (int64_t t = 0; t < length; ++t) {
+      const auto position = [&](int64_t direction) { return direction != 0 ? length - 1 - t : t; };
       for (size_t i = 0; i < inputs; ++i)
-        turn[states + i] = item_of(given[states + i].tensor(), axis_of(i),
-                                   input_directions[i] != 0 ? length_of(0) - 1 - t : t);
+        turn[states + i] =
+            item_of(given[states + i].tensor(), axis_of(i), position(input_directions[i]));
       std::vector<Value> results =
           call.context.run(body, std::exchange(turn, std::vector<Value>(given.size())));
       std::move(results.begin(), results.begin() + states, turn.begin());
-      for (size_t i = 0; i < outputs; ++i) scanned[i].push_back(std::move(results[states + i]));
+      for (size_t i = 0; i < outputs; ++i) {
+        const Tensor& item = results[states + i].tensor();
+        if (t == 0) stacks.emplace_back(item, output_axes[i], length);
+        stacks[i].put(position(output_directions[i]), item);
+      }
     }
     turn.resize(states);
-    for (size_t i = 0; i < outputs; ++i) {
-      if (output_directions[i] != 0) std::ranges::reverse(scanned[i]);
-      turn.emplace_back(stacked(scanned[i], output_axes[i], body, states + i));
-    }
+    for (size_t i = 0; i < outputs; ++i)
+      turn.emplace_back(length > 0 ? stacks[i].tensor()
+                                   : empty_stack(output_axes[i], body, states + i));
     return turn;
   }
 };

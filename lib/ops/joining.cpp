@@ -48,16 +48,16 @@ Type either(const Type& a, const Type& b) {
 Tensor join_tensors(const std::vector<Value>& items, int64_t axis, bool stacks) {
   require(!items.empty(), "an empty sequence cannot be joined");
   const Tensor& first = items[0].tensor();
-  axis = normal_axis(axis, first.rank() + (stacks ? 1 : 0));
-  const auto shape_of = [&](const Tensor& item) {
-    Shape shape = item.shape();
-    if (stacks && axis <= item.rank()) shape.insert(shape.begin() + axis, 1);
-    return shape;
-  };
-  Shape shape = shape_of(first);
+  if (stacks) {
+    Stack stack(first, axis, std::ssize(items));
+    for (int64_t i = 0; i < std::ssize(items); ++i) stack.put(i, items[i].tensor());
+    return stack.tensor();
+  }
+  axis = normal_axis(axis, first.rank());
+  Shape shape = first.shape();
   shape[axis] = 0;
   for (const Value& item : items) {
-    Shape part = shape_of(item.tensor());
+    Shape part = item.tensor().shape();
     if (part.size() == shape.size())
       part[axis] = shape[axis] = checked_add(shape[axis], part[axis]);
     require(item.tensor().dtype() == first.dtype() && part == shape, "{} cannot be joined with {}",
@@ -65,15 +65,30 @@ Tensor join_tensors(const std::vector<Value>& items, int64_t axis, bool stacks) 
   }
   Tensor joined = uninitialized(first.dtype(), shape);
   const AxisSplit split = split_at(shape, axis);
-  int64_t first_position = 0;
+  int64_t offset = 0;
   for (const Value& item : items) {
-    const int64_t count = stacks ? 1 : item.tensor().shape()[axis];
-    const int64_t length = count * split.inner;
+    const int64_t length = item.tensor().shape()[axis] * split.inner;
     copy_rows(split.outer, length, item.tensor(), {0, length}, joined,
-              {first_position * split.inner, split.size * split.inner});
-    first_position += count;
+              {offset, split.size * split.inner});
+    offset += length;
   }
   return joined;
+}
+
+Stack::Stack(const Tensor& like, int64_t axis, int64_t count) : item_shape_(like.shape()) {
+  axis = normal_axis(axis, like.rank() + 1);
+  Shape shape = item_shape_;
+  shape.push_back(count);
+  std::rotate(shape.begin() + axis, shape.end() - 1, shape.end());
+  tensor_ = uninitialized(like.dtype(), shape);
+  split_ = split_at(shape, axis);
+}
+
+void Stack::put(int64_t position, const Tensor& item) {
+  require(item.dtype() == tensor_.dtype() && item.shape() == item_shape_,
+          "{} cannot be joined with {}{}", item, tensor_.dtype(), item_shape_);
+  copy_rows(split_.outer, split_.inner, item, {0, split_.inner}, tensor_,
+            {position * split_.inner, split_.size * split_.inner});
 }
 
 Tensor slice_of(const Tensor& tensor, int64_t axis, int64_t first, int64_t count) {

@@ -68,6 +68,24 @@ TEST(Operators, PadCutsBeforeItExtends) {
               agrees_with(vector_of<float>({2, 3, 4, 2, 3, 4, 2, 3})));
 }
 
+TEST(Operators, ScanStacksAlongAnyAxisInEitherDirection) {
+  const std::string scan = R"(
+      z = Scan <num_scan_inputs=1, scan_output_axes=[-1], scan_output_directions=[1],
+                body = b (float[2] v) => (w) { w = Neg(v) }> (x)
+      y = Reshape(z, flat))";
+  EXPECT_THAT(constant_result("float[3,2] x = {1,2,3,4,5,6}, int64[1] flat = {-1}", scan),
+              agrees_with(vector_of<float>({-5, -3, -1, -6, -4, -2})));
+}
+
+TEST(Operators, ScanRefusesTurnsOfDifferentShapes) {
+  const auto run = [] {
+    constant_result("int64[2,1] sizes = {2,3}",
+                    "y = Scan <num_scan_inputs=1, body = b (int64[1] n) => (w) "
+                    "{ w = ConstantOfShape(n) }> (sizes)");
+  };
+  EXPECT_THAT(run, is_refused("float32[3] cannot be joined with float32[2]"));
+}
+
 TEST(Operators, RefuseWhatIsOutOfRangeAndNameTheNode) {
   const std::string constants =
       "float[2,2] x = {1,2,3,4}, int64[1] far = {5}, int64[1,1] deep = {5}, float[1,2] row = "
