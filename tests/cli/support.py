@@ -61,7 +61,10 @@ def peak_kilobytes(*arguments):
     # A child's peak starts at its parent's size, so the parent must be a small one.
     script = '"$@" >/dev/null & while grep -s VmHWM /proc/$!/status; do :; done'
     command = ["sh", "-c", script, "sh", ONNXKIT, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
+    # AddressSanitizer would hold on to all that the program frees.
+    options = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0"
+    env = os.environ | {"ASAN_OPTIONS": options}
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False, env=env)
     assert "error" not in done.stderr, done.stderr
     return int(done.stdout.split()[-2])
 
